@@ -1,0 +1,77 @@
+cmake_minimum_required(VERSION 3.25)
+project(tracewell VERSION 0.1.0 LANGUAGES C)
+
+option(TRACEWELL_SERVER "Build the server as well as the client" ON)
+option(TRACEWELL_WERROR "Treat warnings as errors" OFF)
+option(TRACEWELL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+include(CTest)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_C_FLAGS_RELEASE "-O3 -g -D_FORTIFY_SOURCE=2") # assertions stay on
+
+if(TRACEWELL_SANITIZE)
+  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+elseif(CMAKE_BUILD_TYPE STREQUAL Release)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+endif()
+add_compile_options(-fstack-protector-strong)
+add_link_options(LINKER:--as-needed LINKER:-z,relro,-z,now)
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 TRACEWELL_VERSION="${PROJECT_VERSION}")
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_library(UNISTRING unistring REQUIRED)
+foreach(package jansson libzstd libxxhash zlib openssl libevent libevent_openssl libarchive
+                libtraceevent libtracefs)
+  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
+endforeach()
+if(TRACEWELL_SERVER)
+  pkg_check_modules(sqlite3 REQUIRED IMPORTED_TARGET sqlite3)
+  include(deploy/llhttp.cmake)
+endif()
+
+# Callbacks have parameters that they do not need, and structures start with the members that matter.
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wno-unused-parameter -Wno-missing-field-initializers
+                    $<$<BOOL:${TRACEWELL_WERROR}>:-Werror>)
+
+# Each folder is a library of all its sources, and may use only the libraries named after it.
+function(folder_library name folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+folder_library(base lib/base PkgConfig::jansson PkgConfig::libxxhash ${UNISTRING} Threads::Threads)
+folder_library(proto proto base PkgConfig::libzstd PkgConfig::openssl PkgConfig::libevent)
+folder_library(pack lib/pack proto PkgConfig::libarchive)
+folder_library(table lib/table base PkgConfig::libzstd)
+folder_library(formats lib/formats proto table PkgConfig::libtraceevent PkgConfig::zlib)
+#folder_library(client client pack formats PkgConfig::libevent_openssl PkgConfig::libtracefs)
+#add_executable(tracewell client/main.c)
+#target_link_libraries(tracewell client)
+#install(TARGETS tracewell)
+
+if(TRACEWELL_SERVER)
+  folder_library(store lib/store proto PkgConfig::sqlite3)
+  folder_library(index lib/index store formats)
+  folder_library(query lib/query index)
+  folder_library(server server query pack llhttp PkgConfig::libevent_openssl)
+  add_executable(tracewelld server/main.c)
+  target_link_libraries(tracewelld server)
+  install(TARGETS tracewelld)
+  if(BUILD_TESTING)
+    #add_subdirectory(tests)
+  endif()
+endif()

@@ -1,0 +1,25 @@
+/* Reading clocks, and times and durations as text. */
+#pragma once
+
+#include <time.h>
+
+#include "base/buffer.h"
+
+#define NS_PER_MS INT64_C(1000000)
+#define NS_PER_S INT64_C(1000000000)
+
+/* A time that is not known. */
+#define TIME_UNKNOWN INT64_MIN
+
+int64_t clock_now_ns(clockid_t);
+
+/* a + b, stopping at the ends of the range. */
+int64_t time_add(int64_t a, int64_t b);
+
+/* Appends nanoseconds since 1970 as 2027-01-02T03:04:05.000000006Z. */
+void put_rfc3339(struct buffer *, int64_t ns);
+
+/* These accept the whole string or nothing. A duration has a unit: ns, us, ms, s, m, h, d or w. */
+bool parse_rfc3339(const char *, int64_t *ns);
+bool parse_duration(const char *, int64_t *ns);
+bool parse_integer(const char *, int64_t *value);

@@ -1,0 +1,46 @@
+#include "base/map.h"
+
+#include <assert.h>
+
+#include "base/memory.h"
+
+static void grow(struct map *map)
+{
+    struct map grown = {.count = map->count, .capacity = MAX(2 * map->capacity, 16)};
+    size_t position = 0;
+
+    grown.entries = allocate(grown.capacity, sizeof *grown.entries);
+    for (struct map_entry *entry; (entry = map_next(map, &position));)
+        *map_probe(&grown, entry->key) = *entry;
+    free(map->entries);
+    *map = grown;
+}
+
+void map_put(struct map *map, uint64_t key, const void *value)
+{
+    assert(value);
+    if (2 * map->count >= map->capacity)
+        grow(map);
+    struct map_entry *entry = map_probe(map, key);
+
+    map->count += !entry->value;
+    *entry = (struct map_entry){key, (void *)value};
+}
+
+struct map_entry *map_next(const struct map *map, size_t *position)
+{
+    while (*position < map->capacity)
+        if (map->entries[(*position)++].value)
+            return &map->entries[*position - 1];
+    return NULL;
+}
+
+void map_clear(struct map *map, void (*release)(void *))
+{
+    size_t position = 0;
+
+    for (struct map_entry *entry; release && (entry = map_next(map, &position));)
+        release(entry->value);
+    free(map->entries);
+    *map = (struct map){0};
+}

@@ -1,0 +1,28 @@
+/* Runs one function over a sequence of items on spare cores, and hands them back in order. */
+#pragma once
+
+#include <stdbool.h>
+
+enum { PIPELINE_MAX_THREADS = 8 };
+
+struct pipeline;
+
+/* No two calls that overlap get the same `thread`, which is less than PIPELINE_MAX_THREADS. */
+typedef void pipeline_fn(void *item, unsigned thread, void *context);
+
+/* Threads start once there is a second item, so a small job runs on the caller's thread alone. */
+struct pipeline *pipeline_new(pipeline_fn *, void *context);
+
+/* Every item must have been taken. Accepts NULL. */
+void pipeline_free(struct pipeline *);
+
+bool pipeline_is_full(const struct pipeline *);
+
+/* The pipeline must not be full. */
+void pipeline_submit(struct pipeline *, void *item);
+
+/*
+ * The oldest item, once it is done, or NULL. With `wait`, NULL means that none is left: the caller's
+ * thread works on the queue until the oldest is done.
+ */
+void *pipeline_take(struct pipeline *, bool wait);

@@ -1,0 +1,85 @@
+#include "formats/format.h"
+
+#include "formats/ftrace/ftrace.h"
+
+static const struct format *const formats[] = {&ftrace_format};
+
+/* Files that people send by mistake. */
+static const struct {
+    size_t offset;
+    const char *magic, *what;
+} others[] = {
+    {0, "PERFILE2", "a perf.data file"},
+    {0, "2ELIFREP", "a perf.data file"},
+    {0, "# tracer:", "the text of tracefs's trace file"},
+    {0, "cpus=", "the text that trace-cmd report prints"},
+    {0, "version https://git-lfs", "a Git LFS pointer"},
+    {0, "\xfd" "7zXZ", "compressed with xz, where gzip or zstd would do"},
+    {0, "BZh", "compressed with bzip2, where gzip or zstd would do"},
+    {0, "PK\3\4", "a zip archive"},
+    {257, "ustar", "a tar archive"},
+};
+
+const struct format *format_of_file(struct span start)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (span_starts_with(start, formats[i]->magic))
+            return formats[i];
+    return NULL;
+}
+
+static const char *describe_other(struct span start)
+{
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        struct reader r = reader_over(start, ORDER_UNKNOWN);
+        struct span magic = span_of_string(others[i].magic);
+
+        read_span(&r, others[i].offset);
+        if (span_equal(read_span(&r, magic.size), magic))
+            return others[i].what;
+    }
+    return start.size ? "of no known format" : "empty";
+}
+
+static const struct format *format_of_stream(const struct stream *file, struct error *err)
+{
+    struct window window = {.stream = file};
+    const struct format *format = NULL;
+    struct span start;
+
+    if (!window_read(&window, 0, FORMAT_PROBE_BYTES, &start, err) &&
+        !(format = format_of_file(start)))
+        error_set(err, E_BAD_CAPTURE, "the file is %s: Tracewell reads trace-cmd's trace.dat",
+                  describe_other(start));
+    buffer_free(&window.loaded);
+    return format;
+}
+
+const struct format *format_of_capture(const struct capture *capture, struct error *err)
+{
+    const struct stream *file = capture_find(capture, CONTENT_FILE);
+
+    if (file)
+        return format_of_stream(file, err);
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (capture_find(capture, formats[i]->live_header))
+            return formats[i];
+    error_set(err, E_BAD_CAPTURE, "the trace is empty: it has neither a file nor a header");
+    return NULL;
+}
+
+int export_range(const struct stream *stream, uint64_t from, uint64_t to, struct output *output,
+                 struct error *err)
+{
+    struct window window = {.stream = stream};
+    struct span piece;
+    int status = 0;
+
+    for (; !status && from < MIN(to, stream->size); from += piece.size) {
+        status = window_read(&window, from, MIN(to - from, FRAME_USUAL_PLAIN_SIZE), &piece, err);
+        put_span(&output->buffer, piece);
+        status = status ? status : output_flush_if_full(output, err);
+    }
+    buffer_free(&window.loaded);
+    return status;
+}

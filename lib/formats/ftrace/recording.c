@@ -1,0 +1,196 @@
+#include "formats/ftrace/recording.h"
+
+enum { RENAME_MAX_BYTES = 256 };
+
+static int add_live_ring(struct dat *dat, const struct stream *stream, struct error *err)
+{
+    const struct stream_label *label = &stream->label;
+    int64_t cpu;
+
+    if (strncmp(label->name, "cpu", 3) != 0 || !parse_integer(label->name + 3, &cpu) || cpu < 0 ||
+        cpu >= DAT_MAX_RINGS || (cpu && label->name[3] == '0') || (!cpu && label->name[4]))
+        return fail(err, E_BAD_CAPTURE, "ring \"%s\" is not named cpu0, cpu1...", label->name);
+    if (label->byte_order != dat->layout.order || label->word_size != dat->layout.long_size)
+        return fail(err, E_BAD_CAPTURE, "%s has another byte order or word size than the header",
+                    label->name);
+    return dat_add_ring(dat,
+                        (struct dat_ring){stream, 0, stream->size - stream->size % dat->layout.size,
+                                          DAT_PLAIN, dat->layout.size, "", (int)cpu},
+                        err);
+}
+
+static int open_container(struct recording *recording, const struct capture *capture,
+                          struct error *err)
+{
+    const struct stream *file = capture_find(capture, CONTENT_FILE);
+
+    recording->is_live = !file;
+    if (dat_open(&recording->dat, file ? file : capture_find(capture, CONTENT_FTRACE_HEADER), err))
+        return -1;
+    if (file)
+        return 0;
+    if (recording->dat.version != 6)
+        return fail(err, E_BAD_CAPTURE, "a live trace's header must be of version 6");
+    array_each (stream, &capture->streams)
+        if (stream->label.content == CONTENT_FTRACE_RING && add_live_ring(&recording->dat, stream, err))
+            return -1;
+    recording->renames.window.stream = capture_find(capture, CONTENT_TASK_NAMES);
+    return 0;
+}
+
+int recording_open(struct recording *recording, const struct capture *capture, json_t *loss,
+                   struct error *err)
+{
+    struct dat *dat = &recording->dat;
+
+    *recording = (struct recording){.watermark = capture->watermark};
+    if (open_container(recording, capture, err))
+        return -1;
+    recording->renames.due_ts = recording->renames.window.stream ? INT64_MIN : INT64_MAX;
+    recording->kernel = (struct kernel){
+        dat->layout.order, dat->layout.long_size,
+        .symbols = {.kallsyms = dat->kallsyms, .printk_formats = dat->printk_formats}};
+    array_each (format, &dat->formats)
+        kernel_add_format(&recording->kernel, format->system, format->text);
+    tasks_save_lines(&recording->tasks, dat->task_names);
+    tasks_save_line(&recording->tasks, span_of_string("0 <idle>"));
+
+    recording->context = (struct ring_context){dat->layout, &dat->timeline, .loss = loss};
+    array_each (place, &dat->rings) {
+        struct ring *ring = array_push(&recording->rings);
+
+        ring_open(ring, place, &recording->context);
+        ring->number = recording->is_live ? place->cpu : place - dat->rings.items;
+        recording->has_instances |= *place->instance != 0;
+    }
+    return 0;
+}
+
+void recording_close(struct recording *recording)
+{
+    array_each (ring, &recording->rings)
+        ring_close(ring);
+    free(recording->rings.items);
+    free(recording->waiting.items);
+    ring_context_clear(&recording->context);
+    buffer_free(&recording->renames.window.loaded);
+    tasks_clear(&recording->tasks);
+    kernel_clear(&recording->kernel);
+    dat_close(&recording->dat);
+}
+
+int recording_rename_until(struct recording *recording, int64_t ts, struct error *err)
+{
+    struct renames *renames = &recording->renames;
+
+    while (renames->due_ts <= ts && renames->due_ts < INT64_MAX) {
+        struct span text;
+
+        if (window_read(&renames->window, renames->position, RENAME_MAX_BYTES, &text, err)) {
+            if (err->code != E_DAMAGED)
+                return -1;
+            renames->position += RENAME_MAX_BYTES; /* names are not worth the events that follow */
+            continue;
+        }
+        struct reader lines = reader_over(text, ORDER_UNKNOWN);
+        struct reader line = reader_over(read_line(&lines), ORDER_UNKNOWN);
+
+        renames->due_ts = text.size ? (int64_t)read_digits(&line, 10) : INT64_MAX;
+        if (text.size && renames->due_ts <= ts) {
+            tasks_save_line(&recording->tasks, read_span(&line, line.left));
+            renames->position += text.size - lines.left;
+        }
+    }
+    return 0;
+}
+
+static bool ring_before(const void *a, const void *b)
+{
+    const struct ring *left = a, *right = b;
+
+    return left->ts != right->ts ? left->ts < right->ts : left->number < right->number;
+}
+
+static int begin(struct recording *recording, struct error *err)
+{
+    recording->has_begun = true;
+    array_each (ring, &recording->rings) {
+        int found = ring_peek(ring, err);
+
+        if (found < 0)
+            return -1;
+        if (found)
+            heap_push(&recording->waiting, ring, ring_before);
+    }
+    return 0;
+}
+
+/* Finds the successor of the event that was returned last. */
+static int advance(struct recording *recording, struct error *err)
+{
+    int found = ring_peek(recording->waiting.items[0], err);
+
+    if (found > 0)
+        heap_sift(&recording->waiting, ring_before);
+    else if (found == 0)
+        heap_pop(&recording->waiting, ring_before);
+    return found;
+}
+
+static void name_task(struct recording *recording, struct record *record)
+{
+    const struct event_type *type = record->type;
+    enum byte_order order = recording->kernel.order;
+
+    for (size_t i = 0; i < type->named_task_count; i++)
+        tasks_learn(&recording->tasks, field_value(type->named_tasks[i].tid, record->payload, order),
+                    field_bytes(type->named_tasks[i].name, record->payload, order));
+    record->tid = (int32_t)load_uint(record->payload.bytes + COMMON_PID_OFFSET, 4, order);
+    record->task_name = tasks_name(&recording->tasks, record->tid);
+}
+
+int recording_next(struct recording *recording, struct record *record, struct error *err)
+{
+    if (recording->has_taken ? advance(recording, err) < 0
+                             : !recording->has_begun && begin(recording, err))
+        return -1;
+    struct ring *ring = recording->waiting.count ? recording->waiting.items[0] : NULL;
+
+    recording->has_taken =
+        ring && (ring->ts < recording->watermark || recording->watermark == INT64_MAX);
+    if (!recording->has_taken)
+        return 0;
+    if (ring->ts >= recording->renames.due_ts && recording_rename_until(recording, ring->ts, err))
+        return -1;
+    record->ts = ring->ts;
+    record->ring = ring;
+    record->payload = ring->event.payload;
+    record->tie = ring_take(ring);
+    record->type = kernel_type(&recording->kernel,
+                               load_uint(record->payload.bytes, 2, recording->kernel.order));
+    name_task(recording, record);
+    return 1;
+}
+
+json_t *recording_checkpoint(const struct recording *recording)
+{
+    json_t *rings = json_object();
+
+    array_each (ring, &recording->rings)
+        json_object_set_new(rings, ring->name, ring_checkpoint(ring));
+    return json_pack("{so so sI}", "rings", rings, "tasks", tasks_checkpoint(&recording->tasks),
+                     "renames", (json_int_t)recording->renames.position);
+}
+
+int recording_restore(struct recording *recording, json_t *checkpoint, struct error *err)
+{
+    recording->renames.position = json_integer_at(checkpoint, "renames");
+    tasks_restore(&recording->tasks, json_object_get(checkpoint, "tasks"));
+    array_each (ring, &recording->rings) {
+        json_t *place = json_object_get(json_object_get(checkpoint, "rings"), ring->name);
+
+        if (place && ring_restore(ring, place, err))
+            return -1;
+    }
+    return 0;
+}

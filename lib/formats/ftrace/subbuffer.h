@@ -1,0 +1,45 @@
+/* The layout of a ring buffer's sub-buffers, and a walk over the events in one. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct subbuffer_layout {
+    enum byte_order order;
+    size_t long_size; /* the kernel's */
+    size_t data_offset, size;
+};
+
+/* Reads the text of events/header_page, and leaves `order` as it is. */
+int subbuffer_layout_parse(struct span header_page, struct subbuffer_layout *, struct error *);
+int subbuffer_layout_check(const struct subbuffer_layout *, struct error *);
+
+struct subbuffer {
+    const uint8_t *start, *next, *end;
+    uint64_t time; /* of all that precedes `next` */
+    bool is_cut;   /* the bytes end before the events do */
+    bool follows_loss;
+    uint64_t lost_count; /* or 0 if unknown */
+};
+
+/* `bytes` may be less than the whole sub-buffer. */
+int subbuffer_open(struct subbuffer *, const struct subbuffer_layout *, struct span bytes,
+                   struct error *);
+
+struct raw_event {
+    struct span payload;
+    uint64_t time;
+};
+
+/* Every payload starts with a 16-bit type id and has the running task's 32-bit id after it. */
+enum { COMMON_PID_OFFSET = 4, EVENT_MIN_SIZE = 8 };
+
+enum subbuffer_step { SUBBUFFER_EVENT, SUBBUFFER_END, SUBBUFFER_MALFORMED };
+
+/* Moves past time stamps and padding to the next event, but not past that. */
+enum subbuffer_step subbuffer_peek(struct subbuffer *, enum byte_order, struct raw_event *);
+
+static inline void subbuffer_pass(struct subbuffer *subbuffer, const struct raw_event *event)
+{
+    subbuffer->next = event->payload.bytes + event->payload.size;
+    subbuffer->time = event->time;
+}

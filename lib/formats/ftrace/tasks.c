@@ -1,0 +1,80 @@
+#include "formats/ftrace/tasks.h"
+
+void tasks_clear(struct tasks *tasks)
+{
+    map_clear(&tasks->by_tid, NULL);
+    text_pool_clear(&tasks->names);
+}
+
+static void set_name(struct tasks *tasks, uint32_t tid, struct span name, bool is_saved)
+{
+    struct task *task = map_get(&tasks->by_tid, tid);
+
+    if (!task)
+        map_put(&tasks->by_tid, tid, task = arena_allocate(&tasks->names.arena, sizeof *task));
+    if (is_saved || !task->is_saved)
+        *task = (struct task){text_intern_utf8(&tasks->names, span_to_nul(name)), is_saved};
+}
+
+void tasks_save_line(struct tasks *tasks, struct span line)
+{
+    struct reader r = reader_over(line, ORDER_UNKNOWN);
+    uint32_t tid = read_digits(&r, 10);
+    bool has_tid = line.size - r.left > 1; /* a name may hold a newline, and leave a line without */
+    struct span name = read_span(&r, r.left);
+
+    if (has_tid && name.size && !span_equal(name, span_of_string("<...>")))
+        set_name(tasks, tid, name, true);
+}
+
+void tasks_save_lines(struct tasks *tasks, struct span text)
+{
+    for (struct reader r = reader_over(text, ORDER_UNKNOWN); r.left;)
+        tasks_save_line(tasks, read_line(&r));
+}
+
+void tasks_learn(struct tasks *tasks, uint32_t tid, struct span name)
+{
+    set_name(tasks, tid, name, false);
+}
+
+void tasks_put_lines(const struct tasks *tasks, struct buffer *out)
+{
+    size_t position = 0;
+
+    for (struct map_entry *entry; (entry = map_next(&tasks->by_tid, &position));) {
+        const struct task *task = entry->value;
+
+        if (task->is_saved)
+            put_format(out, "%u %s\n", (uint32_t)entry->key, task->name->bytes);
+    }
+}
+
+json_t *tasks_checkpoint(const struct tasks *tasks)
+{
+    json_t *list = json_array();
+    size_t position = 0;
+
+    for (struct map_entry *entry; (entry = map_next(&tasks->by_tid, &position));) {
+        const struct task *task = entry->value;
+
+        json_array_append_new(
+            list, json_pack("[Isb]", (json_int_t)entry->key, task->name->bytes, task->is_saved));
+    }
+    return list;
+}
+
+void tasks_restore(struct tasks *tasks, json_t *checkpoint)
+{
+    size_t index;
+    json_t *entry;
+
+    json_array_foreach (checkpoint, index, entry) {
+        json_int_t tid;
+        const char *name;
+        int is_saved;
+
+        if (json_unpack(entry, "[Isb]", &tid, &name, &is_saved) == 0)
+            set_name(tasks, tid, span_of_string(name), is_saved);
+    }
+}

@@ -1,0 +1,28 @@
+/*
+ * What a job that writes tables hands to catalog_publish():
+ *
+ *   {"files": [{"name", "schema", "schema_id", "footer_offset", "size", "footer_checksum", "rows",
+ *               "parts": [{"trace", "generation", "rows", "first_ts", "last_ts"}]}],
+ *    "traces": [{"trace", "generation", "summary", "checkpoint", "is_done"}],
+ *    "replaced": [FILE ID]}
+ */
+#pragma once
+
+#include "store/store.h"
+#include "table/writer.h"
+
+struct outcome {
+    json_t *document;
+    struct table_writer *writer; /* stores each file and adds it to the document */
+    const struct storage *storage;
+    const char *tag;
+    struct map generations;
+    struct arena memory;
+};
+
+/* Files are named "tables/default/TYPE/SCHEMA/TAG-N.parquet". */
+void outcome_begin(struct outcome *, const struct storage *, const char *tag);
+void outcome_clear(struct outcome *);
+
+/* Must precede the trace's rows. */
+void outcome_note_generation(struct outcome *, const struct trace *);

@@ -1,0 +1,26 @@
+/* A trace in the journal, presented to its format's decoder as a capture. */
+#pragma once
+
+#include "formats/format.h"
+#include "store/store.h"
+
+struct stored_trace {
+    struct trace *trace;
+    struct trace_index index;
+    json_t *checkpoint;
+    struct capture capture;
+    struct frame_loader *loader;
+};
+
+/* The trace must outlast it. Call this within a snapshot; the rest does not need one. */
+struct stored_trace *stored_trace_new(struct store *, struct frame_loader *, struct trace *);
+void stored_trace_free(struct stored_trace *);
+
+/* Whether there may be events that are not in its tables, and that can be decoded now. */
+bool trace_has_tail(const struct trace *);
+
+/*
+ * Appends those events, and brings trace->summary and the checkpoint up to date. A live trace that has
+ * had no watermark yet has nothing to decode.
+ */
+int stored_trace_decode(struct stored_trace *, struct table_writer *, struct error *);

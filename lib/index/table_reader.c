@@ -1,0 +1,141 @@
+#include "index/table_reader.h"
+
+#include <xxhash.h>
+
+static void free_schema(void *schema)
+{
+    schema_free(schema);
+}
+
+void table_reader_clear(struct table_reader *reader)
+{
+    array_each (source, &reader->sources) {
+        free((*source)->file.name);
+        buffer_free(&(*source)->bytes);
+        footer_clear(&(*source)->footer);
+        free(*source);
+    }
+    free(reader->sources.items);
+    map_clear(&reader->stored_sources, NULL);
+    map_clear(&reader->schemas, free_schema);
+    ZSTD_freeDCtx(reader->decompressor);
+    buffer_free(&reader->pages);
+}
+
+const struct schema *table_reader_keep_schema(struct table_reader *reader, struct schema *schema)
+{
+    uint64_t id = schema_id(schema);
+
+    if (map_get(&reader->schemas, id))
+        schema_free(schema);
+    else
+        map_put(&reader->schemas, id, schema);
+    return map_get(&reader->schemas, id);
+}
+
+static const struct schema *load_schema(struct table_reader *reader, uint64_t id)
+{
+    json_t *description = catalog_get_schema(reader->store->catalog, id);
+    struct schema *schema = schema_from_json(description);
+
+    json_decref(description);
+    return schema ? table_reader_keep_schema(reader, schema) : NULL;
+}
+
+static struct table_source *add_source(struct table_reader *reader, struct table_source content)
+{
+    struct table_source *source = *array_push(&reader->sources) = allocate(1, sizeof *source);
+
+    *source = content;
+    return source;
+}
+
+struct table_source *table_reader_stored(struct table_reader *reader, const struct stored_file *file)
+{
+    struct table_source *source = map_get(&reader->stored_sources, file->id);
+    const struct schema *schema = map_get(&reader->schemas, file->schema);
+
+    if (source)
+        return source;
+    if (!schema && !(schema = load_schema(reader, file->schema)))
+        return NULL;
+    source = add_source(reader, (struct table_source){*file, .schema = schema});
+    source->file.name = string_copy(file->name);
+    map_put(&reader->stored_sources, file->id, source);
+    return source;
+}
+
+struct table_source *table_reader_in_memory(struct table_reader *reader, const struct schema *schema,
+                                            struct buffer *bytes, size_t footer_offset)
+{
+    struct table_source source = {
+        .file = {.name = string_copy("a live tail"), .footer_offset = footer_offset, .size = bytes->size},
+        .bytes = *bytes,
+        .schema = table_reader_keep_schema(reader, schema_copy(schema)),
+    };
+
+    *bytes = (struct buffer){0};
+    return add_source(reader, source);
+}
+
+/* The bytes last until the next call. */
+static int read_range(struct table_reader *reader, const struct table_source *source,
+                      uint64_t offset, uint64_t size, struct span *bytes, struct error *err)
+{
+    if (offset > source->file.size || size > source->file.size - offset)
+        return fail(err, E_DAMAGED, "a chunk lies outside the file");
+    reader->pages.size = 0;
+    if (source->file.id &&
+        storage_get(&reader->store->storage, source->file.name, offset, size, &reader->pages, err))
+        return -1;
+    *bytes = span_of(source->file.id ? reader->pages.bytes : source->bytes.bytes + offset, size);
+    return 0;
+}
+
+static int blame(struct table_reader *reader, const struct table_source *source, struct error *err)
+{
+    if (err->code != E_DAMAGED)
+        return -1;
+    reader->damaged_file = source->file.id;
+    return fail_within(err, "a table of %s is being rebuilt, so try again", source->schema->type);
+}
+
+int table_read_footer(struct table_reader *reader, struct table_source *source, struct error *err)
+{
+    const struct stored_file *file = &source->file;
+    struct span bytes;
+
+    if (source->has_footer)
+        return 0;
+    if (read_range(reader, source, file->footer_offset, file->size - file->footer_offset, &bytes, err))
+        return blame(reader, source, err);
+    if (file->id && XXH3_64bits(bytes.bytes, bytes.size) != file->footer_checksum) {
+        error_set(err, E_DAMAGED, "its footer's checksum is wrong");
+        return blame(reader, source, err);
+    }
+    if (footer_decode(bytes, source->schema, &source->footer, err))
+        return blame(reader, source, err);
+    source->has_footer = true;
+    return 0;
+}
+
+int table_read_column(struct table_reader *reader, const struct table_source *source,
+                      const struct row_group *group, size_t column, struct vector_memory *memory,
+                      struct vector *vector, struct error *err)
+{
+    const struct chunk *chunk = &group->chunks[column];
+    const struct column *description = &source->schema->columns.items[column];
+    struct span pages;
+
+    if (chunk->has_range && chunk->least == chunk->greatest && !description->optional) {
+        *vector = (struct vector){codes_all_zero(), &chunk->least, 1};
+        return 0;
+    }
+    if (!reader->decompressor)
+        reader->decompressor = allocated(ZSTD_createDCtx());
+    if (read_range(reader, source, chunk->offset, chunk->size, &pages, err) ||
+        chunk_decode(pages, description, group->rows,
+                     source->footer.compressed ? reader->decompressor : NULL, memory, vector, err))
+        return blame(reader, source, err);
+    return 0;
+}

@@ -1,0 +1,24 @@
+/* Cuts a capture file into frames, less any outer gzip or zstd, compressing on spare cores. */
+#pragma once
+
+#include "proto/frame.h"
+
+/* The name of the stream that holds an uploaded file. */
+#define FILE_STREAM "file"
+
+struct packer;
+
+/* Gives the next bytes of the input, which last until the next call. An empty span is the end. */
+typedef int packer_read_fn(void *context, struct span *, struct error *);
+
+struct packer *packer_new(packer_read_fn *, void *context, struct error *);
+void packer_free(struct packer *);
+
+/* The first bytes of the plain content, before any frame is taken. */
+int packer_peek(struct packer *, struct span *, struct error *);
+
+/* Frames will be for this trace, and start at a position where an earlier packer's frame ended. */
+void packer_aim(struct packer *, uint64_t trace, uint64_t position);
+
+/* Returns 1 with the next frame, which lasts until the next call; 0 at the end; or -1. */
+int packer_next(struct packer *, struct span *frame, struct error *);

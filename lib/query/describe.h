@@ -1,0 +1,11 @@
+/* The API's descriptions of a trace. The caller owns them. */
+#pragma once
+
+#include "query/snapshot.h"
+
+json_t *describe_trace(const struct trace_view *);
+
+/* Its event types, by name. The snapshot needs SNAPSHOT_TABLES. */
+json_t *describe_types(const struct trace_view *);
+
+json_t *json_trace_id(uint64_t id);

@@ -1,0 +1,40 @@
+/* The events of a scan of one trace, in order, from any point. */
+#pragma once
+
+#include "base/heap.h"
+#include "query/scan.h"
+
+/* An event's place in its trace: the order columns. */
+struct position {
+    int64_t key[ORDER_COLUMN_COUNT];
+};
+
+#define POSITION_START ((struct position){{INT64_MIN, INT64_MIN, INT64_MIN}})
+
+/* A cursor is a position as opaque text, tied to its trace. The caller frees it. */
+char *cursor_format(uint64_t trace, struct position);
+int cursor_parse(const char *cursor, uint64_t trace, struct position *, struct error *);
+
+/* An open row group, at one of its rows. */
+struct run {
+    struct position position;
+    size_t row, selected;
+    struct slice slice;
+    struct series *columns; /* all of the schema's */
+    void *layout;           /* for whoever writes the events */
+};
+
+struct listing {
+    struct scan *scan;
+    struct position after;
+    size_t opened; /* of the scan's candidates */
+    heap_t runs;
+    bool has_taken;
+};
+
+/* The scan must have been planned. */
+void listing_open(struct listing *, struct scan *, struct position after);
+void listing_close(struct listing *);
+
+/* Returns 1 and a run that is at the next event until the next call; 0 at the end; or -1. */
+int listing_next(struct listing *, struct run **, struct error *);

@@ -1,0 +1,162 @@
+#include "query/measure.h"
+
+bool function_keeps_samples(enum function function)
+{
+    return function == FUNCTION_PERCENTILE || function == FUNCTION_HISTOGRAM;
+}
+
+bool function_accepts(enum function function, enum value_kind kind, bool is_list)
+{
+    if (function <= FUNCTION_MAX)
+        return kind;
+    return kind_is_integer(kind) && !is_list && (kind != VALUE_TIME || function == FUNCTION_PERCENTILE);
+}
+
+static void keep_best(struct measure *measure, struct tally *tally, struct value value)
+{
+    int order = tally->count ? value_compare(value, tally->best) : 0;
+
+    if (tally->count && (measure->function == FUNCTION_MIN ? order >= 0 : order <= 0))
+        return;
+    if (value_points_to_text(value))
+        value.bits = cell_of_text(text_intern(&measure->texts, text_span(cell_text(value.bits))));
+    tally->best = value;
+}
+
+/* Adds a value that occurs `times` times in a group. */
+static void add_value(struct measure *measure, uint32_t group, struct value value, uint32_t times)
+{
+    struct tally *tally = &measure->tallies.items[group];
+    size_t seen = measure->seen.group_count;
+
+    switch (measure->function) {
+    case FUNCTION_COUNT:
+        break;
+    case FUNCTION_COUNT_DISTINCT:
+        times = grouping_find(&measure->seen, (struct value[]){{VALUE_UINT, false, group}, value}) == seen;
+        break;
+    case FUNCTION_MIN:
+    case FUNCTION_MAX:
+        keep_best(measure, tally, value);
+        break;
+    case FUNCTION_SUM:
+    case FUNCTION_AVG:
+        wide_add(&tally->sum, value, times);
+        break;
+    case FUNCTION_PERCENTILE:
+    case FUNCTION_HISTOGRAM:
+        if (!tally->samples)
+            tally->samples = allocate(1, sizeof *tally->samples);
+        samples_add(tally->samples, value, times);
+        break;
+    }
+    tally->count += times;
+}
+
+/* Counts each pair of a local and a code, so that a value is looked at once for each group. */
+static void add_by_code(struct measure *measure, const struct slice *slice,
+                        const struct assignment *assignment, const struct series *series)
+{
+    size_t radix = series->vector.cell_count;
+    uint32_t *counts = allocate(assignment->local_count * radix, sizeof *counts);
+
+    for (size_t i = 0; i < slice->row_count; i++)
+        counts[assignment->locals[i] * radix + series->vector.codes[slice->rows[i]]]++;
+    for (size_t local = 0; local < assignment->local_count; local++) {
+        for (size_t code = 0; code < radix; code++) {
+            struct value value = series_value(series, code);
+
+            if (counts[local * radix + code] && value.kind)
+                add_value(measure, assignment->groups[local], value, counts[local * radix + code]);
+        }
+    }
+    free(counts);
+}
+
+static void add_by_row(struct measure *measure, const struct slice *slice,
+                       const struct assignment *assignment, const struct series *series)
+{
+    for (size_t i = 0; i < slice->row_count; i++) {
+        struct value value = series_at(series, slice->rows[i]);
+
+        if (value.kind)
+            add_value(measure, assignment->groups[assignment->locals[i]], value, 1);
+    }
+}
+
+void measure_add(struct measure *measure, struct slice *slice, const struct assignment *assignment,
+                 size_t group_count)
+{
+    if (measure->sharer)
+        return;
+    while (measure->tallies.count < group_count)
+        (void)array_push(&measure->tallies);
+    if (!measure->has_column) {
+        for (size_t local = 0; local < assignment->local_count; local++)
+            if (assignment->sizes[local])
+                measure->tallies.items[assignment->groups[local]].count += assignment->sizes[local];
+        return;
+    }
+    struct series series = slice_series(slice, &measure->column);
+
+    if (!function_accepts(measure->function, series.kind, series.is_list))
+        return;
+    measure->kind = series.kind;
+    measure->seen.key_count = 2;
+    if ((uint64_t)assignment->local_count * series.vector.cell_count < slice->row_count)
+        add_by_code(measure, slice, assignment, &series);
+    else
+        add_by_row(measure, slice, assignment, &series);
+}
+
+static struct value histogram_of(struct measure *measure, const struct samples *samples,
+                                 bool quote_integers)
+{
+    struct buffer text = {0};
+
+    put_histogram(&text, samples, measure->parameter, quote_integers);
+    struct value value = {VALUE_JSON, false, cell_of_text(text_new(&measure->texts.arena, buffer_span(&text)))};
+
+    buffer_free(&text);
+    return value;
+}
+
+struct value measure_result(struct measure *measure, size_t group, bool quote_integers)
+{
+    const struct measure *keeper = measure->sharer ? measure->sharer : measure;
+    const struct tally *tally = group < keeper->tallies.count ? &keeper->tallies.items[group] : NULL;
+    struct value value = {VALUE_UINT, false, tally ? tally->count : 0};
+
+    if (measure->function <= FUNCTION_COUNT_DISTINCT)
+        return value;
+    if (!tally || !tally->count)
+        return (struct value){VALUE_NULL};
+    switch (measure->function) {
+    case FUNCTION_SUM:
+        return (struct value){VALUE_WIDE, false, (uintptr_t)&tally->sum};
+    case FUNCTION_AVG:
+        return value_of_real(wide_to_double(tally->sum) / (double)tally->count);
+    case FUNCTION_PERCENTILE:
+        value = samples_percentile(tally->samples, measure->parameter);
+        if (keeper->kind == VALUE_TIME || (keeper->kind == VALUE_ADDRESS && !value_is_negative(value)))
+            value.kind = keeper->kind;
+        return value;
+    case FUNCTION_HISTOGRAM:
+        return histogram_of(measure, tally->samples, quote_integers);
+    default:
+        return tally->best;
+    }
+}
+
+void measure_clear(struct measure *measure)
+{
+    array_each (tally, &measure->tallies) {
+        if (function_keeps_samples(measure->function) && tally->samples) {
+            samples_clear(tally->samples);
+            free(tally->samples);
+        }
+    }
+    free(measure->tallies.items);
+    grouping_clear(&measure->seen);
+    text_pool_clear(&measure->texts);
+}

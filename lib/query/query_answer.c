@@ -1,0 +1,172 @@
+/* Running a query and writing its answer. */
+#include "query/query.h"
+
+struct answer {
+    struct query *query;
+    struct scan *scan;
+    bool quote_integers;
+    struct grouping grouping;
+    uint64_t scanned, matched;
+    struct value *cells; /* row by row */
+};
+
+static bool suits_bucket(const void *purpose, enum value_kind kind, bool is_list)
+{
+    return kind_is_integer(kind) && !is_list;
+}
+
+static bool suits_measure(const void *measure, enum value_kind kind, bool is_list)
+{
+    return function_accepts(((const struct measure *)measure)->function, kind, is_list);
+}
+
+static int check_columns(struct query *query, struct scan *scan, struct error *err)
+{
+    const char **name = query->names.items;
+    int suits = 1;
+
+    for (size_t i = 0; i < query->keys.count && suits > 0; i++, name++) {
+        const struct key *key = &query->keys.items[i];
+
+        suits = scan_use_column(scan, &key->column, key->bucket_width ? suits_bucket : NULL, NULL, err);
+        scan->needs_one_clock |= key->bucket_width && reference_is_ts(&key->column);
+    }
+    for (size_t i = 0; i < query->measures.count && suits > 0; i++, name++) {
+        const struct measure *measure = &query->measures.items[i];
+
+        if (measure->has_column)
+            suits = scan_use_column(scan, &measure->column, suits_measure, measure, err);
+    }
+    if (suits == 0)
+        return fail(err, E_INVALID, "\"%s\" needs a column of numbers", name[-1]);
+    return suits < 0 ? -1 : 0;
+}
+
+static void add_slice(struct answer *answer, struct slice *slice)
+{
+    struct query *query = answer->query;
+    struct series keys[MAX_GROUP_KEYS];
+
+    for (size_t i = 0; i < query->keys.count; i++) {
+        const struct key *key = &query->keys.items[i];
+
+        keys[i] = slice_series(slice, &key->column);
+        if (key->bucket_width)
+            keys[i] = slice_bucket(slice, keys[i], key->bucket_width);
+    }
+    struct assignment assignment = grouping_assign(&answer->grouping, slice, keys);
+
+    array_each (measure, &query->measures)
+        measure_add(measure, slice, &assignment, answer->grouping.group_count);
+}
+
+static int aggregate(struct answer *answer, struct error *err)
+{
+    if (!answer->query->keys.count) /* there is one row even if nothing matches */
+        grouping_find(&answer->grouping, NULL);
+    array_each (candidate, &answer->scan->candidates) {
+        struct slice slice;
+
+        if (scan_read(answer->scan, candidate, &slice, err) == 0 && slice.row_count)
+            add_slice(answer, &slice);
+        answer->scanned += candidate->group->rows;
+        answer->matched += slice.row_count;
+        slice_close(&slice);
+        if (slice.failed)
+            return -1;
+    }
+    return 0;
+}
+
+/* By order_by, with nulls last either way, and then by the keys. */
+static int compare_rows(const void *a, const void *b, void *context)
+{
+    const struct query *query = context;
+    const struct value *left = a, *right = b;
+    int order = 0;
+
+    array_each (by, &query->orderings)
+        if ((order = value_compare(left[by->column], right[by->column])))
+            return by->is_descending && left[by->column].kind && right[by->column].kind ? -order : order;
+    for (size_t i = 0; i < query->keys.count && !order; i++)
+        order = value_compare(left[i], right[i]);
+    return order;
+}
+
+static void make_rows(struct answer *answer)
+{
+    struct query *query = answer->query;
+    size_t groups = answer->grouping.group_count, width = query->names.count;
+    const struct value *key = answer->grouping.keys.items;
+    struct value *cell = answer->cells = allocate(groups, width * sizeof *cell);
+
+    for (size_t group = 0; group < groups; group++) {
+        for (size_t i = 0; i < query->keys.count; i++)
+            *cell++ = *key++;
+        array_each (measure, &query->measures)
+            *cell++ = measure_result(measure, group, answer->quote_integers);
+    }
+    qsort_r(answer->cells, groups, width * sizeof *cell, compare_rows, query);
+}
+
+static int put_rows(const struct answer *answer, size_t rows, struct output *output, struct error *err)
+{
+    struct buffer *out = &output->buffer;
+    size_t width = answer->query->names.count;
+
+    for (size_t row = 0; row < rows; row++) {
+        put_string(out, row ? ",[" : "[");
+        for (size_t i = 0; i < width; i++) {
+            put_string(out, i ? "," : "");
+            put_value_json(out, answer->cells[row * width + i], answer->quote_integers);
+        }
+        put_byte(out, ']');
+        if (output_flush_if_full(output, err))
+            return -1;
+    }
+    return 0;
+}
+
+static int put_answer(const struct answer *answer, struct output *output, struct error *err)
+{
+    const struct scan *scan = answer->scan;
+    struct buffer *out = &output->buffer;
+    size_t groups = answer->grouping.group_count, rows = MIN(groups, (uint64_t)answer->query->limit);
+
+    put_string(out, "{\"columns\":[");
+    array_each (name, &answer->query->names) {
+        put_string(out, name > answer->query->names.items ? "," : "");
+        put_json_string(out, span_of_string(*name));
+    }
+    put_string(out, "],\"rows\":[");
+    if (put_rows(answer, rows, output, err))
+        return -1;
+    json_t *stats = json_pack("{sI sI sI sI sb}", "traces", (json_int_t)scan->used_traces, "events_scanned",
+                              (json_int_t)answer->scanned, "events_matched", (json_int_t)answer->matched,
+                              "groups", (json_int_t)groups, "limited", rows < groups);
+
+    put_string(out, "],\"loss\":");
+    put_json(out, scan->loss, answer->quote_integers);
+    put_string(out, ",\"skipped\":");
+    put_json(out, scan->skipped, answer->quote_integers);
+    put_string(out, ",\"stats\":");
+    put_json(out, stats, answer->quote_integers);
+    put_string(out, "}\n");
+    json_decref(stats);
+    return 0;
+}
+
+int query_answer(struct query *query, struct scan *scan, bool quote_integers, struct output *output,
+                 struct error *err)
+{
+    struct answer answer = {query, scan, quote_integers, {query->keys.count}};
+    int status = check_columns(query, scan, err) || scan_plan(scan, err) || aggregate(&answer, err) ? -1 : 0;
+
+    if (!status) {
+        make_rows(&answer);
+        status = put_answer(&answer, output, err);
+    }
+    free(answer.cells);
+    grouping_clear(&answer.grouping);
+    return status;
+}

@@ -1,0 +1,318 @@
+#include "query/scan.h"
+
+#include <fnmatch.h>
+
+#include "query/describe.h"
+#include "query/selector.h"
+#include "table/loss.h"
+
+static int parse_bound(const char *name, const char *text, struct time_bound *bound, struct error *err)
+{
+    int64_t ago = 0;
+
+    *bound = (struct time_bound){.is_given = text};
+    if (!text || parse_integer(text, &bound->ns))
+        return 0;
+    bound->is_wall = true;
+    if (parse_rfc3339(text, &bound->ns))
+        return 0;
+    if (strcmp(text, "now") != 0 && (*text != '-' || !parse_duration(text + 1, &ago)))
+        return fail(err, E_INVALID,
+                    "%s: \"%s\" is not whole nanoseconds, a time with its zone such as "
+                    "2027-01-02T03:04:05Z, or a time ago such as -15m",
+                    name, text);
+    bound->ns = clock_now_ns(CLOCK_REALTIME) - ago;
+    return 0;
+}
+
+static int parse_scope(struct scan *scan, const struct scope *scope, struct error *err)
+{
+    const struct time_bound *from = &scan->from, *to = &scan->to;
+
+    if (parse_bound("from", scope->from, &scan->from, err) || parse_bound("to", scope->to, &scan->to, err))
+        return -1;
+    if (from->is_given && to->is_given && from->is_wall == to->is_wall && from->ns > to->ns)
+        return fail(err, E_INVALID, "from is later than to");
+    scan->needs_wall_clock = from->is_wall || to->is_wall;
+    scan->needs_one_clock = (from->is_given && !from->is_wall) || (to->is_given && !to->is_wall);
+    scan->type = scope->type && *scope->type ? scope->type : NULL;
+    if (scope->where && *scope->where && !(scan->filter = filter_parse(scope->where, &scan->memory, err)))
+        return -1;
+    return 0;
+}
+
+/* A pattern with no system in it, such as sched_switch, is about the event's own name. */
+static bool selects_type(const struct scan *scan, const struct schema *schema)
+{
+    const char *colon = strchr(schema->type, ':');
+
+    return !scan->type || fnmatch(scan->type, schema->type, 0) == 0 ||
+           (colon && !strpbrk(scan->type, ":*?[") && strcmp(scan->type, colon + 1) == 0);
+}
+
+static void collect_schemas(struct scan *scan)
+{
+    size_t position = 0;
+
+    scan->schemas.count = 0;
+    for (struct map_entry *entry; (entry = map_next(&scan->snapshot.tables.schemas, &position));)
+        if (selects_type(scan, entry->value))
+            *array_push(&scan->schemas) = entry->value;
+}
+
+static void keep_schema(void *tables, struct schema *schema)
+{
+    table_reader_keep_schema(tables, schema);
+}
+
+/*
+ * A name that no event has had so far is no mistake if a live trace may yet send one. Asking costs a
+ * parse of all its formats, so it is done only then. Returns whether anything may have changed.
+ */
+static bool add_coming_types(struct scan *scan)
+{
+    if (scan->has_listed_types)
+        return false;
+    scan->has_listed_types = true;
+    array_each (view, &scan->snapshot.views) {
+        struct error unready;
+
+        if (!view->is_usable || !view_is_growing(view))
+            continue;
+        const struct capture *capture = &view->stored->capture;
+        const struct format *format = format_of_capture(capture, &unready);
+
+        if (!format || format->list_types(capture, keep_schema, &scan->snapshot.tables, &unready))
+            scan->is_open_ended = true;
+    }
+    collect_schemas(scan);
+    return true;
+}
+
+static bool has_usable_trace(const struct scan *scan)
+{
+    array_each (view, &scan->snapshot.views)
+        if (view->is_usable)
+            return true;
+    return false;
+}
+
+static int check_type(struct scan *scan, struct error *err)
+{
+    struct suggestion suggestion = {scan->type};
+    size_t position = 0;
+
+    collect_schemas(scan);
+    if (!scan->schemas.count)
+        add_coming_types(scan);
+    if (!scan->type || scan->schemas.count || scan->is_open_ended || !has_usable_trace(scan))
+        return 0;
+    for (struct map_entry *entry; (entry = map_next(&scan->snapshot.tables.schemas, &position));)
+        suggestion_consider(&suggestion, ((const struct schema *)entry->value)->type);
+    return fail_suggesting(err, E_INVALID, &suggestion, "no event has a type that matches");
+}
+
+static int use_label(struct scan *scan, const struct reference *reference, struct error *err)
+{
+    array_each (view, &scan->snapshot.views)
+        if (trace_label(view->trace, reference->path))
+            return 0;
+    return fail(err, E_INVALID, "no selected trace has the label \"%s\"", reference->path);
+}
+
+static int use_stored(struct scan *scan, const struct reference *reference, kind_test_fn *test,
+                      const void *purpose, struct error *err)
+{
+    struct suggestion suggestion = {reference->name};
+    bool exists = false;
+
+    array_each (schema, &scan->schemas) {
+        int index = schema_find(*schema, reference->path);
+        const struct column *column = &(*schema)->columns.items[MAX(index, 0)];
+
+        exists |= index >= 0;
+        if (index >= 0 && (!test || test(purpose, value_kind_of(column), column->list)))
+            return 1;
+    }
+    if (add_coming_types(scan))
+        return use_stored(scan, reference, test, purpose, err);
+    if (!scan->schemas.count || scan->is_open_ended || exists)
+        return !exists;
+    array_each (schema, &scan->schemas)
+        for (size_t i = ORDER_COLUMN_COUNT; i < (*schema)->columns.count; i++)
+            suggestion_consider(&suggestion, reference_name_of((*schema)->columns.items[i].path));
+    return fail_suggesting(err, E_INVALID, &suggestion, "no selected event type has a column");
+}
+
+int scan_use_column(struct scan *scan, const struct reference *reference, kind_test_fn *test,
+                    const void *purpose, struct error *err)
+{
+    bool is_time = reference->source == REFERENCE_TIME;
+
+    if (reference->source == REFERENCE_STORED)
+        return use_stored(scan, reference, test, purpose, err);
+    if (reference->source == REFERENCE_LABEL && use_label(scan, reference, err))
+        return -1;
+    scan->needs_wall_clock |= is_time;
+    return !test || test(purpose, is_time ? VALUE_TIME : VALUE_TEXT, false);
+}
+
+static bool suits_comparison(const void *comparison, enum value_kind kind, bool is_list)
+{
+    return filter_accepts(comparison, kind, is_list);
+}
+
+static int check_filter(struct scan *scan, const struct filter *filter, struct error *err)
+{
+    for (const struct filter *child = filter->children; child; child = child->next)
+        if (check_filter(scan, child, err))
+            return -1;
+    if (filter->children)
+        return 0;
+    int suits = scan_use_column(scan, &filter->column, suits_comparison, filter, err);
+    const char *name = filter->column.name;
+
+    scan->needs_one_clock |= reference_is_ts(&filter->column);
+    if (suits)
+        return suits < 0 ? fail_within(err, "where") : 0;
+    return fail(err, E_INVALID,
+                "where: %s cannot be compared in that way with \"%s\": numbers take numbers, text takes "
+                "no &, time takes RFC 3339, and the names of values are under symbolic.",
+                name, cell_text(filter->text.bits)->bytes);
+}
+
+int scan_open(struct scan *scan, struct store *store, const struct scope *scope, struct error *err)
+{
+    const char *selector = scope->traces ? scope->traces : "";
+    struct snapshot_request request = {selector, SNAPSHOT_TAILS | SNAPSHOT_TABLES};
+
+    *scan = (struct scan){.loss = json_array(), .skipped = json_array()};
+    if (parse_scope(scan, scope, err) || snapshot_open(&scan->snapshot, store, request, err))
+        return -1;
+    if (!scan->snapshot.views.count)
+        return fail(err, E_NOT_FOUND, "no trace matches \"%s\"", selector);
+    return check_type(scan, err) || (scan->filter && check_filter(scan, scan->filter, err)) ? -1 : 0;
+}
+
+void scan_close(struct scan *scan)
+{
+    snapshot_close(&scan->snapshot);
+    arena_clear(&scan->memory);
+    free(scan->schemas.items);
+    free(scan->candidates.items);
+    json_decref(scan->loss);
+    json_decref(scan->skipped);
+}
+
+static int64_t on_clock_of(const struct trace_view *view, struct time_bound bound, int64_t otherwise)
+{
+    if (!bound.is_given)
+        return otherwise;
+    return bound.is_wall ? time_add(bound.ns, -view_wall_offset(view)) : bound.ns;
+}
+
+int64_t scan_end_of(const struct scan *scan, const struct trace_view *view)
+{
+    return on_clock_of(view, scan->to, INT64_MAX);
+}
+
+static bool overlaps(const struct candidate *window, int64_t first_ts, int64_t last_ts)
+{
+    return last_ts >= window->from && (first_ts < window->to || window->to == INT64_MAX);
+}
+
+static int plan_trace(struct scan *scan, const struct trace_view *view, struct error *err)
+{
+    struct candidate candidate = {view, .from = on_clock_of(view, scan->from, INT64_MIN),
+                                  .to = scan_end_of(scan, view)};
+    size_t index;
+    json_t *entry;
+
+    json_array_foreach (view->loss, index, entry) {
+        if (loss_overlaps(entry, candidate.from, candidate.to)) {
+            json_array_append_new(scan->loss, entry = json_copy(entry));
+            json_object_set_new(entry, "trace", json_trace_id(view->trace->id));
+        }
+    }
+    array_each (part, &view->parts) {
+        if (!selects_type(scan, part->source->schema) || !overlaps(&candidate, part->first_ts, part->last_ts))
+            continue;
+        if (table_read_footer(&scan->snapshot.tables, part->source, err))
+            return -1;
+        candidate.source = part->source;
+        array_each (group, &part->source->footer.groups) {
+            candidate.group = group;
+            if (group->trace == view->trace->id &&
+                overlaps(&candidate, row_group_first_ts(group), row_group_last_ts(group)))
+                *array_push(&scan->candidates) = candidate;
+        }
+    }
+    return 0;
+}
+
+static void skip(struct scan *scan, const struct trace_view *view)
+{
+    json_array_append_new(scan->skipped, json_pack("{so so}", "trace", json_trace_id(view->trace->id),
+                                                   "reason", json_text(span_of_string(view->why_not.message))));
+}
+
+int scan_plan(struct scan *scan, struct error *err)
+{
+    const struct trace_view *first = NULL;
+
+    array_each (view, &scan->snapshot.views) {
+        if (view->is_usable && scan->needs_wall_clock && view_wall_offset(view) == TIME_UNKNOWN) {
+            view->is_usable = false;
+            error_set(&view->why_not, E_INVALID,
+                      "the trace's clock is not tied to the wall clock: use ts and nanoseconds");
+        }
+        if (!view->is_usable) {
+            skip(scan, view);
+            continue;
+        }
+        first = first || !view->parts.count ? first : view;
+        if (scan->needs_one_clock && view->parts.count && !views_share_clock(first, view))
+            return fail(err, E_INVALID,
+                        "these traces' ts come from different boots or clocks: use time, and give from "
+                        "and to in RFC 3339 or as a time ago");
+        scan->used_traces++;
+        if (plan_trace(scan, view, err))
+            return -1;
+    }
+    return 0;
+}
+
+/* The first row at or after a time. */
+static size_t find_time(const struct series *times, size_t rows, int64_t ts)
+{
+    size_t low = 0, high = rows;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if ((int64_t)series_at(times, middle).bits < ts)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+int scan_read(struct scan *scan, const struct candidate *candidate, struct slice *slice, struct error *err)
+{
+    const struct row_group *group = candidate->group;
+    bool ends_early = row_group_last_ts(group) >= candidate->to && candidate->to < INT64_MAX;
+
+    slice_open(slice, &scan->snapshot.tables, candidate->view, candidate->source, group, err);
+    if (row_group_first_ts(group) < candidate->from || ends_early) {
+        struct series times = slice_column(slice, COLUMN_TS);
+        size_t end = ends_early ? find_time(&times, group->rows, candidate->to) : group->rows;
+        size_t first = find_time(&times, end, candidate->from);
+
+        slice->rows += first;
+        slice->row_count = end - first;
+    }
+    if (scan->filter && slice->row_count)
+        filter_apply(scan->filter, slice);
+    return slice->failed ? -1 : 0;
+}

@@ -1,0 +1,60 @@
+/* The events that a request is about: some traces, types and times, and a filter. */
+#pragma once
+
+#include "query/filter.h"
+
+/* Each may be NULL, for no restriction. */
+struct scope {
+    const char *traces, *type, *where, *from, *to;
+};
+
+/* A row group that may hold such events. */
+struct candidate {
+    const struct trace_view *view;
+    const struct table_source *source;
+    const struct row_group *group;
+    int64_t from, to; /* the times asked for, on this trace's clock */
+};
+
+struct time_bound {
+    bool is_given, is_wall;
+    int64_t ns;
+};
+
+struct scan {
+    struct snapshot snapshot;
+    struct arena memory;
+    struct filter *filter;
+    const char *type;
+    struct time_bound from, to;
+    bool needs_wall_clock, needs_one_clock;
+    bool is_open_ended; /* a live trace has not yet said what types it has */
+
+    ARRAY(const struct schema *) schemas; /* of the selected types */
+    bool has_listed_types;
+
+    /* Set by scan_plan(). */
+    ARRAY(struct candidate) candidates;
+    json_t *loss, *skipped;
+    size_t used_traces;
+};
+
+/* Takes a snapshot and checks the scope against it. scan_close() is needed even on failure. */
+int scan_open(struct scan *, struct store *, const struct scope *, struct error *);
+void scan_close(struct scan *);
+
+/* Whether a column of this kind can serve a purpose. */
+typedef bool kind_test_fn(const void *purpose, enum value_kind, bool is_list);
+
+/* Returns 1 if some selected type has the column in a kind that passes, 0 if not, -1 if none has it. */
+int scan_use_column(struct scan *, const struct reference *, kind_test_fn *, const void *purpose,
+                    struct error *);
+
+/* Finds the row groups, once every column that will be read has been announced. */
+int scan_plan(struct scan *, struct error *);
+
+/* The time, on a trace's own clock, before which its events are in scope. */
+int64_t scan_end_of(const struct scan *, const struct trace_view *);
+
+/* Opens a slice with the rows that are in scope. slice_close() is needed even on failure. */
+int scan_read(struct scan *, const struct candidate *, struct slice *, struct error *);

@@ -1,0 +1,149 @@
+#include "query/selector.h"
+
+#include <fnmatch.h>
+
+#include "base/clock.h"
+#include "proto/trace_id.h"
+
+struct term {
+    const char *key, *pattern;
+    bool is_negated;
+};
+
+struct selector {
+    ARRAY(uint64_t) ids;
+    ARRAY(struct term) terms;
+    int64_t created_after, created_before, last;
+};
+
+const char *trace_host(const struct trace *trace)
+{
+    const char *given = json_string_at(trace->description, "host");
+
+    return given ? given : json_string_at(trace->summary, "host");
+}
+
+const char *trace_label(const struct trace *trace, const char *key)
+{
+    return json_string_at(json_object_get(trace->description, "labels"), key);
+}
+
+static char *trimmed(char *text)
+{
+    size_t size = strlen(text += strspn(text, " \t\r\n"));
+
+    while (size && strchr(" \t\r\n", text[size - 1]))
+        text[--size] = 0;
+    return text;
+}
+
+static int parse_age(struct selector *selector, char comparison, const char *value, struct error *err)
+{
+    int64_t age;
+
+    if ((comparison != '<' && comparison != '>') || !parse_duration(value, &age))
+        return fail(err, E_INVALID, "write an age as age<15m or age>7d");
+    *(comparison == '<' ? &selector->created_after : &selector->created_before) =
+        clock_now_ns(CLOCK_REALTIME) - age;
+    return 0;
+}
+
+/* Cuts the text up. */
+static int parse_term(struct selector *selector, char *text, struct error *err)
+{
+    char *sign = text + strcspn(text, "=!<>"), comparison = *sign;
+
+    if (!comparison && (*array_push(&selector->ids) = trace_id_parse(text)))
+        return 0;
+    if (!comparison || sign == text || (comparison == '!' && sign[1] != '='))
+        return fail(err, comparison ? E_INVALID : E_NOT_FOUND,
+                    "\"%s\" is neither a trace id nor a term such as name=VALUE", text);
+    const char *value = trimmed(sign + 1 + (sign[1] == '='));
+
+    *sign = 0;
+    const char *key = trimmed(text);
+
+    if (strcmp(key, "age") == 0)
+        return parse_age(selector, comparison, value, err);
+    if (comparison == '<' || comparison == '>')
+        return fail(err, E_INVALID, "%s can be compared with = and != only", key);
+    if (strcmp(key, "last") != 0)
+        *array_push(&selector->terms) = (struct term){key, value, comparison == '!'};
+    else if (comparison != '=' || !parse_integer(value, &selector->last) || selector->last < 1)
+        return fail(err, E_INVALID, "write last=N, with N at least 1");
+    return 0;
+}
+
+static const char *attribute(const struct trace *trace, const char *key)
+{
+    static const char label_prefix[] = "labels.";
+
+    if (strcmp(key, "host") == 0)
+        return trace_host(trace);
+    if (strcmp(key, "name") == 0)
+        return json_string_at(trace->description, "name");
+    if (strcmp(key, "state") == 0)
+        return trace_state_name(trace->state);
+    if (strcmp(key, "format") == 0)
+        return json_string_at(trace->summary, "format");
+    if (strncmp(key, label_prefix, strlen(label_prefix)) == 0)
+        key += strlen(label_prefix);
+    return trace_label(trace, key);
+}
+
+static bool matches(const struct selector *selector, const struct trace *trace)
+{
+    int64_t created = json_integer_at(trace->description, "created_ns");
+
+    array_each (term, &selector->terms) {
+        const char *value = attribute(trace, term->key);
+        bool is_like = value && (strcmp(term->pattern, value) == 0 || fnmatch(term->pattern, value, 0) == 0);
+
+        if (is_like == term->is_negated)
+            return false;
+    }
+    return created >= selector->created_after && created <= selector->created_before;
+}
+
+static int newest_first(const void *a, const void *b)
+{
+    return COMPARE(((const struct trace *)b)->sequence, ((const struct trace *)a)->sequence);
+}
+
+static int list_candidates(struct catalog *catalog, const struct selector *selector,
+                           struct traces *candidates, struct error *err)
+{
+    if (!selector->ids.count)
+        catalog_list_traces(catalog, candidates);
+    array_each (id, &selector->ids)
+        if (!catalog_get_trace(catalog, *id, array_push(candidates)))
+            return fail(err, E_NOT_FOUND, "there is no trace " TRACE_ID_FORMAT, *id);
+    array_sort(candidates, newest_first);
+    return 0;
+}
+
+int select_traces(struct catalog *catalog, const char *text, struct traces *chosen, struct error *err)
+{
+    struct selector selector = {.created_before = INT64_MAX, .last = INT64_MAX};
+    struct traces candidates = {0};
+    char *copy = string_copy(text), *rest = *trimmed(copy) ? copy : NULL;
+    uint64_t previous = 0;
+    int status = 0;
+
+    while (rest && !status)
+        status = parse_term(&selector, trimmed(strsep(&rest, ",")), err);
+    status = status ? status : list_candidates(catalog, &selector, &candidates, err);
+    array_each (trace, &candidates) {
+        if (status || trace->id == previous || !selector.last || !matches(&selector, trace))
+            continue;
+        previous = trace->id;
+        selector.last--;
+        *array_push(chosen) = *trace;
+        *trace = (struct trace){0};
+    }
+    traces_clear(&candidates);
+    free(selector.ids.items);
+    free(selector.terms.items);
+    free(copy);
+    return status;
+}

@@ -1,0 +1,13 @@
+/* Selectors, which choose traces: "service=db,host=web-*,age<1h,last=5", or a list of ids. */
+#pragma once
+
+#include "store/catalog.h"
+
+/* Appends the traces that match, newest first. An id that names no trace is an error. */
+int select_traces(struct catalog *, const char *selector, struct traces *, struct error *);
+
+/* The host that was given for the trace, or else the one that its capture names, or NULL. */
+const char *trace_host(const struct trace *);
+
+/* The label's value, or NULL. */
+const char *trace_label(const struct trace *, const char *key);

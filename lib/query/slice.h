@@ -1,0 +1,43 @@
+/* One row group under examination. Its columns are decoded as they are asked for. */
+#pragma once
+
+#include "query/reference.h"
+#include "query/snapshot.h"
+#include "query/value.h"
+
+struct slice {
+    struct table_reader *reader;
+    const struct trace_view *view;
+    const struct table_source *source;
+    const struct row_group *group;
+
+    /* The rows that are selected, rising. */
+    const uint16_t *rows;
+    size_t row_count;
+
+    struct vector *vectors;
+    struct vector_memory memory;
+
+    /* A column that cannot be read is all null, and leaves its error here. */
+    struct error *err;
+    bool failed;
+};
+
+/* Selects all rows. */
+void slice_open(struct slice *, struct table_reader *, const struct trace_view *,
+                const struct table_source *, const struct row_group *, struct error *);
+void slice_close(struct slice *);
+
+struct series slice_column(struct slice *, size_t column);
+
+/* All null where the slice's type has no such column. */
+struct series slice_series(struct slice *, const struct reference *);
+
+/* Each integer rounded down to a multiple of `width`. */
+struct series slice_bucket(struct slice *, struct series, int64_t width);
+
+/* Memory that lasts as long as the slice. */
+static inline void *slice_allocate(struct slice *slice, size_t count, size_t item_size)
+{
+    return vector_memory_allocate(&slice->memory, count, item_size);
+}

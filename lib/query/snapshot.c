@@ -1,0 +1,148 @@
+#include "query/snapshot.h"
+
+#include "query/selector.h"
+#include "table/loss.h"
+
+struct tail {
+    struct snapshot *snapshot;
+    struct trace_view *view;
+};
+
+static int add_tail_file(void *context, struct table_file *file, struct error *err)
+{
+    struct tail *tail = context;
+    struct part part = {.first_ts = INT64_MAX, .last_ts = INT64_MIN};
+
+    array_each (group, &file->footer->groups) {
+        part.rows += group->rows;
+        part.first_ts = MIN(part.first_ts, row_group_first_ts(group));
+        part.last_ts = MAX(part.last_ts, row_group_last_ts(group));
+    }
+    part.source =
+        table_reader_in_memory(&tail->snapshot->tables, file->schema, &file->bytes, file->footer_offset);
+    *array_push(&tail->view->parts) = part;
+    return 0;
+}
+
+/* The tail becomes Parquet too, in memory and uncompressed, so that scans know one kind of source. */
+static int decode_tail(struct snapshot *snapshot, struct trace_view *view, struct error *err)
+{
+    struct tail tail = {snapshot, view};
+    struct table_writer *writer = table_writer_new(false, add_tail_file, &tail);
+    bool failed = stored_trace_decode(view->stored, writer, err) || table_writer_finish(writer, err);
+
+    table_writer_free(writer);
+    return failed ? -1 : 0;
+}
+
+static int check_state(const struct trace *trace, struct error *err)
+{
+    if (trace->state == TRACE_FAILED) {
+        json_to_error(trace->error, err);
+        err->code = E_BAD_CAPTURE;
+        return fail_within(err, "the trace failed");
+    }
+    if (trace->state == TRACE_READY || trace_is_streamed(trace))
+        return 0;
+    return fail(err, E_CONFLICT, "the trace is %s",
+                trace->state == TRACE_INDEXING ? "still being indexed" : "not wholly uploaded yet");
+}
+
+static int add_view(struct snapshot *snapshot, struct trace *trace, unsigned needs, struct error *err)
+{
+    struct store *store = snapshot->tables.store;
+    struct trace_view *view = array_push(&snapshot->views);
+    struct stored_parts parts = {0};
+    int status = 0;
+
+    view->trace = trace;
+    view->is_usable = check_state(trace, &view->why_not) == 0;
+    if ((needs & SNAPSHOT_FRAMES) || (view->is_usable && trace_has_tail(trace)))
+        view->stored = stored_trace_new(store, &snapshot->frames, trace);
+    catalog_parts_of_trace(store->catalog, trace->id, &parts);
+    array_each (stored, &parts) {
+        struct part *part = array_push(&view->parts);
+
+        *part = (struct part){NULL, stored->rows, stored->first_ts, stored->last_ts};
+        if ((needs & SNAPSHOT_TABLES) &&
+            !(part->source = table_reader_stored(&snapshot->tables, &stored->file)))
+            status = fail(err, E_IO, "the catalog has no schema for %s", stored->file.name);
+    }
+    stored_parts_clear(&parts);
+    return status;
+}
+
+static int read_catalog(struct snapshot *snapshot, struct snapshot_request request, struct error *err)
+{
+    if (select_traces(snapshot->tables.store->catalog, request.selector, &snapshot->traces, err))
+        return -1;
+    array_each (trace, &snapshot->traces) {
+        if (request.before_sequence && trace->sequence >= request.before_sequence)
+            continue;
+        if ((snapshot->has_more = request.limit && snapshot->views.count == request.limit))
+            break;
+        if (add_view(snapshot, trace, request.needs, err))
+            return -1;
+    }
+    return 0;
+}
+
+static void gather_loss(struct trace_view *view)
+{
+    view->loss = json_array();
+    json_array_extend(view->loss, json_object_get(view->trace->summary, "loss"));
+    if (view->trace->state == TRACE_INTERRUPTED && view->is_usable)
+        loss_add(view->loss, (struct loss){LOSS_AGENT_DOWN, NULL, view->stored->capture.watermark,
+                                           TIME_UNKNOWN});
+}
+
+int snapshot_open(struct snapshot *snapshot, struct store *store, struct snapshot_request request,
+                  struct error *err)
+{
+    *snapshot = (struct snapshot){.tables = {store}, .frames = {&store->storage}};
+    if (store_begin_snapshot(store, err))
+        return -1;
+    int status = read_catalog(snapshot, request, err);
+
+    if (catalog_end(store->catalog, err) || status)
+        return -1;
+    array_each (view, &snapshot->views) {
+        if ((request.needs & SNAPSHOT_TAILS) && view->is_usable && trace_has_tail(view->trace))
+            view->is_usable = decode_tail(snapshot, view, &view->why_not) == 0;
+        gather_loss(view);
+    }
+    return 0;
+}
+
+void snapshot_close(struct snapshot *snapshot)
+{
+    array_each (view, &snapshot->views) {
+        stored_trace_free(view->stored);
+        free(view->parts.items);
+        json_decref(view->loss);
+    }
+    free(snapshot->views.items);
+    traces_clear(&snapshot->traces);
+    table_reader_clear(&snapshot->tables);
+    frame_loader_clear(&snapshot->frames);
+}
+
+int64_t view_wall_offset(const struct trace_view *view)
+{
+    json_t *offset = json_object_get(view->trace->summary, "wall_offset_ns");
+
+    offset = offset ? offset : json_object_get(view->trace->description, "wall_offset_ns");
+    return offset ? json_integer_value(offset) : TIME_UNKNOWN;
+}
+
+static bool share(const json_t *a, const json_t *b, const char *key)
+{
+    return json_equal(json_object_get(a, key), json_object_get(b, key)); /* false if either lacks it */
+}
+
+bool views_share_clock(const struct trace_view *a, const struct trace_view *b)
+{
+    return a == b || (view_wall_offset(a) == 0 && view_wall_offset(b) == 0) ||
+           (share(a->trace->description, b->trace->description, "boot_id") &&
+            share(a->trace->summary, b->trace->summary, "clock"));
+}

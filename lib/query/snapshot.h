@@ -1,0 +1,60 @@
+/* Traces as they stand at one moment: their tables, and the tail that is not in tables yet. */
+#pragma once
+
+#include "index/stored_trace.h"
+#include "index/table_reader.h"
+
+struct part {
+    struct table_source *source; /* NULL in a snapshot without SNAPSHOT_TABLES */
+    uint64_t rows;
+    int64_t first_ts, last_ts;
+};
+
+struct trace_view {
+    struct trace *trace;
+    struct stored_trace *stored; /* if it has a tail, or with SNAPSHOT_FRAMES */
+    ARRAY(struct part) parts;
+    json_t *loss;
+    bool is_usable;
+    struct error why_not;
+};
+
+enum snapshot_needs { SNAPSHOT_TAILS = 1, SNAPSHOT_TABLES = 2, SNAPSHOT_FRAMES = 4 };
+
+struct snapshot_request {
+    const char *selector;
+    unsigned needs;
+    int64_t before_sequence; /* for paging; 0 starts with the newest */
+    size_t limit;            /* or 0 */
+};
+
+struct snapshot {
+    struct traces traces;
+    ARRAY(struct trace_view) views; /* newest first */
+    bool has_more;
+    struct table_reader tables;
+    struct frame_loader frames;
+};
+
+/* snapshot_close() is needed even on failure. */
+int snapshot_open(struct snapshot *, struct store *, struct snapshot_request, struct error *);
+void snapshot_close(struct snapshot *);
+
+static inline int view_check_usable(const struct trace_view *view, struct error *err)
+{
+    if (!view->is_usable)
+        *err = view->why_not;
+    return view->is_usable ? 0 : -1;
+}
+
+/* Whether more events may come. */
+static inline bool view_is_growing(const struct trace_view *view)
+{
+    return view->trace->state == TRACE_LIVE || view->trace->state == TRACE_INTERRUPTED;
+}
+
+/* What to add to a ts to get the wall clock's time, or TIME_UNKNOWN. */
+int64_t view_wall_offset(const struct trace_view *);
+
+/* Whether the two traces' timestamps are on one clock. */
+bool views_share_clock(const struct trace_view *, const struct trace_view *);

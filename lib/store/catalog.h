@@ -1,0 +1,134 @@
+/*
+ * The catalog: traces, where their frames are, and which table files hold their events.
+ *
+ * Every call happens between catalog_begin() and catalog_end(), which reports any failure. After
+ * one, reads find nothing and writes do nothing. JSON arguments are borrowed.
+ */
+#pragma once
+
+#include "base/json.h"
+#include "store/frame_index.h"
+
+struct catalog;
+
+struct catalog *catalog_open(const char *directory, bool writable, struct error *);
+void catalog_close(struct catalog *);
+void catalog_begin(struct catalog *, bool durable);
+int catalog_end(struct catalog *, struct error *);
+void catalog_abandon(struct catalog *);
+
+/* ---- Traces ---- */
+
+enum trace_state {
+    TRACE_LIVE,
+    TRACE_INTERRUPTED,
+    TRACE_INDEXING,
+    TRACE_READY,
+    TRACE_FAILED,
+    TRACE_UNLISTED, /* an HTTP upload whose body is still arriving */
+    TRACE_DELETED,
+};
+
+struct trace {
+    uint64_t id;
+    int64_t sequence; /* of creation */
+    enum trace_state state;
+    bool is_closed, is_pinned;
+    int64_t generation;  /* changes when its tables are discarded */
+    json_t *description; /* as the sender gave it, with "created_ns" */
+    json_t *summary;     /* as the decoder left it, without the checkpoint; NULL before that */
+    json_t *error;       /* in TRACE_FAILED */
+};
+
+struct traces {
+    struct trace *items;
+    size_t count, capacity;
+};
+
+void trace_clear(struct trace *);
+void traces_clear(struct traces *);
+const char *trace_state_name(enum trace_state);
+
+static inline bool trace_is_streamed(const struct trace *trace)
+{
+    return json_is_true(json_object_get(trace->description, "live"));
+}
+
+/* These find neither deleted nor unlisted traces. The list has the newest first. */
+bool catalog_get_trace(struct catalog *, uint64_t id, struct trace *);
+void catalog_list_traces(struct catalog *, struct traces *);
+uint64_t catalog_find_key(struct catalog *, const char *key);
+
+/* Ids of the traces that may have events to index, oldest first. The caller owns them. */
+json_t *catalog_list_unindexed(struct catalog *);
+
+/* Does nothing if the id has been used, so that replaying the journal is harmless. */
+void catalog_add_trace(struct catalog *, uint64_t id, json_t *description);
+void catalog_close_trace(struct catalog *, uint64_t id);
+void catalog_set_connected(struct catalog *, uint64_t id, bool);
+void catalog_edit_trace(struct catalog *, const struct trace *);
+void catalog_fail_trace(struct catalog *, uint64_t id, const struct error *);
+void catalog_delete_trace(struct catalog *, uint64_t id);
+
+/* After a restart nobody is connected, and no HTTP upload will complete. */
+void catalog_drop_connections(struct catalog *);
+
+/* ---- The journal ---- */
+
+/* The open segment, and how much of it is durable. All before it have their extents recorded. */
+void catalog_get_journal_end(struct catalog *, uint32_t *segment, uint64_t *offset);
+void catalog_set_journal_end(struct catalog *, uint32_t segment, uint64_t offset);
+
+void catalog_add_extents(struct catalog *, const struct segment_index *);
+
+/* The trace's frames in sealed segments and in `open`. The caller clears the result. */
+struct trace_index catalog_index_trace(struct catalog *, uint64_t id, const struct segment_index *open);
+
+/* Finds a sealed segment with frames of deleted traces, and lists the frames of all others. */
+bool catalog_find_segment_to_scrub(struct catalog *, uint32_t *segment, struct stream_index *kept);
+void catalog_forget_deleted_extents(struct catalog *, uint32_t segment);
+
+/* ---- Tables ---- */
+
+struct stored_file {
+    int64_t id;
+    uint64_t schema;
+    char *name;
+    uint64_t footer_offset, size, footer_checksum;
+};
+
+/* The events that one file has of one trace. */
+struct stored_part {
+    struct stored_file file;
+    uint64_t trace, rows;
+    int64_t first_ts, last_ts;
+};
+
+struct stored_parts {
+    struct stored_part *items;
+    size_t count, capacity;
+};
+
+void stored_parts_clear(struct stored_parts *);
+
+void catalog_parts_of_trace(struct catalog *, uint64_t trace, struct stored_parts *);
+void catalog_parts_of_file(struct catalog *, int64_t file, struct stored_parts *);
+
+/* The caller owns these. A checkpoint is NULL where there is none. */
+json_t *catalog_get_schema(struct catalog *, uint64_t id);
+json_t *catalog_get_checkpoint(struct catalog *, uint64_t trace);
+/* [{"type", "schema", "path", "rows", "bytes"}] */
+json_t *catalog_list_files(struct catalog *);
+bool catalog_has_file(struct catalog *, const char *name);
+
+/* Ids of files of one schema that should be rewritten as one, or NULL. The caller owns them. */
+json_t *catalog_choose_merge(struct catalog *);
+
+/* Records the outcome of indexing or merging, as index/outcome.h describes it. */
+void catalog_publish(struct catalog *, json_t *outcome);
+
+/* Has every trace with events in a damaged file indexed afresh. */
+void catalog_discard_file(struct catalog *, int64_t file);
+
+/* Forgets the files that hold nothing any more, and returns their names. The caller owns them. */
+json_t *catalog_take_unused_files(struct catalog *);

@@ -1,0 +1,121 @@
+/* The catalog's record of the journal: an extent is one stream's frames in one sealed segment. */
+#include "store/catalog_parts.h"
+
+void catalog_get_journal_end(struct catalog *catalog, uint32_t *segment, uint64_t *offset)
+{
+    *segment = database_run(catalog->database, "SELECT segment FROM journal", "");
+    *offset = database_run(catalog->database, "SELECT size FROM journal", "");
+}
+
+void catalog_set_journal_end(struct catalog *catalog, uint32_t segment, uint64_t offset)
+{
+    database_run(catalog->database, "UPDATE journal SET segment = ?, size = ?", "ii", (int64_t)segment,
+                 offset);
+}
+
+static void add_extent(struct catalog *catalog, uint64_t trace, uint32_t segment,
+                       const struct stream_index *stream)
+{
+    const struct stream_label *label = &stream->label;
+    struct buffer frames = {0};
+
+    array_each (frame, &stream->frames) {
+        put_varint(&frames, frame->position);
+        put_varint(&frames, frame->plain_size);
+        put_varint(&frames, frame->offset);
+        put_varint(&frames, frame->size);
+    }
+    database_run(catalog->database, "INSERT INTO extents VALUES (?, ?, ?, ?, ?, ?, ?)", "iibiiib",
+                 trace, (int64_t)segment, span_of_string(label->name), (int64_t)label->content,
+                 (int64_t)label->byte_order, (int64_t)label->word_size, buffer_span(&frames));
+    buffer_free(&frames);
+}
+
+static void read_frames(struct span frames, uint32_t segment, struct stream_index *stream)
+{
+    for (struct reader r = reader_over(frames, ORDER_LITTLE); r.left;) {
+        struct frame_place *frame = array_push(&stream->frames);
+
+        frame->segment = segment;
+        frame->position = read_varint(&r);
+        frame->plain_size = read_varint(&r);
+        frame->offset = read_varint(&r);
+        frame->size = read_varint(&r);
+    }
+}
+
+void catalog_add_extents(struct catalog *catalog, const struct segment_index *index)
+{
+    size_t position = 0;
+
+    for (struct map_entry *entry; (entry = map_next(&index->traces, &position));) {
+        const struct trace_index *trace = entry->value;
+
+        array_each (stream, &trace->streams)
+            add_extent(catalog, entry->key, index->segment, stream);
+        database_run(catalog->database,
+                     "UPDATE traces SET watermark = max(ifnull(watermark, ?1), ?1) WHERE id = ?2", "ii",
+                     trace->watermark, entry->key);
+    }
+}
+
+static void add_open_frames(struct trace_index *trace, const struct trace_index *open)
+{
+    trace->watermark = MAX(trace->watermark, open->watermark);
+    array_each (recent, &open->streams) {
+        struct stream_index *stream = trace_index_stream(trace, &recent->label);
+
+        array_each (frame, &recent->frames)
+            *array_push(&stream->frames) = *frame;
+    }
+}
+
+struct trace_index catalog_index_trace(struct catalog *catalog, uint64_t id,
+                                       const struct segment_index *open)
+{
+    struct database *database = catalog->database;
+    const struct trace_index *recent = map_get(&open->traces, id);
+    struct trace_index trace = {
+        .watermark = database_run(database, "SELECT ifnull(watermark, ?) FROM traces WHERE id = ?", "ii",
+                                  INT64_MIN, id)};
+    sqlite3_stmt *row = database_query(database,
+                                       "SELECT stream, content, byte_order, word_size, segment, frames"
+                                       " FROM extents WHERE trace = ? ORDER BY segment",
+                                       "i", id);
+
+    while (database_step(database, row)) {
+        struct stream_label label = {"", sqlite3_column_int(row, 1), sqlite3_column_int(row, 2),
+                                     sqlite3_column_int(row, 3)};
+        struct span name = column_span(row, 0);
+
+        if (name.size)
+            memcpy(label.name, name.bytes, MIN(name.size, FRAME_MAX_NAME_SIZE));
+        read_frames(column_span(row, 5), sqlite3_column_int(row, 4), trace_index_stream(&trace, &label));
+    }
+    if (recent)
+        add_open_frames(&trace, recent);
+    return trace;
+}
+
+#define DELETED_TRACES "(SELECT id FROM traces WHERE state = 'deleted')"
+
+bool catalog_find_segment_to_scrub(struct catalog *catalog, uint32_t *segment,
+                                   struct stream_index *kept)
+{
+    *segment = database_run(catalog->database,
+                            "SELECT segment FROM extents WHERE trace IN " DELETED_TRACES " LIMIT 1", "");
+    sqlite3_stmt *row = database_query(
+        catalog->database,
+        "SELECT frames FROM extents WHERE segment = ? AND trace NOT IN " DELETED_TRACES, "i",
+        (int64_t)*segment);
+
+    while (database_step(catalog->database, row))
+        read_frames(column_span(row, 0), *segment, kept);
+    return *segment;
+}
+
+void catalog_forget_deleted_extents(struct catalog *catalog, uint32_t segment)
+{
+    database_run(catalog->database, "DELETE FROM extents WHERE segment = ? AND trace IN " DELETED_TRACES,
+                 "i", (int64_t)segment);
+}

@@ -1,0 +1,42 @@
+/* Where in the journal the frames of each stream are. */
+#pragma once
+
+#include "base/map.h"
+#include "proto/frame.h"
+
+struct frame_place {
+    uint64_t position; /* in the stream */
+    uint32_t plain_size;
+    uint32_t segment, offset, size; /* in the journal */
+};
+
+/* OPEN and CLOSE frames belong to a stream with no name and CONTENT_NONE. */
+struct stream_index {
+    struct stream_label label;
+    ARRAY(struct frame_place) frames; /* by rising position */
+};
+
+struct trace_index {
+    ARRAY(struct stream_index) streams;
+    int64_t watermark; /* INT64_MIN before the first */
+};
+
+/* The trace's stream of that name, which is added if it is new. */
+struct stream_index *trace_index_stream(struct trace_index *, const struct stream_label *);
+void trace_index_clear(struct trace_index *);
+
+uint64_t stream_index_size(const struct stream_index *);
+
+/* The frame that holds a position, or NULL where damage has left a gap. */
+const struct frame_place *stream_index_find(const struct stream_index *, uint64_t position);
+
+/* The frames of one segment, up to an offset. All zeros is an empty index. */
+struct segment_index {
+    uint32_t segment;
+    uint64_t end;
+    struct map traces; /* of struct trace_index, by id */
+};
+
+void segment_index_add(struct segment_index *, const struct frame *, uint64_t offset);
+/* Empties it, for another segment or to start over. */
+void segment_index_reset(struct segment_index *, uint32_t segment);

@@ -1,0 +1,108 @@
+#include "store/segment.h"
+
+#include <stdio.h>
+
+enum { SCAN_WINDOW_BYTES = 8192 };
+
+struct segment_name segment_name(uint32_t segment)
+{
+    struct segment_name name;
+
+    snprintf(name.text, sizeof name.text, "journal/%010u.log", segment);
+    return name;
+}
+
+int segment_scan(const struct storage *storage, uint32_t segment, uint64_t from, uint64_t to,
+                 segment_visit_fn *visit, void *context, struct error *err)
+{
+    struct buffer window = {0};
+    uint64_t window_start = from;
+    int status = 0;
+
+    for (uint64_t offset = from; offset < to && !status;) {
+        struct frame frame;
+        struct error damage;
+
+        if (MIN(offset + FRAME_MAX_HEADER_SIZE, to) > window_start + window.size) {
+            window_start = offset;
+            window.size = 0;
+            status = storage_get(storage, segment_name(segment).text, offset,
+                                 MIN(SCAN_WINDOW_BYTES, to - offset), &window, err);
+            continue;
+        }
+        size_t at = offset - window_start;
+        struct span rest = span_of(window.bytes + at, window.size - at);
+
+        if (frame_decode_header(rest, &frame, &damage) > 0 && frame_size(&frame) <= to - offset) {
+            status = visit(context, &frame, offset, err);
+            offset += frame_size(&frame);
+        } else {
+            const uint8_t *candidate = memchr(rest.bytes + 1, FRAME_MAGIC[0], rest.size - 1);
+
+            offset += candidate ? (size_t)(candidate - rest.bytes) : rest.size;
+        }
+    }
+    buffer_free(&window);
+    return status;
+}
+
+struct end_search {
+    const struct storage *storage;
+    uint32_t segment;
+    struct buffer bytes;
+    uint64_t end; /* of what is known to be whole or synced */
+};
+
+static int extend_end(void *context, const struct frame *frame, uint64_t offset, struct error *err)
+{
+    struct end_search *search = context;
+    struct error damage;
+
+    search->bytes.size = 0;
+    if (storage_get(search->storage, segment_name(search->segment).text, offset, frame_size(frame),
+                    &search->bytes, err))
+        return -1;
+    if ((frame->kind == FRAME_SYNCED && frame->position == offset) ||
+        (offset == search->end && !frame_verify(frame, buffer_span(&search->bytes), &damage)))
+        search->end = offset + frame_size(frame);
+    return 0;
+}
+
+int segment_find_end(const struct storage *storage, uint32_t segment, uint64_t size, uint64_t *end,
+                     struct error *err)
+{
+    struct end_search search = {.storage = storage, .segment = segment};
+    int status = segment_scan(storage, segment, 0, size, extend_end, &search, err);
+
+    buffer_free(&search.bytes);
+    *end = search.end;
+    return status;
+}
+
+int frame_load(struct frame_loader *loader, const struct frame_place *place, struct buffer *out,
+               struct error *err)
+{
+    struct segment_name name = segment_name(place->segment);
+    struct frame frame;
+
+    loader->stored.size = 0;
+    if (storage_get(loader->storage, name.text, place->offset, place->size, &loader->stored, err))
+        return -1;
+    if (!loader->decompressor)
+        loader->decompressor = allocated(ZSTD_createDCtx());
+    struct span stored = buffer_span(&loader->stored);
+
+    error_set(err, E_DAMAGED, "it is not the frame that the catalog expects");
+    if (frame_decode_header(stored, &frame, err) > 0 && frame_size(&frame) == place->size &&
+        frame.position == place->position && frame.plain_size == place->plain_size &&
+        frame_unpack(&frame, stored, loader->decompressor, out, err) == 0)
+        return 0;
+    err->code = E_DAMAGED;
+    return fail_within(err, "%s, offset %u", name.text, place->offset);
+}
+
+void frame_loader_clear(struct frame_loader *loader)
+{
+    ZSTD_freeDCtx(loader->decompressor);
+    buffer_free(&loader->stored);
+}

@@ -1,0 +1,100 @@
+#include "store/storage.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+char *storage_path(const struct storage *storage, const char *name)
+{
+    return string_format("%s/%s", storage->root, name);
+}
+
+static int open_object(const struct storage *storage, const char *name, int flags)
+{
+    char *path = storage_path(storage, name);
+    int fd = open(path, flags | O_CLOEXEC, 0600);
+
+    free(path);
+    return fd;
+}
+
+int storage_put(const struct storage *storage, const char *name, struct span content,
+                struct error *err)
+{
+    char *path = storage_path(storage, name);
+    int status = file_make_parents(path, err);
+
+    free(path);
+    if (status)
+        return -1;
+    int fd = open_object(storage, name, O_WRONLY | O_CREAT | O_EXCL);
+
+    if (fd < 0)
+        return fail_errno(err, "creating %s", name);
+    if (fd_write_all(fd, content))
+        status = fail_errno(err, "writing %s", name);
+    if (close(fd) && !status)
+        status = fail_errno(err, "writing %s", name);
+    return status;
+}
+
+int storage_get(const struct storage *storage, const char *name, uint64_t offset, size_t size,
+                struct buffer *out, struct error *err)
+{
+    int fd = open_object(storage, name, O_RDONLY), status = 0;
+
+    if (fd >= 0 && lseek(fd, (off_t)offset, SEEK_SET) >= 0 &&
+        fd_read_all(fd, buffer_reserve(out, size), size) == 0)
+        out->size += size;
+    else if (errno == ENOENT || errno == ENODATA)
+        status = fail(err, E_DAMAGED, "%s is missing or cut short", name);
+    else
+        status = fail_errno(err, "reading %s", name);
+    if (fd >= 0)
+        close(fd);
+    return status;
+}
+
+int storage_remove(const struct storage *storage, const char *name, struct error *err)
+{
+    char *path = storage_path(storage, name);
+    int status = unlink(path) && errno != ENOENT ? fail_errno(err, "removing %s", name) : 0;
+
+    free(path);
+    return status;
+}
+
+int storage_erase(const struct storage *storage, const char *name, uint64_t offset, uint64_t size,
+                  struct error *err)
+{
+    int fd = open_object(storage, name, O_WRONLY), status = 0;
+
+    if (fd < 0 || fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size))
+        status = fail_errno(err, "erasing part of %s", name);
+    if (fd >= 0)
+        close(fd);
+    return status;
+}
+
+void storage_list(const struct storage *storage, const char *folder,
+                  void (*visit)(void *context, const char *name), void *context)
+{
+    char *path = storage_path(storage, folder);
+    DIR *directory = opendir(path);
+
+    if (!directory && errno == ENOTDIR)
+        visit(context, folder);
+    for (struct dirent *entry; directory && (entry = readdir(directory));) {
+        char *name = string_format("%s/%s", folder, entry->d_name);
+
+        if (entry->d_name[0] != '.')
+            storage_list(storage, name, visit, context);
+        free(name);
+    }
+    if (directory)
+        closedir(directory);
+    free(path);
+}

@@ -1,0 +1,29 @@
+/* Where journal segments and tables are kept: objects to put, get in ranges and remove. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Names are relative paths that the server made. */
+struct storage {
+    const char *root;
+};
+
+/* The object is not synced. */
+int storage_put(const struct storage *, const char *name, struct span, struct error *);
+
+/* Appends a range. If the object is missing or too short, the error is E_DAMAGED. */
+int storage_get(const struct storage *, const char *name, uint64_t offset, size_t size,
+                struct buffer *, struct error *);
+
+int storage_remove(const struct storage *, const char *name, struct error *);
+
+/* Gives the disk blocks of a range back. It reads as zeros afterwards. */
+int storage_erase(const struct storage *, const char *name, uint64_t offset, uint64_t size,
+                  struct error *);
+
+/* Visits every object below a folder. The visitor may remove it. */
+void storage_list(const struct storage *, const char *folder,
+                  void (*visit)(void *context, const char *name), void *context);
+
+/* The object's place in the file system. The caller frees it. */
+char *storage_path(const struct storage *, const char *name);

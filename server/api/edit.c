@@ -1,0 +1,86 @@
+/* Changing and deleting traces. */
+#include "server/api/routes.h"
+
+#include "proto/description.h"
+#include "proto/trace_id.h"
+#include "server/ingest.h"
+
+static int load(struct request *request, struct trace *trace, struct error *err)
+{
+    struct catalog *catalog = request->server->store->catalog;
+
+    catalog_begin(catalog, false);
+    bool found = catalog_get_trace(catalog, request->trace, trace);
+
+    if (catalog_end(catalog, err))
+        return -1;
+    return found ? 0 : fail(err, E_NOT_FOUND, "there is no trace " TRACE_ID_FORMAT, request->trace);
+}
+
+/* A label that is set to null is removed. Those that are not named stay. */
+static int change_labels(json_t *description, json_t *changes, struct error *err)
+{
+    const char *key;
+    json_t *value;
+
+    if (!json_is_object(changes))
+        return fail(err, E_INVALID, "labels must be an object");
+    if (!json_object_get(description, "labels"))
+        json_object_set_new(description, "labels", json_object());
+    json_t *labels = json_object_get(description, "labels");
+
+    json_object_foreach (changes, key, value) {
+        if (json_is_null(value))
+            json_object_del(labels, key);
+        else
+            json_object_set(labels, key, value);
+    }
+    return description_check_labels(labels, err);
+}
+
+static int change(struct trace *trace, json_t *body, struct error *err)
+{
+    json_t *labels = json_object_get(body, "labels"), *name = json_object_get(body, "name");
+    json_t *pinned = json_object_get(body, "pinned");
+
+    if (json_check_keys(body, "labels name pinned", "key", err) ||
+        (labels && change_labels(trace->description, labels, err)) ||
+        (name && description_check_text("name", name, err)))
+        return -1;
+    if (pinned && !json_is_boolean(pinned))
+        return fail(err, E_INVALID, "pinned must be true or false");
+    if (name)
+        json_object_set(trace->description, "name", name);
+    trace->is_pinned = pinned ? json_is_true(pinned) : trace->is_pinned;
+    return 0;
+}
+
+int edit_trace(struct request *request, struct error *err)
+{
+    struct catalog *catalog = request->server->store->catalog;
+    struct trace trace;
+    int status = load(request, &trace, err) || change(&trace, request->body, err) ? -1 : 0;
+
+    if (!status) {
+        catalog_begin(catalog, true);
+        catalog_edit_trace(catalog, &trace);
+        status = catalog_end(catalog, err);
+    }
+    if (!status)
+        relay_start(request);
+    trace_clear(&trace);
+    return status;
+}
+
+int delete_trace(struct request *request, struct error *err)
+{
+    struct trace trace;
+    int status = load(request, &trace, err);
+
+    if (!status && trace.is_pinned)
+        status = fail(err, E_CONFLICT, "the trace is pinned: unpin it first");
+    if (!status && !(status = ingest_delete_trace(request->server->ingest, trace.id, err)))
+        exchange_reply(request->exchange, 204, NULL, NULL);
+    trace_clear(&trace);
+    return status;
+}

@@ -1,0 +1,52 @@
+/* The HTTP API's routes. docs/api.md describes them. */
+#pragma once
+
+#include "server/api/call.h"
+#include "server/http.h"
+#include "server/server.h"
+
+struct request;
+
+/* Runs in the front process, and must be quick. It responds, or hands the exchange on. */
+typedef int front_fn(struct request *, struct error *);
+
+enum route_access { NEEDS_TOKEN, OPEN_TO_ALL };
+enum route_body { NO_BODY, JSON_BODY, STREAMED_BODY };
+
+struct route {
+    const char *method, *pattern; /* in which a component may be ID or NAME */
+    const char *parameters;
+    front_fn *front; /* if NULL, the request goes straight to a worker */
+    call_fn *worker;
+    enum route_body body;
+    enum route_access access;
+};
+
+extern const struct route routes[];
+
+/* A request that has been authorised and checked. It lasts as long as its exchange. */
+struct request {
+    struct server *server;
+    struct exchange *exchange;
+    const struct route *route;
+    uint64_t trace;     /* the path's ID */
+    char *name;         /* the path's NAME */
+    json_t *parameters; /* strings; "label" is an object of them */
+    json_t *body;
+
+    struct relay *relay;
+    struct upload *upload;
+};
+
+http_route_fn route_request;
+
+/* Has the route's worker function answer. */
+void relay_start(struct request *);
+void relay_on_drained(struct relay *);
+void relay_free(struct relay *);
+
+void upload_on_body(struct upload *, struct span);
+void upload_on_complete(struct upload *);
+void upload_free(struct upload *);
+
+front_fn start_upload, edit_trace, delete_trace;

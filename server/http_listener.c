@@ -1,0 +1,107 @@
+/* Accepting connections. */
+#include "server/http_connection.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <event2/listener.h>
+#include <netdb.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+static void on_accept(struct evconnlistener *listener, int fd, struct sockaddr *peer, int size, void *http)
+{
+    connection_open(http, fd);
+}
+
+/* Out of descriptors, the socket would stay readable and spin the loop. */
+static void on_accept_error(struct evconnlistener *listener, void *context)
+{
+    struct http *http = context;
+
+    log_info("error: accepting a connection: %s", strerror(errno));
+    evconnlistener_disable(listener);
+    evtimer_add(http->accept_again, &(struct timeval){.tv_sec = 1});
+}
+
+static void accept_again(int fd, short what, void *http)
+{
+    evconnlistener_enable(((struct http *)http)->listener);
+}
+
+static struct addrinfo *resolve(const char *address, struct error *err)
+{
+    struct addrinfo hints = {.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM}, *found = NULL;
+    const char *colon = strrchr(address, ':');
+    int64_t port;
+
+    if (!colon || colon == address || !parse_integer(colon + 1, &port) || port < 0 || port > UINT16_MAX) {
+        error_set(err, E_INVALID, "\"%s\" is not HOST:PORT, such as 0.0.0.0:7443 or [::]:7443", address);
+        return NULL;
+    }
+    int brackets = *address == '[' && colon[-1] == ']';
+    char *host = string_format("%.*s", (int)(colon - address) - 2 * brackets, address + brackets);
+    int status = getaddrinfo(host, colon + 1, &hints, &found);
+
+    if (status)
+        error_set(err, E_INVALID, "%s: %s", host, gai_strerror(status));
+    free(host);
+    return found;
+}
+
+static char *local_address(int fd)
+{
+    struct sockaddr_storage address = {0};
+    socklen_t size = sizeof address;
+    char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
+
+    getsockname(fd, (struct sockaddr *)&address, &size);
+    getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    return string_format(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
+}
+
+struct http *http_listen(struct event_base *events, const char *address, SSL_CTX *tls, http_route_fn *route,
+                         void *context, struct error *err)
+{
+    struct addrinfo *found = resolve(address, err);
+
+    if (!found)
+        return NULL;
+    struct http *http = allocate(1, sizeof *http);
+
+    *http = (struct http){events, tls, route, context};
+    http->listener = evconnlistener_new_bind(events, on_accept, http,
+                                             LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
+                                             SOMAXCONN, found->ai_addr, (int)found->ai_addrlen);
+    if (http->listener) {
+        evconnlistener_set_error_cb(http->listener, on_accept_error);
+        http->accept_again = allocated(evtimer_new(events, accept_again, http));
+        http->address = local_address(evconnlistener_get_fd(http->listener));
+    } else {
+        error_set_errno(err, "listening on %s", address);
+        free(http);
+        http = NULL;
+    }
+    freeaddrinfo(found);
+    return http;
+}
+
+void http_free(struct http *http)
+{
+    if (!http)
+        return;
+    for (struct connection *connection = LIST_FIRST(&http->connections), *next; connection; connection = next) {
+        next = LIST_NEXT(connection, link);
+        connection_close(connection);
+    }
+    evconnlistener_free(http->listener);
+    event_free(http->accept_again);
+    free(http->address);
+    free(http);
+}
+
+const char *http_address(const struct http *http)
+{
+    return http->address;
+}

@@ -1,0 +1,221 @@
+#include "server/indexer.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "proto/trace_id.h"
+#include "server/janitor.h"
+#include "server/pool.h"
+
+/* Queries decode a live trace's tail for themselves. These bound how much of that there is. */
+enum { TAIL_MAX_BYTES = 16 << 20, TAIL_MAX_MS = 15000 };
+
+/* Two at a time, so that a small upload does not wait for a large one. */
+enum { MAX_BATCHES = 2, BATCH_MAX_BYTES = 256 << 20, BATCH_MAX_TRACES = 2048 };
+
+enum { RETRY_MS = 2000, MAX_KILLS = 3 };
+
+struct task {
+    uint64_t trace, bytes;
+    int64_t due_ms; /* INT64_MAX while there is nothing new */
+    bool is_urgent;
+    bool is_suspect; /* it was in a batch that failed, so it goes alone */
+    int kills;
+    struct batch *batch;
+};
+
+struct batch {
+    struct indexer *indexer;
+    struct job *job;
+    struct table_tag tag;
+    ARRAY(struct task *) tasks;
+};
+
+struct indexer {
+    struct server *server;
+    ARRAY(struct task *) tasks; /* oldest first */
+    struct map by_trace;
+    struct batch batches[MAX_BATCHES];
+    struct event *timer;
+};
+
+static int64_t now_ms(void)
+{
+    return clock_now_ns(CLOCK_MONOTONIC) / NS_PER_MS;
+}
+
+void indexer_note(struct indexer *indexer, uint64_t trace, uint64_t new_bytes, bool is_urgent)
+{
+    struct task *task = map_get(&indexer->by_trace, trace);
+
+    if (!task) {
+        task = *array_push(&indexer->tasks) = allocate(1, sizeof *task);
+        *task = (struct task){trace, .due_ms = INT64_MAX};
+        map_put(&indexer->by_trace, trace, task);
+    }
+    task->bytes += new_bytes;
+    task->is_urgent = is_urgent;
+    int64_t due_ms = now_ms() + (is_urgent || task->bytes >= TAIL_MAX_BYTES ? 0 : TAIL_MAX_MS);
+
+    if (due_ms < task->due_ms) {
+        task->due_ms = due_ms;
+        event_active(indexer->timer, 0, 0);
+    }
+}
+
+void indexer_catch_up(struct indexer *indexer)
+{
+    struct catalog *catalog = indexer->server->store->catalog;
+    struct error err;
+    size_t index;
+    json_t *id;
+
+    catalog_begin(catalog, false);
+    json_t *ids = catalog_list_unindexed(catalog);
+
+    if (catalog_end(catalog, &err))
+        log_error("finding what to index", &err);
+    json_array_foreach (ids, index, id)
+        indexer_note(indexer, json_integer_value(id), 0, true);
+    json_decref(ids);
+}
+
+static void drop_finished_tasks(struct indexer *indexer)
+{
+    size_t kept = 0;
+
+    map_clear(&indexer->by_trace, NULL);
+    array_each (task, &indexer->tasks) {
+        if ((*task)->batch || (*task)->due_ms < INT64_MAX) {
+            map_put(&indexer->by_trace, (*task)->trace, *task);
+            indexer->tasks.items[kept++] = *task;
+        } else {
+            free(*task);
+        }
+    }
+    indexer->tasks.count = kept;
+}
+
+/* A failure of the disk or of the machine is not the trace's fault, and it is tried again. */
+static void handle_failure(struct batch *batch, struct task *task, const struct error *err)
+{
+    struct catalog *catalog = batch->indexer->server->store->catalog;
+    bool is_passing = err->code == E_IO || err->code == E_NO_SPACE ||
+                      (err->code == E_UNAVAILABLE && ++task->kills < MAX_KILLS);
+    struct error unrecorded;
+
+    if (!is_passing && batch->tasks.count > 1) {
+        task->is_suspect = true;
+        task->due_ms = 0;
+        return;
+    }
+    log_info("error: indexing trace " TRACE_ID_FORMAT ": %s", task->trace, err->message);
+    task->due_ms = now_ms() + RETRY_MS;
+    if (is_passing)
+        return;
+    catalog_begin(catalog, false);
+    catalog_fail_trace(catalog, task->trace, err);
+    if (catalog_end(catalog, &unrecorded) == 0)
+        task->due_ms = INT64_MAX;
+}
+
+static void on_batch_end(void *context, json_t *result, const struct error *err)
+{
+    struct batch *batch = context;
+    struct server *server = batch->indexer->server;
+    struct error failure;
+    bool failed = janitor_publish(server->janitor, &batch->tag, result, err, &failure);
+
+    batch->job = NULL;
+    array_each (task, &batch->tasks) {
+        (*task)->batch = NULL;
+        if (failed)
+            handle_failure(batch, *task, &failure);
+        else
+            (*task)->is_suspect = false;
+        server_announce_change(server, (*task)->trace);
+    }
+    batch->tasks.count = 0;
+    drop_finished_tasks(batch->indexer);
+    event_active(batch->indexer->timer, 0, 0);
+}
+
+/* The first task that is due takes later ones along, so that they share files: those that
+ * are due too, and unless someone is waiting for it, all others. */
+static void fill_batch(struct indexer *indexer, struct batch *batch, int64_t now)
+{
+    uint64_t bytes = 0;
+    int64_t horizon = now;
+
+    array_each (each, &indexer->tasks) {
+        struct task *task = *each;
+        bool is_first = !batch->tasks.count;
+
+        if (task->batch || task->due_ms > horizon ||
+            (!is_first && (task->is_suspect || bytes + task->bytes > BATCH_MAX_BYTES)))
+            continue;
+        horizon = is_first && !task->is_urgent ? now + TAIL_MAX_MS : horizon;
+        *array_push(&batch->tasks) = task;
+        bytes += task->bytes;
+        task->batch = batch;
+        task->bytes = 0;
+        task->due_ms = INT64_MAX;
+        if (task->is_suspect || batch->tasks.count == BATCH_MAX_TRACES)
+            break;
+    }
+}
+
+static void start_batch(struct indexer *indexer, struct batch *batch)
+{
+    static const struct job_handler handler = {.on_end = on_batch_end};
+    json_t *ids = json_array();
+
+    array_each (task, &batch->tasks)
+        json_array_append_new(ids, json_integer((json_int_t)(*task)->trace));
+    batch->indexer = indexer;
+    batch->tag = table_tag_new();
+    batch->job = job_start(indexer->server->pool, JOB_BACKGROUND,
+                           json_pack("{ss ss so}", "job", "index", "tag", batch->tag.text, "traces", ids),
+                           &handler, batch);
+}
+
+static void on_timer(int fd, short what, void *context)
+{
+    struct indexer *indexer = context;
+    int64_t now = now_ms(), next_ms = INT64_MAX;
+
+    for (struct batch *batch = indexer->batches; batch < indexer->batches + MAX_BATCHES; batch++) {
+        if (!batch->job)
+            fill_batch(indexer, batch, now);
+        if (!batch->job && batch->tasks.count)
+            start_batch(indexer, batch);
+    }
+    array_each (task, &indexer->tasks)
+        if ((*task)->due_ms > now)
+            next_ms = MIN(next_ms, (*task)->due_ms);
+    if (next_ms < INT64_MAX)
+        timer_start(indexer->timer, next_ms - now);
+}
+
+struct indexer *indexer_new(struct server *server)
+{
+    struct indexer *indexer = allocate(1, sizeof *indexer);
+
+    indexer->server = server;
+    indexer->timer = allocated(evtimer_new(server->events, on_timer, indexer));
+    indexer_catch_up(indexer);
+    return indexer;
+}
+
+void indexer_free(struct indexer *indexer)
+{
+    if (!indexer)
+        return;
+    for (size_t i = 0; i < MAX_BATCHES; i++) {
+        job_cancel(indexer->batches[i].job);
+        free(indexer->batches[i].tasks.items);
+    }
+    map_clear(&indexer->by_trace, free);
+    free(indexer->tasks.items);
+    event_free(indexer->timer);
+    free(indexer);
+}

@@ -1,0 +1,400 @@
+#include "server/ingest.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "proto/frame_stream.h"
+#include "proto/trace_id.h"
+#include "server/indexer.h"
+#include "server/janitor.h"
+
+enum { PENDING_MAX_BYTES = 8 << 20, MAX_STREAMS = 8192, MAX_TRACES_OF_SENDER = 1024 };
+
+struct open_stream {
+    struct stream_label label;
+    uint64_t size;
+};
+
+/* A trace as it will be once all that was appended is durable. It is kept until then. */
+struct open_trace {
+    uint64_t id;
+    char *key;
+    bool is_streamed, is_closed, is_deleted;
+    ARRAY(struct open_stream) streams;
+    size_t sender_count;
+    bool shows_connected;       /* in the catalog */
+    uint64_t changed_in_commit; /* the last commit that has news of it */
+    bool has_news;              /* in the commit that is in progress */
+    bool will_be_closed;        /* by that commit */
+    uint64_t new_bytes;
+    LIST_ENTRY(open_trace) link;
+};
+
+struct sender {
+    struct ingest *ingest;
+    const struct sender_handler *handler;
+    void *context;
+    ARRAY(struct open_trace *) traces;
+    uint64_t count, committing_count;
+    LIST_ENTRY(sender) link;
+};
+
+struct ingest {
+    struct server *server;
+    LIST_HEAD(, open_trace) traces;
+    LIST_HEAD(, sender) senders;
+    uint64_t next_commit;
+    bool wants_commit;
+    struct event *start, *finish;
+};
+
+/* The commit starts once the loop has read what else is ready, and not before the last one ends. */
+static void want_commit(struct ingest *ingest)
+{
+    ingest->wants_commit = true;
+    if (!ingest->server->store->is_committing)
+        event_active(ingest->start, 0, 0);
+}
+
+static void touch(struct ingest *ingest, struct open_trace *trace)
+{
+    trace->changed_in_commit = ingest->next_commit;
+    want_commit(ingest);
+}
+
+static void free_trace(struct open_trace *trace)
+{
+    LIST_REMOVE(trace, link);
+    free(trace->streams.items);
+    free(trace->key);
+    free(trace);
+}
+
+static void detach(struct sender *sender)
+{
+    array_each (trace, &sender->traces) {
+        (*trace)->sender_count--;
+        touch(sender->ingest, *trace);
+    }
+    sender->traces.count = 0;
+}
+
+static void fail_sender(struct sender *sender, const struct error *err)
+{
+    detach(sender);
+    sender->handler->on_failure(sender->context, err);
+}
+
+static void on_start(int fd, short what, void *context)
+{
+    struct ingest *ingest = context;
+    struct open_trace *trace;
+    struct sender *sender;
+
+    if (ingest->server->store->is_committing)
+        return;
+    LIST_FOREACH (sender, &ingest->senders, link)
+        sender->committing_count = sender->count;
+    LIST_FOREACH (trace, &ingest->traces, link) {
+        trace->has_news = trace->changed_in_commit == ingest->next_commit;
+        trace->will_be_closed = trace->is_closed;
+    }
+    ingest->wants_commit = false;
+    ingest->next_commit++;
+    store_start_commit(ingest->server->store);
+}
+
+static void show_connection(struct server *server, struct open_trace *trace)
+{
+    struct error err;
+
+    if (trace->shows_connected == (trace->sender_count > 0))
+        return;
+    trace->shows_connected = trace->sender_count > 0;
+    catalog_begin(server->store->catalog, false);
+    catalog_set_connected(server->store->catalog, trace->id, trace->shows_connected);
+    if (catalog_end(server->store->catalog, &err))
+        log_error("recording a trace's state", &err);
+}
+
+static void spread_news(struct server *server, struct open_trace *trace)
+{
+    show_connection(server, trace);
+    if (!trace->is_deleted && (trace->is_streamed || trace->will_be_closed)) {
+        indexer_note(server->indexer, trace->id, trace->new_bytes,
+                     trace->will_be_closed || !trace->sender_count);
+        trace->new_bytes = 0;
+    }
+    server_announce_change(server, trace->id);
+}
+
+/* What was promised to no one is forgotten. Senders come back, and learn what is really there. */
+static void forget_all(struct ingest *ingest, const struct error *err)
+{
+    struct sender *sender;
+
+    log_error("frames were refused", err);
+    LIST_FOREACH (sender, &ingest->senders, link)
+        fail_sender(sender, err);
+    for (struct open_trace *trace = LIST_FIRST(&ingest->traces), *next; trace; trace = next) {
+        next = LIST_NEXT(trace, link);
+        show_connection(ingest->server, trace);
+        free_trace(trace);
+    }
+}
+
+static void on_finish(int fd, short what, void *context)
+{
+    struct ingest *ingest = context;
+    struct sender *sender;
+    struct error err;
+
+    if (store_finish_commit(ingest->server->store, &err)) {
+        forget_all(ingest, &err);
+        return;
+    }
+    for (struct open_trace *trace = LIST_FIRST(&ingest->traces), *next; trace; trace = next) {
+        next = LIST_NEXT(trace, link);
+        if (trace->has_news)
+            spread_news(ingest->server, trace);
+        if (!trace->sender_count && trace->changed_in_commit < ingest->next_commit)
+            free_trace(trace);
+    }
+    LIST_FOREACH (sender, &ingest->senders, link)
+        sender->handler->on_commit(sender->context, sender->committing_count);
+    if (ingest->wants_commit)
+        on_start(-1, 0, ingest);
+}
+
+struct ingest *ingest_new(struct server *server)
+{
+    struct ingest *ingest = allocate(1, sizeof *ingest);
+
+    ingest->server = server;
+    ingest->start = allocated(event_new(server->events, -1, 0, on_start, ingest));
+    ingest->finish = allocated(
+        event_new(server->events, store_commit_fd(server->store), EV_READ | EV_PERSIST, on_finish, ingest));
+    event_add(ingest->finish, NULL);
+    return ingest;
+}
+
+void ingest_free(struct ingest *ingest)
+{
+    if (!ingest)
+        return;
+    for (struct open_trace *trace = LIST_FIRST(&ingest->traces), *next; trace; trace = next) {
+        next = LIST_NEXT(trace, link);
+        free_trace(trace);
+    }
+    event_free(ingest->start);
+    event_free(ingest->finish);
+    free(ingest);
+}
+
+bool ingest_is_full(const struct ingest *ingest)
+{
+    return ingest->server->store->pending.size >= PENDING_MAX_BYTES;
+}
+
+static struct open_trace *trace_of_sender(const struct sender *sender, uint64_t id)
+{
+    array_each (trace, &sender->traces)
+        if ((*trace)->id == id)
+            return *trace;
+    return NULL;
+}
+
+int ingest_delete_trace(struct ingest *ingest, uint64_t id, struct error *err)
+{
+    struct open_trace *trace;
+    struct sender *sender;
+
+    if (store_delete_trace(ingest->server->store, id, err))
+        return -1;
+    LIST_FOREACH (trace, &ingest->traces, link)
+        trace->is_deleted |= trace->id == id;
+    LIST_FOREACH (sender, &ingest->senders, link)
+        if (trace_of_sender(sender, id))
+            fail_sender(sender, &(struct error){E_NOT_FOUND, "the trace has been deleted"});
+    want_commit(ingest);
+    janitor_wake(ingest->server->janitor, true);
+    server_announce_change(ingest->server, id);
+    return 0;
+}
+
+struct sender *sender_new(struct ingest *ingest, const struct sender_handler *handler, void *context)
+{
+    struct sender *sender = allocate(1, sizeof *sender);
+
+    *sender = (struct sender){ingest, handler, context};
+    LIST_INSERT_HEAD(&ingest->senders, sender, link);
+    return sender;
+}
+
+void sender_free(struct sender *sender)
+{
+    if (!sender)
+        return;
+    detach(sender);
+    LIST_REMOVE(sender, link);
+    free(sender->traces.items);
+    free(sender);
+}
+
+uint64_t sender_count(const struct sender *sender)
+{
+    return sender->count;
+}
+
+static struct open_trace *add_trace(struct ingest *ingest, uint64_t id, json_t *description)
+{
+    struct open_trace *trace = allocate(1, sizeof *trace);
+    const char *key = json_string_at(description, "key");
+
+    trace->id = id;
+    trace->key = key ? string_copy(key) : NULL;
+    trace->is_streamed = json_is_true(json_object_get(description, "live"));
+    LIST_INSERT_HEAD(&ingest->traces, trace, link);
+    return trace;
+}
+
+static struct open_trace *create_trace(struct ingest *ingest, json_t *description)
+{
+    struct buffer frame = {0};
+    uint64_t id = 0;
+
+    while (!id)
+        arc4random_buf(&id, sizeof id);
+    json_object_set_new(description, "created_ns", json_integer(clock_now_ns(CLOCK_REALTIME)));
+    frame_encode_json((struct frame){FRAME_OPEN, id}, description, &frame);
+    store_append(ingest->server->store, buffer_span(&frame));
+    buffer_free(&frame);
+    return add_trace(ingest, id, description);
+}
+
+/* Leaves *trace NULL if the catalog has no such trace. */
+static int load_trace(struct ingest *ingest, uint64_t id, const char *key, struct open_trace **trace,
+                      struct error *err)
+{
+    struct store *store = ingest->server->store;
+    struct trace stored;
+
+    catalog_begin(store->catalog, false);
+    bool found = catalog_get_trace(store->catalog, id ? id : catalog_find_key(store->catalog, key), &stored);
+    struct trace_index index = catalog_index_trace(store->catalog, stored.id, &store->open);
+    int status = catalog_end(store->catalog, err);
+
+    if (found && !status) {
+        *trace = add_trace(ingest, stored.id, stored.description);
+        (*trace)->is_closed = stored.is_closed;
+        array_each (stream, &index.streams)
+            if (stream->label.content)
+                *array_push(&(*trace)->streams) = (struct open_stream){stream->label, stream_index_size(stream)};
+    }
+    trace_index_clear(&index);
+    trace_clear(&stored);
+    return status;
+}
+
+static struct open_trace *find_trace(struct ingest *ingest, uint64_t id, json_t *description,
+                                     struct error *err)
+{
+    const char *key = json_string_at(description, "key");
+    struct open_trace *trace;
+
+    LIST_FOREACH (trace, &ingest->traces, link)
+        if (!trace->is_deleted && (id ? trace->id == id : key && trace->key && strcmp(trace->key, key) == 0))
+            return trace;
+    if ((id || key) && load_trace(ingest, id, key, &trace, err))
+        return NULL;
+    if (!trace && id)
+        error_set(err, E_NOT_FOUND, "there is no trace " TRACE_ID_FORMAT ": it has been deleted", id);
+    return trace || id ? trace : create_trace(ingest, description);
+}
+
+json_t *sender_open(struct sender *sender, uint64_t *id, json_t *description, struct error *err)
+{
+    if (sender->traces.count == MAX_TRACES_OF_SENDER) {
+        error_set(err, E_LIMIT, "a connection is limited to %d traces", MAX_TRACES_OF_SENDER);
+        return NULL;
+    }
+    struct open_trace *trace = find_trace(sender->ingest, *id, description, err);
+
+    if (!trace)
+        return NULL;
+    json_t *sizes = json_object();
+
+    if (!trace_of_sender(sender, *id = trace->id)) {
+        *array_push(&sender->traces) = trace;
+        trace->sender_count++;
+    }
+    sender->count++;
+    touch(sender->ingest, trace);
+    array_each (stream, &trace->streams)
+        json_object_set_new(sizes, stream->label.name, json_integer((json_int_t)stream->size));
+    return json_pack("{so sb}", "streams", sizes, "closed", trace->is_closed);
+}
+
+static int check_new_stream(const struct open_trace *trace, const struct stream_label *label, struct error *err)
+{
+    for (const char *c = label->name; *c; c++)
+        if (*c < ' ' || *c > '~')
+            return fail(err, E_INVALID, "its name must be printable ASCII");
+    if (!*label->name || !label->content)
+        return fail(err, E_INVALID, "a stream needs a name and a content");
+    if (trace->is_streamed == (label->content == CONTENT_FILE))
+        return fail(err, E_INVALID, "its content is not one for %s", trace->is_streamed ? "a live trace" : "an upload");
+    if (trace->streams.count == (trace->is_streamed ? MAX_STREAMS : 1))
+        return fail(err, E_LIMIT, "the trace cannot have more than %zu streams", trace->streams.count);
+    return 0;
+}
+
+/* Returns 1 if the frame is new, 0 if it repeats what is there, or -1. */
+static int extend_stream(struct open_trace *trace, const struct frame *frame, struct error *err)
+{
+    const struct stream_label *label = &frame->stream;
+    struct open_stream *stream = NULL;
+
+    array_each (each, &trace->streams)
+        if (strcmp(each->label.name, label->name) == 0)
+            stream = each;
+    uint64_t size = stream ? stream->size : 0;
+
+    if (frame->position + frame->plain_size <= size)
+        return 0;
+    if (trace->is_closed)
+        return fail(err, E_CONFLICT, "the trace is closed");
+    if (frame->position != size)
+        return fail(err, E_CONFLICT, "the frame is at %" PRIu64 ", but the stream ends at %" PRIu64,
+                    frame->position, size);
+    if (!stream) {
+        if (check_new_stream(trace, label, err))
+            return -1;
+        *(stream = array_push(&trace->streams)) = (struct open_stream){*label};
+    }
+    if (stream->label.content != label->content || stream->label.byte_order != label->byte_order ||
+        stream->label.word_size != label->word_size)
+        return fail(err, E_INVALID, "its content, byte order or word size has changed");
+    stream->size += frame->plain_size;
+    trace->new_bytes += frame->plain_size;
+    return 1;
+}
+
+int sender_accept(struct sender *sender, const struct frame *frame, struct span bytes, struct error *err)
+{
+    struct open_trace *trace = trace_of_sender(sender, frame->trace);
+
+    if (frame->kind != FRAME_DATA && frame->kind != FRAME_WATERMARK && frame->kind != FRAME_CLOSE)
+        return fail(err, E_INVALID, "a sender cannot send a frame of kind %d", frame->kind);
+    if (!trace)
+        return fail(err, E_INVALID, "trace " TRACE_ID_FORMAT " is not open on this connection", frame->trace);
+    int is_new = frame->kind == FRAME_DATA ? extend_stream(trace, frame, err) : !trace->is_closed;
+
+    if (is_new < 0)
+        return fail_within(err, "stream \"%s\"", frame->stream.name);
+    if (is_new)
+        store_append(sender->ingest->server->store, bytes);
+    trace->is_closed |= frame->kind == FRAME_CLOSE;
+    sender->count++;
+    touch(sender->ingest, trace);
+    return 0;
+}

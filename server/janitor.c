@@ -1,0 +1,202 @@
+#include "server/janitor.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/log.h"
+#include "server/indexer.h"
+#include "server/pool.h"
+
+enum { PAUSE_MS = 10000, REMOVAL_RETRY_MS = 250 };
+
+/* A file that the catalog has forgotten, but that jobs which started before then may still read. */
+struct garbage {
+    char *name;
+    uint64_t first_unaware_job;
+};
+
+struct janitor {
+    struct server *server;
+    struct event *work, *removal;
+    ARRAY(struct garbage) garbage;
+    struct job *merge;
+    struct table_tag merge_tag;
+};
+
+struct table_tag table_tag_new(void)
+{
+    struct table_tag tag;
+    uint64_t random;
+
+    arc4random_buf(&random, sizeof random);
+    snprintf(tag.text, sizeof tag.text, "%016" PRIx64, random);
+    return tag;
+}
+
+static void remove_file(struct janitor *janitor, const char *name)
+{
+    struct error err;
+
+    if (storage_remove(&janitor->server->store->storage, name, &err))
+        log_error("removing a table", &err);
+}
+
+struct sweep {
+    struct janitor *janitor;
+    const char *tag;
+};
+
+static void remove_if_unpublished(void *context, const char *name)
+{
+    struct sweep *sweep = context;
+    struct catalog *catalog = sweep->janitor->server->store->catalog;
+    struct error err;
+
+    if (!strstr(name, sweep->tag))
+        return;
+    catalog_begin(catalog, false);
+    bool is_published = catalog_has_file(catalog, name);
+
+    if (catalog_end(catalog, &err) == 0 && !is_published)
+        remove_file(sweep->janitor, name);
+}
+
+static void sweep(struct janitor *janitor, const char *tag)
+{
+    storage_list(&janitor->server->store->storage, "tables", remove_if_unpublished, &(struct sweep){janitor, tag});
+}
+
+static void on_removal(int fd, short what, void *context)
+{
+    struct janitor *janitor = context;
+    size_t kept = 0;
+
+    array_each (garbage, &janitor->garbage) {
+        if (garbage->first_unaware_job > pool_oldest_number(janitor->server->pool)) {
+            janitor->garbage.items[kept++] = *garbage;
+        } else {
+            remove_file(janitor, garbage->name);
+            free(garbage->name);
+        }
+    }
+    if ((janitor->garbage.count = kept))
+        timer_start(janitor->removal, REMOVAL_RETRY_MS);
+}
+
+/* Ends a transaction that may have left files without use. */
+static int commit(struct janitor *janitor, struct error *err)
+{
+    struct catalog *catalog = janitor->server->store->catalog;
+    json_t *names = catalog_take_unused_files(catalog), *name;
+    int status = catalog_end(catalog, err);
+    size_t index;
+
+    json_array_foreach (names, index, name)
+        if (!status)
+            *array_push(&janitor->garbage) =
+                (struct garbage){string_copy(json_string_value(name)), pool_next_number(janitor->server->pool)};
+    json_decref(names);
+    on_removal(-1, 0, janitor);
+    return status;
+}
+
+int janitor_publish(struct janitor *janitor, const struct table_tag *tag, json_t *result,
+                    const struct error *job_error, struct error *err)
+{
+    struct catalog *catalog = janitor->server->store->catalog;
+
+    janitor_wake(janitor, false);
+    if (job_error) {
+        *err = *job_error;
+    } else {
+        catalog_begin(catalog, false);
+        catalog_publish(catalog, json_object_get(result, "outcome"));
+        if (commit(janitor, err) == 0)
+            return 0;
+    }
+    sweep(janitor, tag->text);
+    return -1;
+}
+
+void janitor_repair(struct janitor *janitor, json_t *result)
+{
+    struct catalog *catalog = janitor->server->store->catalog;
+    int64_t file = json_integer_at(result, "damaged_file");
+    struct error err;
+
+    if (!file)
+        return;
+    log_info("error: %s", json_string_at(json_object_get(result, "error"), "message"));
+    catalog_begin(catalog, false);
+    catalog_discard_file(catalog, file);
+    if (commit(janitor, &err))
+        log_error("discarding a damaged table", &err);
+    indexer_catch_up(janitor->server->indexer);
+}
+
+static void on_merge_end(void *context, json_t *result, const struct error *job_error)
+{
+    struct janitor *janitor = context;
+    struct error err;
+
+    janitor->merge = NULL;
+    janitor_repair(janitor, result);
+    if (janitor_publish(janitor, &janitor->merge_tag, result, job_error, &err))
+        log_error("merging tables", &err);
+    else
+        janitor_wake(janitor, true);
+}
+
+static void on_work(int fd, short what, void *context)
+{
+    static const struct job_handler handler = {.on_end = on_merge_end};
+    struct janitor *janitor = context;
+    struct catalog *catalog = janitor->server->store->catalog;
+    struct error err;
+
+    catalog_begin(catalog, false);
+    json_t *files = janitor->merge ? NULL : catalog_choose_merge(catalog);
+
+    if (commit(janitor, &err)) {
+        log_error("choosing tables to merge", &err);
+    } else if (files) {
+        janitor->merge_tag = table_tag_new();
+        janitor->merge = job_start(janitor->server->pool, JOB_BACKGROUND,
+                                   json_pack("{ss ss sO}", "job", "merge", "tag", janitor->merge_tag.text, "files", files),
+                                   &handler, janitor);
+    }
+    json_decref(files);
+}
+
+void janitor_wake(struct janitor *janitor, bool at_once)
+{
+    if (at_once)
+        event_active(janitor->work, EV_TIMEOUT, 0);
+    else if (!evtimer_pending(janitor->work, NULL))
+        timer_start(janitor->work, PAUSE_MS);
+}
+
+struct janitor *janitor_new(struct server *server)
+{
+    struct janitor *janitor = allocate(1, sizeof *janitor);
+
+    janitor->server = server;
+    janitor->work = allocated(evtimer_new(server->events, on_work, janitor));
+    janitor->removal = allocated(evtimer_new(server->events, on_removal, janitor));
+    sweep(janitor, ".parquet");
+    janitor_wake(janitor, true);
+    return janitor;
+}
+
+void janitor_free(struct janitor *janitor)
+{
+    if (!janitor)
+        return;
+    job_cancel(janitor->merge);
+    array_each (garbage, &janitor->garbage)
+        free(garbage->name);
+    free(janitor->garbage.items);
+    event_free(janitor->work);
+    event_free(janitor->removal);
+    free(janitor);
+}
