@@ -38,11 +38,6 @@ struct indexer {
     struct event *timer;
 };
 
-static int64_t now_ms(void)
-{
-    return clock_now_ns(CLOCK_MONOTONIC) / NS_PER_MS;
-}
-
 void indexer_note(struct indexer *indexer, uint64_t trace, uint64_t new_bytes, bool is_urgent)
 {
     struct task *task = map_get(&indexer->by_trace, trace);
@@ -54,7 +49,7 @@ void indexer_note(struct indexer *indexer, uint64_t trace, uint64_t new_bytes, b
     }
     task->bytes += new_bytes;
     task->is_urgent = is_urgent;
-    int64_t due_ms = now_ms() + (is_urgent || task->bytes >= TAIL_MAX_BYTES ? 0 : TAIL_MAX_MS);
+    int64_t due_ms = clock_steady_ms() + (is_urgent || task->bytes >= TAIL_MAX_BYTES ? 0 : TAIL_MAX_MS);
 
     if (due_ms < task->due_ms) {
         task->due_ms = due_ms;
@@ -109,7 +104,7 @@ static void handle_failure(struct batch *batch, struct task *task, const struct 
         return;
     }
     log_info("error: indexing trace " TRACE_ID_FORMAT ": %s", task->trace, err->message);
-    task->due_ms = now_ms() + RETRY_MS;
+    task->due_ms = clock_steady_ms() + RETRY_MS;
     if (is_passing)
         return;
     catalog_begin(catalog, false);
@@ -181,7 +176,7 @@ static void start_batch(struct indexer *indexer, struct batch *batch)
 static void on_timer(int fd, short what, void *context)
 {
     struct indexer *indexer = context;
-    int64_t now = now_ms(), next_ms = INT64_MAX;
+    int64_t now = clock_steady_ms(), next_ms = INT64_MAX;
 
     for (struct batch *batch = indexer->batches; batch < indexer->batches + MAX_BATCHES; batch++) {
         if (!batch->job)

@@ -30,7 +30,7 @@ struct job {
     uint64_t number;
     struct worker_process worker;
     struct event *readable, *writable;
-    int64_t last_active_ns;
+    int64_t last_active_ms;
 };
 
 TAILQ_HEAD(jobs, job);
@@ -138,7 +138,7 @@ static void on_readable(int fd, short what, void *context)
     struct job *job = context;
     ssize_t size = read(fd, buffer_reserve(&job->inbox, READ_BYTES), READ_BYTES);
 
-    job->last_active_ns = clock_now_ns(CLOCK_MONOTONIC);
+    job->last_active_ms = clock_steady_ms();
     if (size > 0) {
         job->inbox.size += size;
         deliver_messages(job);
@@ -151,7 +151,7 @@ static void on_writable(int fd, short what, void *context)
 {
     struct job *job = context;
 
-    job->last_active_ns = clock_now_ns(CLOCK_MONOTONIC);
+    job->last_active_ms = clock_steady_ms();
     if (evbuffer_write(job->outbox, fd) < 0 && errno != EAGAIN && errno != EINTR)
         evbuffer_drain(job->outbox, SIZE_MAX); /* reading will tell what happened */
     if (!evbuffer_get_length(job->outbox))
@@ -188,7 +188,7 @@ static void run_job(struct job *job)
     TAILQ_INSERT_TAIL(&pool->running, job, link);
     pool->waiting_count--;
     job->number = pool->next_number++;
-    job->last_active_ns = clock_now_ns(CLOCK_MONOTONIC);
+    job->last_active_ms = clock_steady_ms();
     job->readable = allocated(event_new(events, job->worker.fd, EV_READ | EV_PERSIST, on_readable, job));
     job->writable = allocated(event_new(events, job->worker.fd, EV_WRITE | EV_PERSIST, on_writable, job));
     event_add(job->writable, NULL);
@@ -202,16 +202,16 @@ struct census {
 
 static struct census take_census(struct pool *pool)
 {
-    int64_t stalled_before = clock_now_ns(CLOCK_MONOTONIC) - STALL_MS * NS_PER_MS;
+    int64_t stalled_before = clock_steady_ms() - STALL_MS;
     struct census census = {0};
     struct job *job;
 
     TAILQ_FOREACH (job, &pool->running, link) {
         census.workers += job->class != JOB_BACKGROUND;
         census.busy_requests += job->class == JOB_REQUEST && !job->is_held;
-        if ((job->is_held || job->class == JOB_UPLOAD) && job->last_active_ns < stalled_before) {
+        if ((job->is_held || job->class == JOB_UPLOAD) && job->last_active_ms < stalled_before) {
             census.most_stalled = job;
-            stalled_before = job->last_active_ns;
+            stalled_before = job->last_active_ms;
         }
     }
     return census;

@@ -13,6 +13,12 @@
 
 int64_t clock_now_ns(clockid_t);
 
+/* For timeouts. */
+static inline int64_t clock_steady_ms(void)
+{
+    return clock_now_ns(CLOCK_MONOTONIC) / NS_PER_MS;
+}
+
 /* a + b, stopping at the ends of the range. */
 int64_t time_add(int64_t a, int64_t b);
 

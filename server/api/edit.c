@@ -77,8 +77,6 @@ int delete_trace(struct request *request, struct error *err)
     struct trace trace;
     int status = load(request, &trace, err);
 
-    if (!status && trace.is_pinned)
-        status = fail(err, E_CONFLICT, "the trace is pinned: unpin it first");
     if (!status && !(status = ingest_delete_trace(request->server->ingest, trace.id, err)))
         exchange_reply(request->exchange, 204, NULL, NULL);
     trace_clear(&trace);

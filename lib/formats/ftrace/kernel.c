@@ -64,11 +64,11 @@ static void add_field(struct kernel *kernel, struct event_type *type,
 {
     struct field field = {keep(kernel, parsed->name), shape_of(parsed), parsed->offset, parsed->size,
                           .is_common = is_common};
-    size_t item_size = field.shape == FIELD_SCALAR ? field.size
-                       : field.shape == FIELD_ARRAY && parsed->arraylen
-                           ? field.size / parsed->arraylen
-                           : c_type_size(parsed->type, kernel->long_size);
+    size_t item_size = field.shape == FIELD_SCALAR ? field.size : c_type_size(parsed->type, kernel->long_size);
 
+    /* Only as a last resort: some kernels state an array's length wrongly, but never its size. */
+    if (!item_size && field.shape == FIELD_ARRAY && parsed->arraylen)
+        item_size = field.size / parsed->arraylen;
     field.item_size = is_integer_size(item_size) ? item_size : 1;
     field.is_address = strchr(parsed->type, '*') && field.item_size >= 4;
     field.is_signed = (parsed->flags & TEP_FIELD_IS_SIGNED) && !field.is_address;

@@ -16,15 +16,17 @@ static void set_name(struct tasks *tasks, uint32_t tid, struct span name, bool i
         *task = (struct task){text_intern_utf8(&tasks->names, span_to_nul(name)), is_saved};
 }
 
-void tasks_save_line(struct tasks *tasks, struct span line)
+bool tasks_save_line(struct tasks *tasks, struct span line)
 {
     struct reader r = reader_over(line, ORDER_UNKNOWN);
     uint32_t tid = read_digits(&r, 10);
     bool has_tid = line.size - r.left > 1; /* a name may hold a newline, and leave a line without */
     struct span name = read_span(&r, r.left);
+    const struct text *before = tasks_name(tasks, tid);
 
     if (has_tid && name.size && !span_equal(name, span_of_string("<...>")))
         set_name(tasks, tid, name, true);
+    return tasks_name(tasks, tid) != before;
 }
 
 void tasks_save_lines(struct tasks *tasks, struct span text)

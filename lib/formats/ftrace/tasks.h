@@ -20,8 +20,8 @@ struct tasks {
 
 void tasks_clear(struct tasks *);
 
-/* Takes one line of saved_cmdlines: "TID NAME". */
-void tasks_save_line(struct tasks *, struct span line);
+/* Takes one line of saved_cmdlines: "TID NAME". Returns whether that changed anything. */
+bool tasks_save_line(struct tasks *, struct span line);
 void tasks_save_lines(struct tasks *, struct span text);
 void tasks_learn(struct tasks *, uint32_t tid, struct span name);
 

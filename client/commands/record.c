@@ -1,0 +1,173 @@
+/* tracewell record */
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "client/api.h"
+#include "client/display.h"
+#include "client/sources/ftrace_recorder.h"
+#include "client/sources/ftrace_setup.h"
+#include "client/workload.h"
+#include "proto/trace_id.h"
+
+struct session {
+    struct api *api;
+    int64_t duration_ns;
+    sigset_t usual_signals;
+    int signal_fd;
+    struct workload workload;
+    struct instance instance;
+    struct ftrace_recorder *recorder;
+    struct uplink *uplink;
+};
+
+/* While the instance exists, a signal must lead to its removal and not straight to an exit. */
+static int catch_signals(struct session *session, struct error *err)
+{
+    static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD};
+    sigset_t set;
+
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(caught); i++)
+        sigaddset(&set, caught[i]);
+    sigprocmask(SIG_BLOCK, &set, &session->usual_signals);
+    session->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    return session->signal_fd < 0 ? fail_errno(err, "catching signals") : 0;
+}
+
+static bool should_stop(struct session *session)
+{
+    struct signalfd_siginfo signal;
+    bool stops = false;
+
+    while (read(session->signal_fd, &signal, sizeof signal) == sizeof signal)
+        stops |= signal.ssi_signo != SIGCHLD || workload_has_ended(&session->workload);
+    return stops;
+}
+
+/* The key is random: it only lets a first OPEN be repeated if its answer is lost. */
+static int open_trace(struct session *session, json_t *description, struct error *err)
+{
+    struct buffer boot = {0};
+    int64_t wall_offset_ns;
+    uint64_t key;
+
+    arc4random_buf(&key, sizeof key);
+    if (instance_wall_offset(&session->instance, &wall_offset_ns, err))
+        return -1;
+    if (file_read("/proc/sys/kernel/random/boot_id", &boot, err) == 0 && boot.size)
+        json_object_set_new(description, "boot_id", json_text(span_of(boot.bytes, boot.size - 1)));
+    buffer_free(&boot);
+    json_object_update_new(description, json_pack("{so sb sI}", "key", json_sprintf("%" PRIx64, key), "live", true,
+                                                  "wall_offset_ns", (json_int_t)wall_offset_ns));
+    return (session->uplink = uplink_open(&session->api->remote, description, err)) ? 0 : -1;
+}
+
+static int stream_events(struct session *session, struct error *err)
+{
+    int64_t end_ns = time_add(clock_now_ns(CLOCK_MONOTONIC), session->duration_ns);
+
+    if (!argument(session->api->arguments, "quiet"))
+        notice("recording trace " TRACE_ID_FORMAT " in instance %s%s", uplink_trace(session->uplink),
+               session->instance.name, session->workload.pid ? "" : "; Ctrl-C stops");
+    if (workload_release(&session->workload, err))
+        return -1;
+    while (!should_stop(session) && clock_now_ns(CLOCK_MONOTONIC) < end_ns)
+        if (ftrace_recorder_step(session->recorder, session->signal_fd, err))
+            return -1;
+    return ftrace_recorder_stop(session->recorder, err);
+}
+
+static int record_in_instance(struct session *session, json_t *description, struct error *err)
+{
+    const struct arguments *arguments = session->api->arguments;
+    struct event_list events = {0};
+    bool failed = instance_create(&session->instance, err) ||
+                  ftrace_setup(&session->instance, arguments, session->workload.pid, &events, err) ||
+                  open_trace(session, description, err) ||
+                  !(session->recorder = ftrace_recorder_start(&session->instance, &events, session->uplink, err)) ||
+                  stream_events(session, err);
+
+    ftrace_recorder_free(session->recorder);
+    event_list_clear(&events);
+    instance_destroy(&session->instance);
+    return failed ? -1 : 0;
+}
+
+static int deliver(struct session *session, struct error *err)
+{
+    uplink_put(session->uplink, (struct frame){FRAME_CLOSE}, span_of("", 0));
+    if (uplink_drain(session->uplink, 0, err))
+        return fail_within(err, "%zu bytes were not delivered", uplink_backlog(session->uplink));
+    json_t *trace = api_await_trace(session->api, uplink_trace(session->uplink), err);
+    int status = trace ? print_sent_trace(session->api->arguments, trace, err) : -1;
+
+    json_decref(trace);
+    return status;
+}
+
+static int record(struct api *api, struct error *err)
+{
+    const struct arguments *arguments = api->arguments;
+    const char *duration = argument(arguments, "duration");
+    struct session session = {api, INT64_MAX};
+
+    if (duration && !parse_duration(duration, &session.duration_ns))
+        return fail(err, E_INVALID, "--duration takes a time such as 30s or 5m");
+    json_t *description =
+        arguments_description(arguments, arguments->operand_count ? basename(arguments->operands[0]) : "record", err);
+
+    if (!description)
+        return -1;
+    bool failed = catch_signals(&session, err) ||
+                  workload_prepare(&session.workload, arguments->operands, &session.usual_signals,
+                                   argument(arguments, "json"), err) ||
+                  record_in_instance(&session, description, err);
+    int workload_status = workload_finish(&session.workload);
+
+    should_stop(&session); /* those that came so far have been obeyed; the next one ends the program */
+    close(session.signal_fd);
+    sigprocmask(SIG_SETMASK, &session.usual_signals, NULL);
+    if (session.uplink && !failed)
+        failed = deliver(&session, err);
+    uplink_free(session.uplink);
+    json_decref(description);
+    return failed ? -1 : workload_status;
+}
+
+const struct command record_command = {
+    .name = "record",
+    .operands = "[--] [COMMAND [ARGUMENT]...]",
+    .summary = "Stream this machine's kernel events, to be queried as they happen",
+    .details = "It records in a tracefs instance of its own, until COMMAND ends or it is interrupted.\n"
+               "If COMMAND fails, its exit status is passed on.\n",
+    .examples = "  sudo tracewell record -e sched -e irq\n"
+                "  sudo tracewell record -e sched:sched_switch -f 'prev_pid != 0' --duration 30s\n"
+                "  sudo tracewell record -e syscalls -F -c --label build=42 -- make -j8\n",
+    .flags =
+        (const struct flag[]){
+            {"event", 'e', "EVENT", "a system, an event, SYSTEM:EVENT, a glob, or all", true},
+            {"filter", 'f', "FILTER", "an ftrace filter for the last -e", true},
+            {"invert", 'v', NULL, "the -e that follow leave events out"},
+            {"ignore", 'i', NULL, "pass over events that this kernel lacks"},
+            {"plugin", 'p', "TRACER", "a tracer, such as function"},
+            {"function", 'l', "GLOB", "trace only these functions", true},
+            {"notrace", 'n', "GLOB", "do not trace these functions", true},
+            {"only-command", 'F', NULL, "trace only COMMAND"},
+            {"pid", 'P', "PID", "trace only this task", true},
+            {"children", 'c', NULL, "with -F or -P, trace their children too"},
+            {"stack", 'T', NULL, "record the kernel's stack at each event"},
+            {"buffer", 'b', "KIB", "the size of each CPU's ring buffer"},
+            {"clock", 'C', "CLOCK", "the trace clock; default mono"},
+            {"cpumask", 'M', "HEX", "trace only these CPUs"},
+            {"option", 'O', "OPTION", "set a trace option, or clear it with noOPTION", true},
+            {"duration", 0, "TIME", "stop after this long, such as 30s"},
+            {"quiet", 'q', NULL, "do not announce the start"},
+            DESCRIPTION_FLAGS,
+            {0}},
+    .max_operands = INT32_MAX,
+    .operands_end_flags = true,
+    .run_with_api = record,
+};

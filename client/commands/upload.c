@@ -1,0 +1,126 @@
+/* tracewell upload */
+#include <fts.h>
+#include <sys/stat.h>
+
+#include "client/api.h"
+#include "client/display.h"
+#include "client/progress.h"
+#include "client/sources/file.h"
+
+struct sent {
+    char *path;
+    uint64_t trace;
+    uint64_t size_bytes;
+};
+
+struct uploads {
+    struct api *api;
+    ARRAY(struct sent) sent;
+    int exit_status;
+    bool is_hopeless; /* the rest would fail as the last one did */
+};
+
+static void note_failure(struct uploads *uploads, const char *path, struct error *err)
+{
+    if (err->code == E_INVALID) /* the file's fault, and not the command line's */
+        err->code = E_BAD_CAPTURE;
+    uploads->is_hopeless = err->code == E_UNAVAILABLE || err->code == E_UNAUTHORIZED;
+    error_prefix(err, "%s", path);
+    uploads->exit_status = report_error("upload", err);
+}
+
+/* Returns whether it was one to send. */
+static bool send_path(struct uploads *uploads, const char *path, enum file_choice choice)
+{
+    struct error err;
+    struct sent sent = {0};
+    json_t *description =
+        arguments_description(uploads->api->arguments, strcmp(path, "-") == 0 ? "stdin" : basename(path), &err);
+    int status = description ? file_send(&uploads->api->remote, path, choice, description, &sent.trace, &sent.size_bytes, &err) : -1;
+
+    if (status < 0)
+        note_failure(uploads, path, &err);
+    if (sent.trace && status >= 0) {
+        sent.path = string_copy(path);
+        *array_push(&uploads->sent) = sent;
+    }
+    json_decref(description);
+    return status < 0 || sent.trace;
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static void send_directory(struct uploads *uploads, char *path)
+{
+    FTS *walk = allocated(fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name));
+    bool has_any = false;
+    struct error err;
+
+    for (FTSENT *entry; !uploads->is_hopeless && (entry = fts_read(walk));) {
+        if (entry->fts_info == FTS_F) {
+            has_any |= send_path(uploads, entry->fts_path, FILE_IF_CAPTURE);
+        } else if (entry->fts_errno) {
+            error_set(&err, E_IO, "%s", strerror(entry->fts_errno));
+            note_failure(uploads, entry->fts_path, &err);
+        }
+    }
+    fts_close(walk);
+    if (!has_any)
+        note_failure(uploads, path, &(struct error){E_NOT_FOUND, "there is no capture in the directory"});
+}
+
+static void await(struct uploads *uploads, const struct sent *sent)
+{
+    struct error err;
+
+    progress_clear();
+    progress_show("indexing", sent->size_bytes, 0);
+    json_t *trace = api_await_trace(uploads->api, sent->trace, &err);
+
+    if (!trace || print_sent_trace(uploads->api->arguments, trace, &err))
+        note_failure(uploads, sent->path, &err);
+    json_decref(trace);
+}
+
+/* All are sent before any is awaited, so that the server indexes while the rest arrive. */
+static int upload(struct api *api, struct error *err)
+{
+    struct uploads uploads = {api};
+    json_t *description = arguments_description(api->arguments, "", err);
+    struct stat file;
+
+    if (!description)
+        return -1;
+    json_decref(description);
+    for (char **path = api->arguments->operands; *path && !uploads.is_hopeless; path++) {
+        if (stat(*path, &file) == 0 && S_ISDIR(file.st_mode))
+            send_directory(&uploads, *path);
+        else
+            send_path(&uploads, *path, FILE_AS_IT_IS);
+    }
+    array_each (sent, &uploads.sent) {
+        if (!uploads.is_hopeless)
+            await(&uploads, sent);
+        free(sent->path);
+    }
+    free(uploads.sent.items);
+    return uploads.exit_status;
+}
+
+const struct command upload_command = {
+    .name = "upload",
+    .operands = "PATH...",
+    .summary = "Send captures, and return when they can be queried",
+    .details = "A capture is a trace.dat, perhaps compressed with gzip or zstd; - is standard input.\n"
+               "From a directory it takes only captures, and follows no links.\n"
+               "Running the same command again resumes an upload, and never makes a second trace.\n",
+    .examples = "  tracewell upload trace.dat\n"
+                "  tracewell upload artifacts/ --label branch=main --label job=boot --json\n",
+    .flags = (const struct flag[]){DESCRIPTION_FLAGS, {0}},
+    .min_operands = 1,
+    .max_operands = INT32_MAX,
+    .run_with_api = upload,
+};

@@ -1,0 +1,34 @@
+/* Output for people. Text from a trace or a server is shown, never sent to the terminal as codes. */
+#pragma once
+
+#include "client/command.h"
+
+/* A line on standard error. */
+void notice(const char *format, ...) PRINTF_LIKE(1);
+
+/* Shows the error and returns the exit status for it. */
+int report_error(const char *what, const struct error *);
+
+/* Warns of a list of loss entries, if it has any. */
+void notice_loss(const json_t *loss);
+
+/* One entry, in a line. */
+void put_loss(struct buffer *, const json_t *entry);
+
+/* Strings without their quotes, null as "-", objects as key=value, anything else as JSON. */
+void put_plainly(struct buffer *, const json_t *);
+
+/* An integer, even if it was quoted or read as a real. */
+int64_t integer_of(const json_t *);
+
+/* Nanoseconds as 12.000000345. */
+void put_seconds(struct buffer *, int64_t ns);
+
+/* Nanoseconds as 1.20 s, 340 ms... */
+void put_duration(struct buffer *, int64_t ns);
+
+/* A line of JSON on standard output, minding --int64. */
+void print_json(const struct arguments *, const json_t *);
+
+/* Prints what became of a trace that was sent: its object, or a summary. Fails if the trace did. */
+int print_sent_trace(const struct arguments *, const json_t *trace, struct error *);

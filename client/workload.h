@@ -1,0 +1,28 @@
+/* The command that `record` runs. It is started early and held, so that its pid can be filtered on. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* All zeros is none, for which every function here does nothing. */
+struct workload {
+    pid_t pid;
+    const char *name;
+    int channel;
+    bool has_ended;
+    int status;
+};
+
+/* `argv` may be empty. With `spare_stdout`, its output goes to standard error. */
+int workload_prepare(struct workload *, char **argv, const sigset_t *signal_mask, bool spare_stdout,
+                     struct error *);
+
+/* Lets it run. Fails if the program cannot be started. */
+int workload_release(struct workload *, struct error *);
+
+bool workload_has_ended(struct workload *);
+
+/* Its exit status, as a shell would give it. One that still runs is asked to end, and counts as 0. */
+int workload_finish(struct workload *);
