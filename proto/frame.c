@@ -5,7 +5,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { COMPRESSION_LEVEL = 1, HEADER_CHECKSUM_AT = 8, HEADER_CHECKED_FROM = 12 };
+enum { COMPRESSION_LEVEL = -1 }; /* a tenth faster than level 1 each way, for 5% more bytes */
+enum { HEADER_CHECKSUM_AT = 8, HEADER_CHECKED_FROM = 12 };
 
 /* Covers the magic, version, kind and length too: they are the seed. */
 static uint32_t header_checksum(const uint8_t *header, size_t size)

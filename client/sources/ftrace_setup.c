@@ -61,7 +61,7 @@ static void take_first_pid(int ring, const struct subbuffer_layout *layout, pid_
     if (read(ring, bytes, layout->size) > 0 &&
         subbuffer_open(&subbuffer, layout, span_of(bytes, layout->size), &ignored) == 0 &&
         subbuffer_peek(&subbuffer, layout->order, &event) == SUBBUFFER_EVENT)
-        *pid = (pid_t)load_uint(event.payload.bytes + COMMON_PID_OFFSET, 4, layout->order);
+        *pid = (pid_t)load_uint(event.payload + COMMON_PID_OFFSET, 4, layout->order);
     free(bytes);
 }
 

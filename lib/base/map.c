@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 
+enum { SMALL_CAPACITY = 4096 };
+
 static void grow(struct map *map)
 {
     struct map grown = {.count = map->count, .capacity = MAX(2 * map->capacity, 16)};
@@ -19,7 +21,8 @@ static void grow(struct map *map)
 void map_put(struct map *map, uint64_t key, const void *value)
 {
     assert(value);
-    if (2 * map->count >= map->capacity)
+    /* A collision is a mispredicted branch, so a table that fits the cache is kept emptier. */
+    if ((map->capacity < SMALL_CAPACITY ? 8 : 2) * map->count >= map->capacity)
         grow(map);
     struct map_entry *entry = map_probe(map, key);
 

@@ -18,12 +18,12 @@ struct map {
 /* Spreads a key over the high bits of the result. */
 static inline uint64_t hash_u64(uint64_t key)
 {
-    return key * 0x9e3779b97f4a7c15;
+    return (key ^ key >> 29) * 0x9e3779b97f4a7c15;
 }
 
 static inline struct map_entry *map_probe(const struct map *map, uint64_t key)
 {
-    for (size_t at = hash_u64(key) >> 36;; at++) {
+    for (size_t at = hash_u64(key) >> (64 - __builtin_ctzll(map->capacity));; at++) {
         struct map_entry *entry = &map->entries[at & (map->capacity - 1)];
 
         if (entry->key == key || !entry->value)

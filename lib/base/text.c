@@ -15,21 +15,16 @@ struct text *text_new(struct arena *arena, struct span span)
     return text;
 }
 
-/* Finds the text, or else the key under which to add it: a taken key passes on to the next one. */
-static const struct text *find(const struct text_pool *pool, struct span span, uint64_t *key)
+/* A key that another text has taken passes on to the next one. */
+static struct text *find_or_add(struct text_pool *pool, struct span span)
 {
-    for (*key = XXH3_64bits(span.bytes, span.size);; ++*key) {
-        const struct text *text = map_get(&pool->by_hash, *key);
+    uint64_t key = XXH3_64bits(span.bytes, span.size);
+    struct text *text;
 
-        if (!text || span_equal(text_span(text), span))
+    for (; (text = map_get(&pool->by_hash, key)); key++)
+        if (span_equal(text_span(text), span))
             return text;
-    }
-}
-
-static const struct text *add(struct text_pool *pool, struct span span, uint64_t key)
-{
-    struct text *text = text_new(&pool->arena, span);
-
+    text = text_new(&pool->arena, span);
     text->number = pool->by_hash.count;
     map_put(&pool->by_hash, key, text);
     return text;
@@ -37,21 +32,18 @@ static const struct text *add(struct text_pool *pool, struct span span, uint64_t
 
 const struct text *text_intern(struct text_pool *pool, struct span span)
 {
-    uint64_t key;
-    const struct text *text = find(pool, span, &key);
-
-    return text ? text : add(pool, span, key);
+    return find_or_add(pool, span);
 }
 
 const struct text *text_intern_utf8(struct text_pool *pool, struct span span)
 {
+    struct text *text = find_or_add(pool, span);
     struct buffer repaired = {0};
 
-    if (!u8_check(span.bytes, span.size))
-        return text_intern(pool, span);
+    if (text->is_known_utf8 || (text->is_known_utf8 = !u8_check(span.bytes, span.size)))
+        return text;
     put_utf8(&repaired, span);
-    const struct text *text = text_intern(pool, buffer_span(&repaired));
-
+    text = find_or_add(pool, buffer_span(&repaired));
     buffer_free(&repaired);
     return text;
 }

@@ -7,7 +7,8 @@
 /* The bytes are aligned for 64-bit values and followed by a NUL. */
 struct text {
     uint32_t size;
-    uint32_t number; /* in a pool: how many texts came before it */
+    uint32_t number : 31; /* in a pool: how many texts came before it */
+    bool is_known_utf8 : 1;
     char bytes[];
 };
 

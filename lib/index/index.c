@@ -18,7 +18,6 @@ static int index_trace(struct stored_trace *stored, struct outcome *outcome, str
 
 int index_traces(struct store *store, json_t *trace_ids, void (*announce)(uint64_t), struct outcome *outcome, struct error *err)
 {
-    struct frame_loader loader = {&store->storage};
     struct traces traces = {0};
     ARRAY(struct stored_trace *) pending = {0};
     size_t index;
@@ -30,7 +29,7 @@ int index_traces(struct store *store, json_t *trace_ids, void (*announce)(uint64
         catalog_get_trace(store->catalog, json_integer_value(id), array_push(&traces));
     array_each (trace, &traces)
         if (trace_has_tail(trace))
-            *array_push(&pending) = stored_trace_new(store, &loader, trace);
+            *array_push(&pending) = stored_trace_new(store, trace);
     int status = catalog_end(store->catalog, err);
 
     array_each (stored, &pending) {
@@ -40,6 +39,5 @@ int index_traces(struct store *store, json_t *trace_ids, void (*announce)(uint64
     }
     free(pending.items);
     traces_clear(&traces);
-    frame_loader_clear(&loader);
     return status ? status : table_writer_finish(outcome->writer, err);
 }

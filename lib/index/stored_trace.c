@@ -2,26 +2,30 @@
 
 #include <inttypes.h>
 
+#include "index/read_ahead.h"
+
 static int load_frame(const struct stream *stream, uint64_t position, struct buffer *out,
                       uint64_t *start, struct error *err)
 {
     struct stored_trace *stored = stream->source;
-    const struct frame_place *place =
-        stream_index_find(&stored->index.streams.items[stream - stored->capture.streams.items], position);
+    const struct stream_index *index = &stored->index.streams.items[stream - stored->capture.streams.items];
+    const struct frame_place *place = stream_index_find(index, position);
 
     if (!place)
         return fail(err, E_DAMAGED, "the journal has lost the frame at %" PRIu64, position);
     *start = place->position;
-    return frame_load(stored->loader, place, out, err);
+    if (!stored->reader)
+        stored->reader = read_ahead_new(stored->storage);
+    return read_ahead_load(stored->reader, index, place, out, err);
 }
 
-struct stored_trace *stored_trace_new(struct store *store, struct frame_loader *loader,
+struct stored_trace *stored_trace_new(struct store *store, 
                                       struct trace *trace)
 {
     struct stored_trace *stored = allocate(1, sizeof *stored);
 
     stored->trace = trace;
-    stored->loader = loader;
+    stored->storage = &store->storage;
     stored->index = catalog_index_trace(store->catalog, trace->id, &store->open);
     stored->checkpoint = catalog_get_checkpoint(store->catalog, trace->id);
     stored->capture.watermark = trace->is_closed ? INT64_MAX : MIN(stored->index.watermark, INT64_MAX - 1);
@@ -35,6 +39,7 @@ void stored_trace_free(struct stored_trace *stored)
 {
     if (!stored)
         return;
+    read_ahead_free(stored->reader);
     trace_index_clear(&stored->index);
     json_decref(stored->checkpoint);
     free(stored->capture.streams.items);
@@ -63,6 +68,8 @@ int stored_trace_decode(struct stored_trace *stored, struct table_writer *writer
     table_writer_begin_trace(writer, trace->id);
     int status = format->decode(&stored->capture, trace->summary, writer, err);
 
+    read_ahead_free(stored->reader);
+    stored->reader = NULL;
     stored->checkpoint = json_incref(json_object_get(trace->summary, "checkpoint"));
     json_object_del(trace->summary, "checkpoint");
     return status;

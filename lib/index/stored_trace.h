@@ -9,11 +9,12 @@ struct stored_trace {
     struct trace_index index;
     json_t *checkpoint;
     struct capture capture;
-    struct frame_loader *loader;
+    const struct storage *storage;
+    struct read_ahead *reader; /* once something has been read */
 };
 
 /* The trace must outlast it. Call this within a snapshot; the rest does not need one. */
-struct stored_trace *stored_trace_new(struct store *, struct frame_loader *, struct trace *);
+struct stored_trace *stored_trace_new(struct store *, struct trace *);
 void stored_trace_free(struct stored_trace *);
 
 /* Whether there may be events that are not in its tables, and that can be decoded now. */

@@ -58,7 +58,7 @@ static int add_view(struct snapshot *snapshot, struct trace *trace, unsigned nee
     view->trace = trace;
     view->is_usable = check_state(trace, &view->why_not) == 0;
     if ((needs & SNAPSHOT_FRAMES) || (view->is_usable && trace_has_tail(trace)))
-        view->stored = stored_trace_new(store, &snapshot->frames, trace);
+        view->stored = stored_trace_new(store, trace);
     catalog_parts_of_trace(store->catalog, trace->id, &parts);
     array_each (stored, &parts) {
         struct part *part = array_push(&view->parts);
@@ -99,7 +99,7 @@ static void gather_loss(struct trace_view *view)
 int snapshot_open(struct snapshot *snapshot, struct store *store, struct snapshot_request request,
                   struct error *err)
 {
-    *snapshot = (struct snapshot){.tables = {store}, .frames = {&store->storage}};
+    *snapshot = (struct snapshot){.tables = {store}};
     if (store_begin_snapshot(store, err))
         return -1;
     int status = read_catalog(snapshot, request, err);
@@ -124,7 +124,6 @@ void snapshot_close(struct snapshot *snapshot)
     free(snapshot->views.items);
     traces_clear(&snapshot->traces);
     table_reader_clear(&snapshot->tables);
-    frame_loader_clear(&snapshot->frames);
 }
 
 int64_t view_wall_offset(const struct trace_view *view)

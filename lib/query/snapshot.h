@@ -33,7 +33,6 @@ struct snapshot {
     ARRAY(struct trace_view) views; /* newest first */
     bool has_more;
     struct table_reader tables;
-    struct frame_loader frames;
 };
 
 /* snapshot_close() is needed even on failure. */

@@ -20,7 +20,7 @@ typedef int table_file_fn(void *context, struct table_file *, struct error *);
 
 /* Where the rows of one schema go. */
 struct table {
-    uint64_t *next_row, *checked_end;
+    uint64_t *next_row, *block_end;
     size_t width;
     struct text_pool *texts; /* for the texts and lists of the row that was appended last */
 };
@@ -28,7 +28,7 @@ struct table {
 struct table_writer *table_writer_new(bool compress, table_file_fn *, void *context);
 void table_writer_free(struct table_writer *);
 
-/* Takes the schema. The table lasts as long as the writer. */
+/* Takes the schema, of at most 4096 columns. The table lasts as long as the writer. */
 struct table *table_writer_table(struct table_writer *, struct schema *);
 
 /* Rows appended from now on belong to this trace. */
@@ -45,8 +45,9 @@ void table_make_room(struct table *);
 /* A row for the caller to fill. Rows need not come in order, but that is the fast case. */
 static inline uint64_t *table_append(struct table *table)
 {
-    if (table->next_row == table->checked_end)
+    if (table->next_row == table->block_end)
         table_make_room(table);
     table->next_row += table->width;
+    __builtin_prefetch((const void *)((uintptr_t)table->next_row + 256), 1);
     return table->next_row - table->width;
 }

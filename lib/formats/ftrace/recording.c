@@ -164,7 +164,7 @@ int recording_next(struct recording *recording, struct record *record, struct er
         return -1;
     record->ts = ring->ts;
     record->ring = ring;
-    record->payload = ring->event.payload;
+    record->payload = span_of(ring->event.payload, ring->event.size);
     record->tie = ring_take(ring);
     record->type = kernel_type(&recording->kernel,
                                load_uint(record->payload.bytes, 2, recording->kernel.order));

@@ -3,6 +3,7 @@
 enum { TYPE_LONG_EVENT, TYPE_PADDING = 29, TYPE_TIME_EXTEND, TYPE_TIME_STAMP };
 enum { TYPE_BITS = 5, DELTA_BITS = 27, STAMP_BITS = 59 };
 enum { SUBBUFFER_MAX_SIZE = 16 << 20 };
+enum { PREFETCH_BYTES = 768 }; /* another core has just decompressed the bytes */
 
 #define COMMIT_SIZE_MASK ((UINT32_C(1) << 27) - 1)
 #define COMMIT_LOST_COUNT_STORED (UINT32_C(1) << 30)
@@ -80,8 +81,9 @@ enum subbuffer_step subbuffer_peek(struct subbuffer *subbuffer, enum byte_order 
         if (type < TYPE_PADDING) {
             uint32_t size = type == TYPE_LONG_EVENT ? (read_u32(&r) - 1) & ~3U : 4 * type;
 
-            *event = (struct raw_event){read_span(&r, size), time};
-            return event->payload.size < EVENT_MIN_SIZE ? SUBBUFFER_MALFORMED : SUBBUFFER_EVENT;
+            *event = (struct raw_event){read_span(&r, size).bytes, size, time};
+            __builtin_prefetch((const void *)((uintptr_t)r.next + PREFETCH_BYTES));
+            return r.overrun || size < EVENT_MIN_SIZE ? SUBBUFFER_MALFORMED : SUBBUFFER_EVENT;
         }
         if (type == TYPE_PADDING && !delta) /* it fills the rest */
             break;

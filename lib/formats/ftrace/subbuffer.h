@@ -26,7 +26,8 @@ int subbuffer_open(struct subbuffer *, const struct subbuffer_layout *, struct s
                    struct error *);
 
 struct raw_event {
-    struct span payload;
+    const uint8_t *payload;
+    uint32_t size;
     uint64_t time;
 };
 
@@ -40,6 +41,6 @@ enum subbuffer_step subbuffer_peek(struct subbuffer *, enum byte_order, struct r
 
 static inline void subbuffer_pass(struct subbuffer *subbuffer, const struct raw_event *event)
 {
-    subbuffer->next = event->payload.bytes + event->payload.size;
+    subbuffer->next = event->payload + event->size;
     subbuffer->time = event->time;
 }
