@@ -21,6 +21,7 @@ struct session {
     struct instance instance;
     struct ftrace_recorder *recorder;
     struct uplink *uplink;
+    bool has_begun;
 };
 
 /* While the instance exists, a signal must lead to its removal and not straight to an exit. */
@@ -74,6 +75,7 @@ static int stream_events(struct session *session, struct error *err)
                session->instance.name, session->workload.pid ? "" : "; Ctrl-C stops");
     if (workload_release(&session->workload, err))
         return -1;
+    session->has_begun = true;
     while (!should_stop(session) && clock_now_ns(CLOCK_MONOTONIC) < end_ns)
         if (ftrace_recorder_step(session->recorder, session->signal_fd, err))
             return -1;
@@ -108,6 +110,17 @@ static int deliver(struct session *session, struct error *err)
     return status;
 }
 
+/* One that never began is deleted. One that broke off stays open, so that it does not look whole. */
+static void give_up(struct session *session)
+{
+    struct error ignored;
+
+    if (session->has_begun)
+        uplink_drain(session->uplink, 0, &ignored);
+    else
+        json_decref(api_call(session->api, api_request("DELETE", "/v1/traces/" TRACE_ID_FORMAT, uplink_trace(session->uplink)), &ignored));
+}
+
 static int record(struct api *api, struct error *err)
 {
     const struct arguments *arguments = api->arguments;
@@ -130,7 +143,9 @@ static int record(struct api *api, struct error *err)
     should_stop(&session); /* those that came so far have been obeyed; the next one ends the program */
     close(session.signal_fd);
     sigprocmask(SIG_SETMASK, &session.usual_signals, NULL);
-    if (session.uplink && !failed)
+    if (session.uplink && failed)
+        give_up(&session);
+    else if (session.uplink)
         failed = deliver(&session, err);
     uplink_free(session.uplink);
     json_decref(description);

@@ -20,20 +20,15 @@ struct source {
     bool is_named_file; /* as opposed to a pipe, or a file that others may have read from */
     struct stat status;
     uint64_t read_bytes;
-    struct buffer piece;
 };
 
-static int read_piece(void *context, struct span *piece, struct error *err)
+static ssize_t read_source(void *context, void *bytes, size_t size, struct error *err)
 {
     struct source *source = context;
-    uint8_t *room = buffer_reserve(&source->piece, FRAME_USUAL_PLAIN_SIZE);
-    ssize_t size = TEMP_FAILURE_RETRY(read(source->fd, room, FRAME_USUAL_PLAIN_SIZE));
+    ssize_t got = TEMP_FAILURE_RETRY(read(source->fd, bytes, size));
 
-    if (size < 0)
-        return fail_errno(err, "reading");
-    source->read_bytes += size;
-    *piece = span_of(room, size);
-    return 0;
+    source->read_bytes += MAX(got, 0);
+    return got < 0 ? fail_errno(err, "reading") : got;
 }
 
 /* The same for the same version of the same file, sent with the same description. */
@@ -92,10 +87,10 @@ static int send_frames(struct source *source, struct packer *packer, struct upli
 static int send_source(const struct remote *remote, struct source *source, enum file_choice choice,
                        json_t *description, uint64_t *trace, struct error *err)
 {
-    struct packer *packer = packer_new(read_piece, source, err);
+    struct packer *packer = packer_new(read_source, source);
     struct uplink *uplink = NULL;
     struct span start;
-    int status = !packer || packer_peek(packer, &start, err) ? -1 : 0;
+    int status = packer_peek(packer, &start, err);
 
     if (choice == FILE_IF_CAPTURE && (status ? !source->read_bytes && err->code == E_INVALID : !format_of_file(start))) {
         status = 0;
@@ -123,7 +118,6 @@ int file_send(const struct remote *remote, const char *path, enum file_choice ch
     int status = send_source(remote, &source, choice, description, trace, err);
 
     *size_bytes = source.read_bytes;
-    buffer_free(&source.piece);
     close(source.fd);
     return status;
 }

@@ -1,7 +1,5 @@
 #include "pack/packer.h"
 
-#include <archive.h>
-
 #include "base/pipeline.h"
 
 struct block {
@@ -10,38 +8,13 @@ struct block {
 };
 
 struct packer {
-    packer_read_fn *read;
-    void *context;
-    struct archive *archive;
-    bool has_read_failed, has_ended;
-    struct error read_failure;
-
+    struct unwrapper *input;
+    bool has_ended;
     uint64_t trace, wanted_position, position;
     struct block *peeked, *spare;
     struct pipeline *pipeline;
     ZSTD_CCtx *compressors[PIPELINE_MAX_THREADS];
 };
-
-static la_ssize_t read_input(struct archive *archive, void *context, const void **bytes)
-{
-    struct packer *packer = context;
-    struct span span = {0};
-
-    packer->has_read_failed = packer->read(packer->context, &span, &packer->read_failure);
-    *bytes = span.bytes;
-    return packer->has_read_failed ? -1 : (la_ssize_t)span.size;
-}
-
-static int fail_reading(struct packer *packer, struct error *err)
-{
-    const char *reason = archive_error_string(packer->archive);
-
-    if (!packer->has_read_failed)
-        return fail(err, E_INVALID, "the compressed file is damaged or cut short: %s",
-                    reason ? reason : "it ends early");
-    *err = packer->read_failure;
-    return -1;
-}
 
 static void free_block(struct block *block)
 {
@@ -64,29 +37,13 @@ static void encode_block(void *item, unsigned thread, void *context)
     frame_encode(&frame, buffer_span(&block->plain), packer->compressors[thread], &block->frame);
 }
 
-struct packer *packer_new(packer_read_fn *read, void *context, struct error *err)
+struct packer *packer_new(input_fn *read, void *context)
 {
     struct packer *packer = allocate(1, sizeof *packer);
-    struct archive_entry *entry;
 
-    packer->read = read;
-    packer->context = context;
+    packer->input = unwrapper_new(read, context);
     packer->pipeline = pipeline_new(encode_block, packer);
-    packer->archive = allocated(archive_read_new());
-    archive_read_support_filter_gzip(packer->archive);
-    archive_read_support_filter_zstd(packer->archive);
-    archive_read_support_format_raw(packer->archive);
-    archive_read_support_format_empty(packer->archive);
-    int status = archive_read_open(packer->archive, packer, NULL, read_input, NULL);
-
-    if (status == ARCHIVE_OK && (status = archive_read_next_header(packer->archive, &entry)) == ARCHIVE_OK)
-        return packer;
-    if (status == ARCHIVE_EOF && !packer->has_read_failed)
-        error_set(err, E_INVALID, "the capture is empty");
-    else
-        fail_reading(packer, err);
-    packer_free(packer);
-    return NULL;
+    return packer;
 }
 
 void packer_free(struct packer *packer)
@@ -100,7 +57,7 @@ void packer_free(struct packer *packer)
         ZSTD_freeCCtx(packer->compressors[i]);
     free_block(packer->peeked);
     free_block(packer->spare);
-    archive_read_free(packer->archive);
+    unwrapper_free(packer->input);
     free(packer);
 }
 
@@ -110,16 +67,13 @@ static int read_block(struct packer *packer, struct error *err)
     if (packer->peeked)
         return 0;
     struct block *block = packer->peeked = packer->spare ? packer->spare : allocate(1, sizeof *block);
-    la_ssize_t size = archive_read_data(packer->archive, buffer_reserve(&block->plain, FRAME_USUAL_PLAIN_SIZE),
-                                        FRAME_USUAL_PLAIN_SIZE);
 
     packer->spare = NULL;
-    if (size < 0 || packer->has_read_failed)
-        return fail_reading(packer, err);
-    block->plain.size = size;
+    if (unwrapper_read(packer->input, FRAME_USUAL_PLAIN_SIZE, &block->plain, err))
+        return -1;
     block->position = packer->position;
-    packer->position += size;
-    return 0;
+    packer->position += block->plain.size;
+    return packer->position ? 0 : fail(err, E_INVALID, "the capture is empty");
 }
 
 int packer_peek(struct packer *packer, struct span *start, struct error *err)

@@ -1,6 +1,7 @@
 /* Cuts a capture file into frames, less any outer gzip or zstd, compressing on spare cores. */
 #pragma once
 
+#include "pack/unwrapper.h"
 #include "proto/frame.h"
 
 /* The name of the stream that holds an uploaded file. */
@@ -8,10 +9,7 @@
 
 struct packer;
 
-/* Gives the next bytes of the input, which last until the next call. An empty span is the end. */
-typedef int packer_read_fn(void *context, struct span *, struct error *);
-
-struct packer *packer_new(packer_read_fn *, void *context, struct error *);
+struct packer *packer_new(input_fn *, void *context);
 void packer_free(struct packer *);
 
 /* The first bytes of the plain content, before any frame is taken. */

@@ -1,0 +1,19 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+find_package(Python3 3.11 REQUIRED)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${name} query PkgConfig::cmocka)
+  add_test(NAME unit/${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
+
+file(GLOB end_to_end_tests CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(source ${end_to_end_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_test(NAME e2e/${name} COMMAND ${Python3_EXECUTABLE} -B -W ignore::ResourceWarning -m unittest -v ${name}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
+  set_tests_properties(e2e/${name} PROPERTIES ENVIRONMENT TRACEWELL_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
+endforeach()
