@@ -73,7 +73,8 @@ static void any_bytes_make_a_json_string(void **state)
         put_json_string(&out, text_span(text));
         json_t *parsed = json_loads(buffer_string(&out), JSON_DECODE_ANY, NULL);
 
-        assert_string_equal(json_string_value(parsed), c < 128 ? (char[]){'a', (char)c, 0} : "a\uFFFD");
+        assert_string_equal(json_string_value(parsed), c < 128 ? text->bytes : "a\uFFFD");
+        assert_true(c >= 128 || text->bytes[1] == c);
         json_decref(parsed);
         buffer_free(&out);
     }
