@@ -28,16 +28,7 @@ struct chunk {
     uint64_t least, greatest;
 };
 
-struct chunk_encoder;
-
-struct chunk_encoder *chunk_encoder_new(bool compress);
-void chunk_encoder_free(struct chunk_encoder *);
-
-/* Appends the pages of 1 to ROW_GROUP_MAX_ROWS cells. The chunk's offset is within `out`. */
-struct chunk chunk_encode(struct chunk_encoder *, const struct column *, const uint64_t *cells,
-                          size_t rows, struct buffer *out);
-
-/* A decoded chunk: the cell of row i is cells[codes[i]]. */
+/* A chunk in memory: the cell of row i is cells[codes[i]]. */
 struct vector {
     const uint16_t *codes;
     const uint64_t *cells;
@@ -47,6 +38,15 @@ struct vector {
 /* The codes of a vector with one cell, and of a vector with one cell for each row. */
 const uint16_t *codes_all_zero(void);
 const uint16_t *codes_counting_up(void);
+
+struct chunk_encoder;
+
+struct chunk_encoder *chunk_encoder_new(bool compress);
+void chunk_encoder_free(struct chunk_encoder *);
+
+/* Appends the pages of 1 to ROW_GROUP_MAX_ROWS rows. The chunk's offset is within `out`. Every cell
+ * must occur, and CELL_NULL at most once. */
+struct chunk chunk_encode(struct chunk_encoder *, const struct column *, struct vector, size_t rows, struct buffer *out);
 
 /* Memory that vectors point into. All zeros is an empty one. */
 struct vector_memory {

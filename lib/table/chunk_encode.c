@@ -4,17 +4,14 @@
 #include "table/delta.h"
 #include "table/thrift.h"
 
-enum { COMPRESSION_LEVEL = 1, SLOT_BITS_MAX = 16 };
+enum { COMPRESSION_LEVEL = 1 };
 
 struct chunk_encoder {
     ZSTD_CCtx *compressor;
     struct buffer page, compressed, levels;
 
-    size_t distinct_count;
-    uint64_t distinct[ROW_GROUP_MAX_ROWS];
-    uint16_t slots[1 << SLOT_BITS_MAX]; /* a hash table of codes, plus one */
+    uint64_t cells[ROW_GROUP_MAX_ROWS];
     uint16_t codes[ROW_GROUP_MAX_ROWS];
-    uint64_t present[ROW_GROUP_MAX_ROWS];
 };
 
 struct chunk_encoder *chunk_encoder_new(bool compress)
@@ -121,83 +118,50 @@ static void encode_lists(struct chunk_encoder *encoder, const uint64_t *cells, s
             put_uint(&encoder->page, list_item(cell_text(cells[row]), i), 8, ORDER_LITTLE);
 }
 
-/* Leaves the cells that are not null in encoder->present, and their levels in encoder->levels. */
-static size_t separate_nulls(struct chunk_encoder *encoder, const uint64_t *cells, size_t rows)
+/* Puts a level for each row in encoder->levels, and takes the nulls out of the vector. Returns what is left. */
+static size_t separate_nulls(struct chunk_encoder *encoder, struct vector *vector, size_t rows)
 {
-    uint8_t *levels = buffer_extend(&encoder->levels, rows);
-    size_t count = 0;
+    uint8_t *levels = memset(buffer_extend(&encoder->levels, rows), 1, rows);
+    size_t null_code = 0, count = 0;
 
+    while (null_code < vector->cell_count && vector->cells[null_code] != CELL_NULL)
+        null_code++;
+    if (null_code == vector->cell_count)
+        return rows;
     for (size_t row = 0; row < rows; row++) {
-        bool present = cells[row] != CELL_NULL;
+        uint16_t code = vector->codes[row];
 
-        encoder->present[count] = cells[row];
-        levels[row] = present;
-        count += present;
+        encoder->codes[count] = code - (code > null_code);
+        count += levels[row] = code != null_code;
     }
+    for (size_t code = 0; code + 1 < vector->cell_count; code++)
+        encoder->cells[code] = vector->cells[code + (code >= null_code)];
+    *vector = (struct vector){encoder->codes, encoder->cells, vector->cell_count - 1};
     return count;
 }
 
-static bool all_equal(const uint64_t *cells, size_t count)
-{
-    return count < 2 || memcmp(cells, cells + 1, (count - 1) * sizeof *cells) == 0;
-}
-
-/* Fills `distinct` and `codes`, or gives up once there are more than `limit` distinct cells. */
-static bool build_dictionary(struct chunk_encoder *encoder, const uint64_t *cells, size_t count,
-                             size_t limit)
-{
-    if (all_equal(cells, count)) {
-        encoder->distinct[0] = count ? cells[0] : 0;
-        encoder->distinct_count = count > 0;
-        return true;
-    }
-    unsigned bits = MIN(66 - __builtin_clzll(count), SLOT_BITS_MAX);
-    size_t mask = ((size_t)1 << bits) - 1, distinct_count = 0;
-
-    memset(encoder->slots, 0, sizeof *encoder->slots << bits);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t cell = cells[i];
-        size_t slot = hash_u64(cell) >> (64 - bits), code;
-
-        while ((code = encoder->slots[slot]) && encoder->distinct[code - 1] != cell)
-            slot = (slot + 1) & mask;
-        if (!code) {
-            if (distinct_count == limit)
-                return false;
-            encoder->distinct[distinct_count] = cell;
-            encoder->slots[slot] = code = ++distinct_count;
-        }
-        encoder->codes[i] = code - 1;
-    }
-    encoder->distinct_count = distinct_count;
-    return true;
-}
-
-static void put_dictionary(struct chunk_encoder *encoder, const struct column *column)
+static void put_dictionary(struct buffer *page, const struct column *column, struct vector vector)
 {
     bool is_text = column_holds_pointers(column);
 
-    for (size_t i = 0; i < encoder->distinct_count; i++) {
-        uint64_t cell = encoder->distinct[i];
-
+    for (const uint64_t *cell = vector.cells; cell < vector.cells + vector.cell_count; cell++) {
         if (is_text) {
-            put_uint(&encoder->page, cell_text(cell)->size, 4, ORDER_LITTLE);
-            put_span(&encoder->page, text_span(cell_text(cell)));
+            put_uint(page, cell_text(*cell)->size, 4, ORDER_LITTLE);
+            put_span(page, text_span(cell_text(*cell)));
         } else {
-            put_uint(&encoder->page, cell, 8, ORDER_LITTLE);
+            put_uint(page, *cell, 8, ORDER_LITTLE);
         }
     }
 }
 
 /* One run of code 0, or else all codes as one "bit-packed" run of whole bytes. */
-static void put_codes(struct chunk_encoder *encoder, size_t count)
+static void put_codes(struct buffer *page, struct vector vector, size_t count)
 {
-    struct buffer *page = &encoder->page;
-    const uint16_t *restrict codes = encoder->codes;
-    size_t width_bytes = encoder->distinct_count > 256 ? 2 : 1, groups = (count + 7) / 8;
+    const uint16_t *restrict codes = vector.codes;
+    size_t width_bytes = vector.cell_count > 256 ? 2 : 1, groups = (count + 7) / 8;
 
     put_byte(page, 8 * width_bytes);
-    if (encoder->distinct_count == 1) {
+    if (vector.cell_count == 1) {
         put_varint(page, count << 1);
         put_byte(page, 0);
         return;
@@ -229,46 +193,48 @@ static void find_range(const struct column *column, const uint64_t *cells, size_
     chunk->greatest = greatest ^ flip;
 }
 
-static void encode_scalars(struct chunk_encoder *encoder, const struct column *column,
-                           const uint64_t *cells, size_t rows, struct chunk *chunk,
-                           struct buffer *out)
+static void encode_coded(struct chunk_encoder *encoder, const struct column *column, struct vector vector,
+                         size_t rows, struct chunk *chunk, struct buffer *out)
 {
-    size_t count = column->optional ? separate_nulls(encoder, cells, rows) : rows;
-    size_t limit = column->optional || column_holds_pointers(column) ? rows
-                   : strcmp(column->path, "ts") == 0                 ? 1
-                                                                     : rows / 2;
+    size_t count = column->optional ? separate_nulls(encoder, &vector, rows) : rows;
 
-    cells = column->optional ? encoder->present : cells;
-    chunk->value_count = rows;
     chunk->null_count = rows - count;
-    if (!build_dictionary(encoder, cells, count, limit)) {
-        chunk->encoding = ENCODING_DELTA;
-        find_range(column, cells, count, chunk);
-        delta_encode(cells, count, &encoder->page);
-        return;
-    }
     chunk->encoding = count ? ENCODING_DICTIONARY : ENCODING_PLAIN;
     if (count) {
-        find_range(column, encoder->distinct, encoder->distinct_count, chunk);
-        put_dictionary(encoder, column);
-        finish_page(encoder, PAGE_DICTIONARY, encoder->distinct_count, chunk, out);
+        find_range(column, vector.cells, vector.cell_count, chunk);
+        put_dictionary(&encoder->page, column, vector);
+        finish_page(encoder, PAGE_DICTIONARY, vector.cell_count, chunk, out);
         chunk->dictionary_size = chunk->size;
     }
     if (column->optional)
         finish_levels(encoder);
     if (count)
-        put_codes(encoder, count);
+        put_codes(&encoder->page, vector, count);
 }
 
-struct chunk chunk_encode(struct chunk_encoder *encoder, const struct column *column,
-                          const uint64_t *cells, size_t rows, struct buffer *out)
+static const uint64_t *cell_for_each_row(struct chunk_encoder *encoder, struct vector vector, size_t rows)
 {
-    struct chunk chunk = {.offset = out->size};
+    if (vector.codes == codes_counting_up())
+        return vector.cells;
+    for (size_t row = 0; row < rows; row++)
+        encoder->cells[row] = vector.cells[vector.codes[row]];
+    return encoder->cells;
+}
 
-    if (column->list)
-        encode_lists(encoder, cells, rows, &chunk);
-    else
-        encode_scalars(encoder, column, cells, rows, &chunk, out);
+struct chunk chunk_encode(struct chunk_encoder *encoder, const struct column *column, struct vector vector,
+                          size_t rows, struct buffer *out)
+{
+    struct chunk chunk = {.offset = out->size, .value_count = rows};
+
+    if (column->list) {
+        encode_lists(encoder, cell_for_each_row(encoder, vector, rows), rows, &chunk);
+    } else if (column->optional || column_holds_pointers(column) || vector.cell_count <= rows / 2) {
+        encode_coded(encoder, column, vector, rows, &chunk, out);
+    } else {
+        chunk.encoding = ENCODING_DELTA;
+        find_range(column, vector.cells, vector.cell_count, &chunk);
+        delta_encode(cell_for_each_row(encoder, vector, rows), rows, &encoder->page);
+    }
     finish_page(encoder, PAGE_DATA, chunk.value_count, &chunk, out);
     return chunk;
 }

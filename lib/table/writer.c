@@ -1,11 +1,10 @@
 #include "table/writer.h"
 
-#include <assert.h>
-
 #include "base/pipeline.h"
 #include "table/batch.h"
 
 enum {
+    BLOCK_ROWS = 64,
     BATCH_MAX_BYTES = 8 << 20,
     ALL_BATCHES_MAX_BYTES = 48 << 20,
     FILE_MAX_BYTES = 16 << 20,
@@ -16,7 +15,9 @@ struct schema_table {
     struct table table; /* first, so that one converts to the other */
     struct table_writer *writer;
     struct schema *schema;
+    uint64_t *block;
     struct batch *batch;
+    size_t expected_rows;
     size_t batch_bytes; /* as last counted in writer->batch_bytes */
     struct footer footer;
     struct buffer file;
@@ -31,16 +32,19 @@ struct table_writer {
     ARRAY(struct schema_table *) tables;
     size_t batch_bytes, file_bytes;
     struct pipeline *pipeline;
-    struct batch_encoder encoders[PIPELINE_MAX_THREADS];
-    struct row_blocks blocks;
+    struct chunk_encoder *encoders[PIPELINE_MAX_THREADS];
     bool failed;
     struct error failure;
 };
 
 /* Runs on any thread. */
-static void encode_batch(void *batch, unsigned thread, void *writer)
+static void encode_batch(void *batch, unsigned thread, void *context)
 {
-    batch_encode(batch, &((struct table_writer *)writer)->encoders[thread]);
+    struct table_writer *writer = context;
+
+    if (!writer->encoders[thread])
+        writer->encoders[thread] = chunk_encoder_new(writer->compress);
+    batch_encode(batch, writer->encoders[thread]);
 }
 
 static void complete_file(struct schema_table *table)
@@ -73,7 +77,7 @@ static void add_to_file(struct batch *batch)
     put_span(&table->file, buffer_span(&batch->encoded));
     *array_push(&table->footer.groups) = batch->group;
     batch->group.chunks = NULL;
-    batch_free(batch, &writer->blocks);
+    batch_free(batch);
 
     writer->file_bytes += table->file.size - size_before;
     if (table->file.size >= FILE_MAX_BYTES)
@@ -83,6 +87,12 @@ static void add_to_file(struct batch *batch)
             complete_file(*each);
 }
 
+static void empty_block(struct schema_table *table)
+{
+    batch_add_rows(table->batch, table->block, (table->table.next_row - table->block) / table->table.width);
+    table->table.next_row = table->block;
+}
+
 static void submit_batch(struct schema_table *table)
 {
     struct table_writer *writer = table->writer;
@@ -90,7 +100,8 @@ static void submit_batch(struct schema_table *table)
     if (!table->batch)
         return;
     table->batch->group.trace = writer->trace;
-    table->batch->group.rows -= (table->table.block_end - table->table.next_row) / table->table.width;
+    empty_block(table);
+    table->expected_rows = table->batch->group.rows;
     for (struct batch *done;
          (done = pipeline_take(writer->pipeline, pipeline_is_full(writer->pipeline)));)
         add_to_file(done);
@@ -117,7 +128,7 @@ static void keep_within_limits(struct schema_table *table)
     const struct batch *batch = table->batch;
 
     writer->batch_bytes -= table->batch_bytes;
-    table->batch_bytes = batch->blocks.count * ROW_BLOCK_CELLS * sizeof(uint64_t) + batch->texts.arena.size_bytes;
+    table->batch_bytes = batch_size_bytes(batch);
     writer->batch_bytes += table->batch_bytes;
     if (batch->group.rows == ROW_GROUP_MAX_ROWS || table->batch_bytes >= BATCH_MAX_BYTES)
         submit_batch(table);
@@ -125,24 +136,19 @@ static void keep_within_limits(struct schema_table *table)
         submit_batch(largest_table(writer));
 }
 
-/* Until the batch is submitted, its count of rows includes all that this block has room for. */
+/* A row group's size is a multiple of a block's, so a block never straddles two. */
 void table_make_room(struct table *public)
 {
     struct schema_table *table = (struct schema_table *)public;
 
-    if (table->batch)
+    if (table->batch) {
+        empty_block(table);
         keep_within_limits(table);
-    if (!table->batch) {
-        table->batch = allocate(1, sizeof *table->batch);
-        *table->batch = (struct batch){table->schema, .owner = table};
     }
-    struct batch *batch = table->batch;
-    size_t rows = MIN(ROW_BLOCK_CELLS / public->width, ROW_GROUP_MAX_ROWS - batch->group.rows);
-
-    batch->group.rows += rows;
-    public->texts = &batch->texts;
-    public->next_row = *array_push(&batch->blocks) = row_block_take(&table->writer->blocks);
-    public->block_end = public->next_row + rows * public->width;
+    if (!table->batch) {
+        table->batch = batch_new(table->schema, table->expected_rows, table);
+        *public = (struct table){table->block, table->block + BLOCK_ROWS * public->width, public->width, &table->batch->texts};
+    }
 }
 
 struct table_writer *table_writer_new(bool compress, table_file_fn *receive, void *context)
@@ -153,8 +159,6 @@ struct table_writer *table_writer_new(bool compress, table_file_fn *receive, voi
     writer->receive = receive;
     writer->context = context;
     writer->pipeline = pipeline_new(encode_batch, writer);
-    for (size_t i = 0; i < PIPELINE_MAX_THREADS; i++)
-        writer->encoders[i].compress = compress;
     return writer;
 }
 
@@ -163,19 +167,19 @@ void table_writer_free(struct table_writer *writer)
     if (!writer)
         return;
     for (struct batch *batch; (batch = pipeline_take(writer->pipeline, true));)
-        batch_free(batch, &writer->blocks);
+        batch_free(batch);
     pipeline_free(writer->pipeline);
     for (size_t i = 0; i < PIPELINE_MAX_THREADS; i++)
-        batch_encoder_clear(&writer->encoders[i]);
+        chunk_encoder_free(writer->encoders[i]);
     array_each (table, &writer->tables) {
-        batch_free((*table)->batch, &writer->blocks);
+        batch_free((*table)->batch);
+        free((*table)->block);
         footer_clear(&(*table)->footer);
         buffer_free(&(*table)->file);
         schema_free((*table)->schema);
         free(*table);
     }
     free(writer->tables.items);
-    row_blocks_clear(&writer->blocks);
     map_clear(&writer->by_schema, NULL);
     free(writer);
 }
@@ -189,11 +193,11 @@ struct table *table_writer_table(struct table_writer *writer, struct schema *sch
         schema_free(schema);
         return &table->table;
     }
-    assert(schema->columns.count <= ROW_BLOCK_CELLS);
     table = allocate(1, sizeof *table);
     table->table.width = schema->columns.count;
     table->writer = writer;
     table->schema = schema;
+    table->block = reallocate(NULL, BLOCK_ROWS, schema->columns.count * sizeof *table->block);
     *array_push(&writer->tables) = table;
     map_put(&writer->by_schema, id, table);
     return &table->table;

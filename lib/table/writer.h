@@ -28,7 +28,7 @@ struct table {
 struct table_writer *table_writer_new(bool compress, table_file_fn *, void *context);
 void table_writer_free(struct table_writer *);
 
-/* Takes the schema, of at most 4096 columns. The table lasts as long as the writer. */
+/* Takes the schema. The table lasts as long as the writer. */
 struct table *table_writer_table(struct table_writer *, struct schema *);
 
 /* Rows appended from now on belong to this trace. */
@@ -48,6 +48,5 @@ static inline uint64_t *table_append(struct table *table)
     if (table->next_row == table->block_end)
         table_make_room(table);
     table->next_row += table->width;
-    __builtin_prefetch((const void *)((uintptr_t)table->next_row + 256), 1);
     return table->next_row - table->width;
 }

@@ -1,4 +1,4 @@
-#include "table/chunk.h"
+#include "table/batch.h"
 
 #include "testing.h"
 
@@ -28,13 +28,21 @@ static bool decodes_alike(struct span pages, const struct column *column, size_t
     return is_decoded;
 }
 
+/* The pages of the cells, as the last column of a batch whose rows came in reverse. */
 static struct buffer encode(const struct column *column, size_t rows, bool compress)
 {
     struct chunk_encoder *encoder = chunk_encoder_new(compress);
+    struct schema *schema = schema_new("test", span_of("", 0));
+    size_t index = schema_add(schema, NULL, "x", *column);
+    struct batch *batch = batch_new(schema, 0, NULL);
     struct buffer pages = {0};
-    struct chunk chunk = chunk_encode(encoder, column, cells, rows, &pages);
 
-    assert_int_equal(chunk.size, pages.size);
+    for (size_t row = rows; row--;)
+        batch_add_rows(batch, (uint64_t[]){row / 4, row / 2, row, cells[row]}, 1);
+    batch_encode(batch, encoder);
+    put_bytes(&pages, batch->encoded.bytes + batch->group.chunks[index].offset, batch->group.chunks[index].size);
+    batch_free(batch);
+    schema_free(schema);
     chunk_encoder_free(encoder);
     return pages;
 }
@@ -56,7 +64,6 @@ static void integers_of_every_width_come_back(void **state)
     for (int bits = 0; bits <= 64; bits++) {
         for (size_t row = 0; row < COUNT_OF(cells); row++)
             cells[row] = (bits ? next_random(&seed) >> (64 - bits) : 0) - 3;
-        assert_round_trip((struct column){"ts", CELL_INT});
         assert_round_trip((struct column){"x", CELL_UINT});
     }
 }
@@ -96,7 +103,7 @@ static void texts_and_lists_come_back(void **state)
 static void flipped_bit_never_gives_other_values(void **state)
 {
     static const struct column columns[] = {
-        {"ts", CELL_INT}, {"x", CELL_INT, .optional = true}, {"x", CELL_TEXT}, {"x", CELL_INT, .list = true}};
+        {"x", CELL_INT}, {"x", CELL_INT, .optional = true}, {"x", CELL_TEXT}, {"x", CELL_INT, .list = true}};
     struct text_pool pool = {0};
 
     fill_with_lists(&pool);

@@ -19,7 +19,8 @@ struct step {
     size_t column;
     const struct field *field;
 
-    size_t source_column;       /* of the value to name, or the addresses to make a stack of */
+    size_t source_column;       /* of the addresses to make a stack of */
+    struct scalar_step source;  /* of the value to name */
     const struct piece *pieces; /* that print the name */
     size_t piece_count;
     struct map names; /* by value */
@@ -37,18 +38,25 @@ struct plan {
 
 static const struct text no_name;
 
-static void add_scalar(struct plan *plan, const struct field *field, size_t column)
+static struct scalar_step make_scalar(const struct plan *plan, const struct field *field, size_t column)
 {
     uint32_t offset = MAX(field_end(field), 8) - 8;
     uint32_t before = field->offset - offset, after = 8 - before - field->size;
 
-    *array_push(&plan->scalars) = (struct scalar_step){
+    return (struct scalar_step){
         .column = column,
         .offset = offset,
         .shift_up = 8 * (plan->kernel->order == ORDER_BIG ? before : after),
         .shift_down = 64 - 8 * field->size,
         .mask = widen(UINT64_MAX, field->size, field->is_signed),
     };
+}
+
+static inline uint64_t load_scalar(const struct scalar_step *scalar, struct span payload, enum byte_order order)
+{
+    uint64_t word = load_uint(payload.bytes + scalar->offset, 8, order);
+
+    return ((int64_t)(word << scalar->shift_up) >> scalar->shift_down) & scalar->mask;
 }
 
 static void add_field(struct plan *plan, const struct field *field, const char *parent,
@@ -65,7 +73,7 @@ static void add_field(struct plan *plan, const struct field *field, const char *
     size_t index = schema_add(schema, parent, name, column);
 
     if (field->shape == FIELD_SCALAR)
-        add_scalar(plan, field, index);
+        *array_push(&plan->scalars) = make_scalar(plan, field, index);
     else
         *array_push(&plan->steps) =
             (struct step){column.list ? ACTION_LIST : ACTION_TEXT, index, .field = field};
@@ -125,6 +133,7 @@ static void add_names(struct plan *plan, struct schema *schema)
         while (first + step.piece_count < end && !first[step.piece_count].conversion.literal.size &&
                named_field(&first[step.piece_count]) == step.field)
             step.piece_count++;
+        step.source = make_scalar(plan, step.field, 0);
         add_derived(plan, step, "symbolic", step.field->name, schema);
     }
 }
@@ -264,11 +273,13 @@ static const struct text *run_step(struct plan *plan, struct step *step, struct 
 {
     const struct text *name;
     struct span text;
+    uint64_t value;
 
     switch (step->action) {
     case ACTION_NAME:
-        name = map_get(&step->names, row[step->source_column]);
-        name = name ? name : make_name(plan, step, payload, row[step->source_column]);
+        value = load_scalar(&step->source, payload, plan->kernel->order);
+        name = map_get(&step->names, value);
+        name = name ? name : make_name(plan, step, payload, value);
         return name == &no_name ? NULL : name;
     case ACTION_TEXT:
         text = span_to_nul(field_bytes(step->field, payload, plan->kernel->order));
@@ -290,11 +301,8 @@ void plan_run(struct plan *plan, struct span payload, uint64_t *restrict row, st
 {
     enum byte_order order = plan->kernel->order;
 
-    array_each (scalar, &plan->scalars) {
-        uint64_t word = load_uint(payload.bytes + scalar->offset, 8, order);
-
-        row[scalar->column] = ((int64_t)(word << scalar->shift_up) >> scalar->shift_down) & scalar->mask;
-    }
+    array_each (scalar, &plan->scalars)
+        row[scalar->column] = load_scalar(scalar, payload, order);
     array_each (step, &plan->steps)
         row[step->column] = cell_of_text(run_step(plan, step, payload, row, texts));
 }
