@@ -16,7 +16,8 @@ void api_close(struct api *api)
     remote_clear(&api->remote);
 }
 
-int api_run(const struct arguments *arguments, int (*run)(struct api *, struct error *), struct error *err)
+int api_run(const struct arguments *arguments, int (*run)(struct api *, struct error *),
+            struct error *err)
 {
     struct api api = {.arguments = arguments};
     int status = remote_find(&api.remote, arguments, err) ? -1 : run(&api, err);
@@ -44,7 +45,8 @@ void api_add(struct api_request *request, const char *name, const char *value)
         return;
     char *escaped = allocated(curl_easy_escape(NULL, value, 0));
 
-    put_format(&request->target, "%c%s=%s", strchr(buffer_string(&request->target), '?') ? '&' : '?', name, escaped);
+    put_format(&request->target, "%c%s=%s",
+               strchr(buffer_string(&request->target), '?') ? '&' : '?', name, escaped);
     curl_free(escaped);
 }
 
@@ -70,7 +72,8 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *context)
     struct transfer *transfer = context;
 
     if (status_of(transfer->curl) < 300)
-        transfer->failed = transfer->receive(transfer->context, span_of(bytes, size), transfer->err);
+        transfer->failed =
+            transfer->receive(transfer->context, span_of(bytes, size), transfer->err);
     else if (transfer->refusal.size < ERROR_BODY_MAX_BYTES)
         put_bytes(&transfer->refusal, bytes, size);
     return transfer->failed ? 0 : size;
@@ -111,10 +114,11 @@ int api_stream(struct api *api, struct api_request request, api_receive_fn *rece
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
     CURLcode code = curl_easy_perform(curl);
-    int status = transfer.failed          ? -1
-                 : code                   ? remote_fail(&api->remote, curl, code, err)
-                 : status_of(curl) >= 300 ? remote_refusal(status_of(curl), buffer_span(&transfer.refusal), err)
-                                          : 0;
+    int status = transfer.failed ? -1
+                 : code          ? remote_fail(&api->remote, curl, code, err)
+                 : status_of(curl) >= 300
+                     ? remote_refusal(status_of(curl), buffer_span(&transfer.refusal), err)
+                     : 0;
 
     curl_slist_free_all(headers);
     free(url);
@@ -143,7 +147,8 @@ json_t *api_call(struct api *api, struct api_request request, struct error *err)
     json_t *answer = NULL;
 
     if (api_stream(api, request, api_gather, &text, err) == 0)
-        answer = text.size ? json_parse_object(buffer_span(&text), "the server's answer", err) : json_object();
+        answer = text.size ? json_parse_object(buffer_span(&text), "the server's answer", err)
+                           : json_object();
     buffer_free(&text);
     return answer;
 }
@@ -161,8 +166,8 @@ json_t *api_list_traces(struct api *api, const char *operand, size_t limit, stru
     json_t *traces = json_array(), *page = NULL;
 
     do {
-        struct api_request request =
-            api_request("GET", "/v1/traces?limit=%zu", MIN(limit - json_array_size(traces), LIST_PAGE));
+        struct api_request request = api_request("GET", "/v1/traces?limit=%zu",
+                                                 MIN(limit - json_array_size(traces), LIST_PAGE));
 
         api_add(&request, "select", selector);
         api_add(&request, "cursor", json_string_at(page, "next"));
@@ -187,8 +192,11 @@ uint64_t api_find_trace(struct api *api, const char *operand, struct error *err)
     if (json_array_size(traces) == 1)
         id = trace_id_parse(json_string_at(json_array_get(traces, 0), "id"));
     if (traces && !id)
-        error_set(err, E_NOT_FOUND, json_array_size(traces) ? "more than one trace matches \"%s\": give an id, or add last=1"
-                                                            : "no trace matches \"%s\"", operand);
+        error_set(err, E_NOT_FOUND,
+                  json_array_size(traces)
+                      ? "more than one trace matches \"%s\": give an id, or add last=1"
+                      : "no trace matches \"%s\"",
+                  operand);
     json_decref(traces);
     return id;
 }
@@ -196,7 +204,8 @@ uint64_t api_find_trace(struct api *api, const char *operand, struct error *err)
 json_t *api_await_trace(struct api *api, uint64_t id, struct error *err)
 {
     for (int waited_ms = 0;; waited_ms += RETRY_MS) {
-        json_t *trace = api_call(api, api_request("GET", "/v1/traces/" TRACE_ID_FORMAT "?wait=1", id), err);
+        json_t *trace =
+            api_call(api, api_request("GET", "/v1/traces/" TRACE_ID_FORMAT "?wait=1", id), err);
 
         if (trace || err->code != E_UNAVAILABLE || waited_ms >= UPLINK_PATIENCE_MS)
             return trace;

@@ -27,15 +27,17 @@ static void add_flags(struct flag_set *set, const struct flag *flag)
 {
     for (; flag && flag->name; flag++, set->count++) {
         set->flags[set->count] = flag;
-        set->options[set->count] = (struct option){flag->name, flag->value ? required_argument : no_argument,
-                                                   .val = flag->letter ? flag->letter : FIRST_LONG_ONLY + set->count};
+        set->options[set->count] =
+            (struct option){flag->name, flag->value ? required_argument : no_argument,
+                            .val = flag->letter ? flag->letter : FIRST_LONG_ONLY + set->count};
         if (flag->letter)
-            sprintf(set->letters + strlen(set->letters), "%c%s", flag->letter, flag->value ? ":" : "");
+            sprintf(set->letters + strlen(set->letters), "%c%s", flag->letter,
+                    flag->value ? ":" : "");
     }
 }
 
-static int take_flag(struct arguments *arguments, const struct flag_set *set, int code, const char *word,
-                     struct error *err)
+static int take_flag(struct arguments *arguments, const struct flag_set *set, int code,
+                     const char *word, struct error *err)
 {
     for (int i = 0; i < set->count; i++) {
         const struct flag *flag = set->flags[i];
@@ -52,8 +54,8 @@ static int take_flag(struct arguments *arguments, const struct flag_set *set, in
     return fail(err, E_INVALID, code == ':' ? "%s needs a value" : "unknown option %s", word);
 }
 
-int arguments_parse(struct arguments *arguments, const struct command *command, int argc, char **argv,
-                    struct error *err)
+int arguments_parse(struct arguments *arguments, const struct command *command, int argc,
+                    char **argv, struct error *err)
 {
     struct flag_set set = {0};
 
@@ -66,9 +68,10 @@ int arguments_parse(struct arguments *arguments, const struct command *command, 
             return -1;
     arguments->operands = argv + optind;
     arguments->operand_count = argc - optind;
-    if (!argument(arguments, "help") &&
-        (arguments->operand_count < command->min_operands || arguments->operand_count > command->max_operands))
-        return fail(err, E_INVALID, "usage: tracewell %s [OPTION]... %s", command->name, command->operands);
+    if (!argument(arguments, "help") && (arguments->operand_count < command->min_operands ||
+                                         arguments->operand_count > command->max_operands))
+        return fail(err, E_INVALID, "usage: tracewell %s [OPTION]... %s", command->name,
+                    command->operands);
     const char *integers = argument(arguments, "int64");
 
     if (integers && strcmp(integers, "string") != 0 && strcmp(integers, "number") != 0)
@@ -84,12 +87,14 @@ const char *argument(const struct arguments *arguments, const char *name)
     return NULL;
 }
 
-json_t *arguments_description(const struct arguments *arguments, const char *default_name, struct error *err)
+json_t *arguments_description(const struct arguments *arguments, const char *default_name,
+                              struct error *err)
 {
     const char *name = argument(arguments, "name"), *host = argument(arguments, "host");
     json_t *labels = json_object();
-    json_t *description = json_pack("{so so* so}", "name", json_text(span_of_string(name ? name : default_name)),
-                                    "host", host ? json_text(span_of_string(host)) : NULL, "labels", labels);
+    json_t *description =
+        json_pack("{so so* so}", "name", json_text(span_of_string(name ? name : default_name)),
+                  "host", host ? json_text(span_of_string(host)) : NULL, "labels", labels);
     int status = 0;
 
     array_each (flag, &arguments->flags)
@@ -113,7 +118,8 @@ static void print_flags(const struct flag *flag)
 
 void command_print_help(const struct command *command)
 {
-    printf("Usage: tracewell %s [OPTION]... %s\n%s.\n\n", command->name, command->operands, command->summary);
+    printf("Usage: tracewell %s [OPTION]... %s\n%s.\n\n", command->name, command->operands,
+           command->summary);
     if (command->details)
         printf("%s\n", command->details);
     print_flags(command->flags);

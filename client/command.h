@@ -36,8 +36,8 @@ struct command {
     int (*run_with_api)(struct api *, struct error *);
 };
 
-extern const struct command upload_command, record_command, ls_command, show_command, events_command,
-    query_command, export_command, rm_command, login_command;
+extern const struct command upload_command, record_command, ls_command, show_command,
+    events_command, query_command, export_command, rm_command, login_command;
 
 /* Flags that several commands have. */
 // clang-format off
@@ -53,7 +53,8 @@ extern const struct command upload_command, record_command, ls_command, show_com
 // clang-format on
 
 /* `argv[0]` is the command's name. The caller frees arguments->flags.items. */
-int arguments_parse(struct arguments *, const struct command *, int argc, char **argv, struct error *);
+int arguments_parse(struct arguments *, const struct command *, int argc, char **argv,
+                    struct error *);
 
 /* The flag's value; "" if it takes none; NULL if it was not given. */
 const char *argument(const struct arguments *, const char *name);

@@ -38,14 +38,16 @@ int64_t integer_of(const json_t *value)
 {
     if (json_is_real(value))
         return (int64_t)MAX(MIN(json_real_value(value), 9e18), -9e18);
-    return json_is_string(value) ? strtoll(json_string_value(value), NULL, 10) : json_integer_value(value);
+    return json_is_string(value) ? strtoll(json_string_value(value), NULL, 10)
+                                 : json_integer_value(value);
 }
 
 void put_seconds(struct buffer *out, int64_t ns)
 {
     uint64_t size = ns < 0 ? -(uint64_t)ns : (uint64_t)ns;
 
-    put_format(out, "%s%" PRIu64 ".%09" PRIu64, ns < 0 ? "-" : "", size / NS_PER_S, size % NS_PER_S);
+    put_format(out, "%s%" PRIu64 ".%09" PRIu64, ns < 0 ? "-" : "", size / NS_PER_S,
+               size % NS_PER_S);
 }
 
 void put_duration(struct buffer *out, int64_t ns)
@@ -158,5 +160,7 @@ int print_sent_trace(const struct arguments *arguments, const json_t *trace, str
     }
     buffer_free(&line);
     notice_loss(json_object_get(trace, "loss"));
-    return cause ? fail(err, E_BAD_CAPTURE, "%s (kept as trace %s)", cause, json_string_at(trace, "id")) : 0;
+    return cause ? fail(err, E_BAD_CAPTURE, "%s (kept as trace %s)", cause,
+                        json_string_at(trace, "id"))
+                 : 0;
 }

@@ -40,7 +40,8 @@ void grid_print(struct grid *grid)
         struct buffer *cell = &grid->cells.items[i];
 
         column->width = MAX(column->width, width_of(cell));
-        column->has_words |= i >= grid->column_count && strspn(buffer_string(cell), "-.0123456789") < cell->size;
+        column->has_words |=
+            i >= grid->column_count && strspn(buffer_string(cell), "-.0123456789") < cell->size;
     }
     for (size_t i = 0; i < grid->cells.count; i++) {
         const struct grid_column *column = &columns[i % grid->column_count];
@@ -48,8 +49,9 @@ void grid_print(struct grid *grid)
         int padding = column->width - width_of(cell);
         bool is_last = (i + 1) % grid->column_count == 0;
 
-        printf("%*s%s%*s%s", column->has_words || !cell->size ? 0 : padding, "", buffer_string(cell),
-               (column->has_words || !cell->size) && !is_last ? padding : 0, "", is_last ? "\n" : "  ");
+        printf("%*s%s%*s%s", column->has_words || !cell->size ? 0 : padding, "",
+               buffer_string(cell), (column->has_words || !cell->size) && !is_last ? padding : 0,
+               "", is_last ? "\n" : "  ");
         buffer_free(cell);
     }
     free(columns);

@@ -20,8 +20,9 @@ struct link *link_new(const struct remote *remote)
 {
     struct link *link = allocate(1, sizeof *link);
 
-    *link = (struct link){remote, allocated(curl_multi_init()), remote_handle(remote), LINK_CONNECTING,
-                          clock_steady_ms() + UPGRADE_TIMEOUT_MS, allocated(evbuffer_new())};
+    *link = (struct link){
+        remote,          allocated(curl_multi_init()),           remote_handle(remote),
+        LINK_CONNECTING, clock_steady_ms() + UPGRADE_TIMEOUT_MS, allocated(evbuffer_new())};
     curl_easy_setopt(link->curl, CURLOPT_CONNECT_ONLY, 1L);
     curl_multi_add_handle(link->multi, link->curl);
     return link;
@@ -132,14 +133,16 @@ int link_advance(struct link *link, struct error *err)
     return link->state == LINK_OPEN;
 }
 
-void link_wait(struct link *link, bool wants_to_send, struct pollfd *others, size_t count, int timeout_ms)
+void link_wait(struct link *link, bool wants_to_send, struct pollfd *others, size_t count,
+               int timeout_ms)
 {
     struct pollfd *all = allocate(count + 1, sizeof *all);
 
     if (count)
         memcpy(all, others, count * sizeof *all);
     all[count] = (struct pollfd){-1, POLLIN | (wants_to_send ? POLLOUT : 0)};
-    if (link && link->state == LINK_CONNECTING) { /* libcurl has the sockets; the others can wait a little */
+    if (link && link->state ==
+                    LINK_CONNECTING) { /* libcurl has the sockets; the others can wait a little */
         curl_multi_poll(link->multi, NULL, 0, MIN(timeout_ms, 10), NULL);
         timeout_ms = 0;
     } else if (link) {

@@ -21,4 +21,5 @@ struct evbuffer *link_input(struct link *);
 ssize_t link_send(struct link *, struct span, struct error *);
 
 /* Waits for the link, which may be NULL, or for other descriptors to be readable. */
-void link_wait(struct link *, bool wants_to_send, struct pollfd *others, size_t count, int timeout_ms);
+void link_wait(struct link *, bool wants_to_send, struct pollfd *others, size_t count,
+               int timeout_ms);

@@ -11,7 +11,9 @@ static const struct command *const commands[] = {
 
 static void print_overview(FILE *out)
 {
-    fputs("Usage: tracewell COMMAND [OPTION]...\nSend traces to a Tracewell server, and ask it about them.\n\n", out);
+    fputs("Usage: tracewell COMMAND [OPTION]...\nSend traces to a Tracewell server, and ask it "
+          "about them.\n\n",
+          out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nTRACE is an id, a name, or a selector such as last=1 or service=db,host=web-*.\n"
@@ -37,7 +39,8 @@ static int run(const struct command *command, int argc, char **argv)
     if (!status && argument(&arguments, "help"))
         command_print_help(command);
     else if (!status)
-        status = command->run ? command->run(&arguments, &err) : api_run(&arguments, command->run_with_api, &err);
+        status = command->run ? command->run(&arguments, &err)
+                              : api_run(&arguments, command->run_with_api, &err);
     if (status >= 0 && (fflush(stdout) || ferror(stdout)))
         status = fail_errno(&err, "writing the output");
     free(arguments.flags.items);
@@ -47,7 +50,8 @@ static int run(const struct command *command, int argc, char **argv)
 int main(int argc, char **argv)
 {
     const char *word = argc > 1 ? argv[1] : "";
-    bool wants_help = strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+    bool wants_help =
+        strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
     const struct command *command = find_command(wants_help && argc > 2 ? argv[2] : word);
 
     json_set_alloc_funcs(allocate_bytes, free);

@@ -19,7 +19,8 @@ void progress_show(const char *what, uint64_t done_bytes, uint64_t total_bytes)
     drawn_at_ms = clock_steady_ms();
     put_printable(&line, span_of(what, strnlen(what, NAME_MAX_BYTES)));
     if (total_bytes) {
-        size_t percent = 100 * MIN(done_bytes, total_bytes) / total_bytes, filled = percent * BAR_WIDTH / 100;
+        size_t percent = 100 * MIN(done_bytes, total_bytes) / total_bytes,
+               filled = percent * BAR_WIDTH / 100;
 
         put_string(&line, " [");
         put_repeated(&line, '#', filled);

@@ -14,8 +14,8 @@ struct remote {
 };
 
 /*
- * From the flags, else the environment, else the saved login. It wipes the token from the environment,
- * where a child process could find it. remote_clear() is needed even on failure.
+ * From the flags, else the environment, else the saved login. It wipes the token from the
+ * environment, where a child process could find it. remote_clear() is needed even on failure.
  */
 int remote_find(struct remote *, const struct arguments *, struct error *);
 

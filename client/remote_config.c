@@ -29,7 +29,8 @@ static char *own_login_path(void)
 {
     if (variable("XDG_CONFIG_HOME"))
         return string_format("%s/" LOGIN_FILE, variable("XDG_CONFIG_HOME"));
-    return variable("HOME") ? string_format("%s/.config/" LOGIN_FILE, variable("HOME")) : login_path_of(getuid());
+    return variable("HOME") ? string_format("%s/.config/" LOGIN_FILE, variable("HOME"))
+                            : login_path_of(getuid());
 }
 
 /* Under sudo, the login of whoever ran sudo serves where root has none. */
@@ -38,7 +39,8 @@ static char *find_login_path(void)
     char *path = own_login_path();
     int64_t invoker;
 
-    if (access(path, F_OK) == 0 || !variable("SUDO_UID") || !parse_integer(variable("SUDO_UID"), &invoker))
+    if (access(path, F_OK) == 0 || !variable("SUDO_UID") ||
+        !parse_integer(variable("SUDO_UID"), &invoker))
         return path;
     free(path);
     return login_path_of(invoker);
@@ -83,7 +85,8 @@ static int set_url(struct remote *remote, const char *text, struct error *err)
     remote->url = url_part(url, CURLUPART_URL);
     for (size_t size = strlen(remote->url); size && remote->url[size - 1] == '/';)
         remote->url[--size] = 0;
-    remote->is_loopback = strcmp(host, "localhost") == 0 || strcmp(host, "127.0.0.1") == 0 || strcmp(host, "[::1]") == 0;
+    remote->is_loopback = strcmp(host, "localhost") == 0 || strcmp(host, "127.0.0.1") == 0 ||
+                          strcmp(host, "[::1]") == 0;
     free(host);
     curl_url_cleanup(url);
     if (problem || strncmp(remote->url, "https://", strlen("https://")) != 0)
@@ -104,7 +107,8 @@ static int set_token(struct remote *remote, const char *text, const char *source
 }
 
 /* From --token-file or the environment. Leaves remote->authorization NULL if neither has one. */
-static int take_given_token(struct remote *remote, const struct arguments *arguments, struct error *err)
+static int take_given_token(struct remote *remote, const struct arguments *arguments,
+                            struct error *err)
 {
     const char *path = argument(arguments, "token-file");
     char *inherited = getenv("TRACEWELL_TOKEN");
@@ -112,7 +116,9 @@ static int take_given_token(struct remote *remote, const struct arguments *argum
     int status = 0;
 
     if (path)
-        status = file_read(path, &text, err) || set_token(remote, buffer_string(&text), path, err) ? -1 : 0;
+        status = file_read(path, &text, err) || set_token(remote, buffer_string(&text), path, err)
+                     ? -1
+                     : 0;
     else if (inherited && *inherited)
         status = set_token(remote, inherited, "TRACEWELL_TOKEN", err);
     if (inherited)
@@ -136,29 +142,35 @@ static int complete_from_login(struct remote *remote, json_t *login, struct erro
     /* A token that pins no CA would go to anyone who has a certificate for the URL. */
     if (remote->authorization && (remote->token.has_fingerprint || strcmp(url, remote->url) == 0))
         return 0;
-    return fail(err, E_UNAUTHORIZED, "no token for %s: set TRACEWELL_TOKEN, give --token-file, or run 'tracewell login'",
+    return fail(err, E_UNAUTHORIZED,
+                "no token for %s: set TRACEWELL_TOKEN, give --token-file, or run 'tracewell login'",
                 remote->url);
 }
 
 int remote_find(struct remote *remote, const struct arguments *arguments, struct error *err)
 {
-    const char *url = argument(arguments, "url") ? argument(arguments, "url") : variable("TRACEWELL_URL");
+    const char *url =
+        argument(arguments, "url") ? argument(arguments, "url") : variable("TRACEWELL_URL");
     json_t *login = NULL;
 
     *remote = (struct remote){0};
     bool failed = (url && set_url(remote, url, err)) || take_given_token(remote, arguments, err) ||
-                  ((!url || !remote->authorization) && (read_login(&login, err) || complete_from_login(remote, login, err)));
+                  ((!url || !remote->authorization) &&
+                   (read_login(&login, err) || complete_from_login(remote, login, err)));
 
     json_decref(login);
     return failed ? -1 : 0;
 }
 
-int remote_for_login(struct remote *remote, const char *url, const struct arguments *arguments, struct error *err)
+int remote_for_login(struct remote *remote, const char *url, const struct arguments *arguments,
+                     struct error *err)
 {
     char line[256] = "";
 
     *remote = (struct remote){0};
-    url = url ? url : argument(arguments, "url") ? argument(arguments, "url") : variable("TRACEWELL_URL");
+    url = url                          ? url
+          : argument(arguments, "url") ? argument(arguments, "url")
+                                       : variable("TRACEWELL_URL");
     if (set_url(remote, url ? url : DEFAULT_URL, err) || take_given_token(remote, arguments, err))
         return -1;
     if (remote->authorization)
@@ -170,7 +182,8 @@ int remote_for_login(struct remote *remote, const char *url, const struct argume
 
 int remote_save(const struct remote *remote, char **path, struct error *err)
 {
-    json_t *login = json_pack("{ss ss}", "url", remote->url, "token", strrchr(remote->authorization, ' ') + 1);
+    json_t *login =
+        json_pack("{ss ss}", "url", remote->url, "token", strrchr(remote->authorization, ' ') + 1);
     struct buffer text = {0};
 
     *path = own_login_path();

@@ -14,7 +14,8 @@ enum { CONNECT_TIMEOUT_S = 15 };
 static int verify_against_token(X509_STORE_CTX *verification, void *context)
 {
     const struct token *token = context;
-    STACK_OF(X509) *offered = X509_STORE_CTX_get0_untrusted(verification), *trusted = allocated(sk_X509_new_null());
+    STACK_OF(X509) *offered = X509_STORE_CTX_get0_untrusted(verification),
+                   *trusted = allocated(sk_X509_new_null());
     uint8_t fingerprint[SHA256_DIGEST_LENGTH];
 
     for (int i = 0; i < sk_X509_num(offered); i++)
@@ -33,7 +34,8 @@ static CURLcode prepare_tls(CURL *curl, void *tls, void *context)
 {
     struct token *token = context;
 
-    SSL_CTX_set_mode((SSL_CTX *)tls, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_ENABLE_PARTIAL_WRITE);
+    SSL_CTX_set_mode((SSL_CTX *)tls,
+                     SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_ENABLE_PARTIAL_WRITE);
     if (token->has_fingerprint)
         SSL_CTX_set_cert_verify_callback(tls, verify_against_token, token);
     return CURLE_OK;
@@ -74,7 +76,8 @@ int remote_fail(const struct remote *remote, CURL *curl, CURLcode code, struct e
 
     if (code == CURLE_PEER_FAILED_VERIFICATION) {
         curl_easy_getinfo(curl, CURLINFO_SSL_VERIFYRESULT, &detail);
-        return fail(err, E_UNAUTHORIZED, "the token was not sent: the certificate of %s is not %s (%s)", remote->url,
+        return fail(err, E_UNAUTHORIZED,
+                    "the token was not sent: the certificate of %s is not %s (%s)", remote->url,
                     remote->token.has_fingerprint ? "from the CA whose fingerprint is in the token"
                                                   : "one that this system trusts for that name",
                     detail > 1 ? X509_verify_cert_error_string(detail) : "the name differs");
@@ -93,7 +96,8 @@ int remote_refusal(long status, struct span body, struct error *err)
     if (json_object_get(answer, "error"))
         json_to_error(json_object_get(answer, "error"), err);
     else
-        error_set(err, status >= 500 ? E_UNAVAILABLE : E_INTERNAL, "the server answered with status %ld", status);
+        error_set(err, status >= 500 ? E_UNAVAILABLE : E_INTERNAL,
+                  "the server answered with status %ld", status);
     json_decref(answer);
     return -1;
 }

@@ -85,7 +85,8 @@ static void forget_durable(struct uplink *uplink)
 static int acknowledge(struct uplink *uplink, uint64_t count, struct error *err)
 {
     for (; uplink->acknowledged < count; uplink->acknowledged++) {
-        struct span sent = span_of(uplink->queue.bytes + uplink->durable, uplink->sent - uplink->durable);
+        struct span sent =
+            span_of(uplink->queue.bytes + uplink->durable, uplink->sent - uplink->durable);
         struct frame frame;
 
         if (frame_decode_header(sent, &frame, err) <= 0 || frame_size(&frame) > sent.size)
@@ -102,7 +103,8 @@ static int acknowledge(struct uplink *uplink, uint64_t count, struct error *err)
     return 0;
 }
 
-static int take_frame(struct uplink *uplink, const struct frame *frame, struct span bytes, struct error *err)
+static int take_frame(struct uplink *uplink, const struct frame *frame, struct span bytes,
+                      struct error *err)
 {
     if (frame->kind == FRAME_ACK)
         return acknowledge(uplink, frame->position, err);
@@ -163,7 +165,8 @@ static void start_link(struct uplink *uplink)
     uplink->acknowledged = 1;
     uplink->sent = uplink->durable;
     uplink->greeting.size = 0;
-    frame_encode_json((struct frame){FRAME_OPEN, uplink->trace}, uplink->description, &uplink->greeting);
+    frame_encode_json((struct frame){FRAME_OPEN, uplink->trace}, uplink->description,
+                      &uplink->greeting);
 }
 
 /* Returns -1 if trying again would not help. */
@@ -176,14 +179,18 @@ static int drop_link(struct uplink *uplink, const struct error *err)
     if (uplink->opened && !uplink->has_complained)
         notice("%s; holding the data and trying again", err->message);
     uplink->has_complained = uplink->opened;
-    uplink->retry_ms = uplink->failing_since_ms ? MIN(2 * uplink->retry_ms, LONGEST_RETRY_MS) : FIRST_RETRY_MS;
-    uplink->failing_since_ms = uplink->failing_since_ms ? uplink->failing_since_ms : clock_steady_ms();
-    uplink->retry_at_ms = clock_steady_ms() + uplink->retry_ms / 2 + arc4random_uniform(uplink->retry_ms / 2);
+    uplink->retry_ms =
+        uplink->failing_since_ms ? MIN(2 * uplink->retry_ms, LONGEST_RETRY_MS) : FIRST_RETRY_MS;
+    uplink->failing_since_ms =
+        uplink->failing_since_ms ? uplink->failing_since_ms : clock_steady_ms();
+    uplink->retry_at_ms =
+        clock_steady_ms() + uplink->retry_ms / 2 + arc4random_uniform(uplink->retry_ms / 2);
     uplink->last_failure = *err;
     return 0;
 }
 
-int uplink_poll(struct uplink *uplink, struct pollfd *others, size_t count, int timeout_ms, struct error *err)
+int uplink_poll(struct uplink *uplink, struct pollfd *others, size_t count, int timeout_ms,
+                struct error *err)
 {
     if (!uplink->link)
         timeout_ms = (int)MAX(MIN(timeout_ms, uplink->retry_at_ms - clock_steady_ms()), 0);

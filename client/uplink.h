@@ -36,7 +36,8 @@ size_t uplink_backlog(const struct uplink *);
  * Waits up to `timeout_ms` for the server or for other descriptors, and then does what it can. A
  * server that is away is no error; one that refuses is.
  */
-int uplink_poll(struct uplink *, struct pollfd *others, size_t count, int timeout_ms, struct error *);
+int uplink_poll(struct uplink *, struct pollfd *others, size_t count, int timeout_ms,
+                struct error *);
 
 /* Works until the backlog is at most `size_bytes`. It gives up on a server that stays away. */
 int uplink_drain(struct uplink *, size_t size_bytes, struct error *);

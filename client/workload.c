@@ -8,7 +8,8 @@
 #include "base/file.h"
 
 /* The channel closes on exec, so the parent reads either an errno or the end. */
-static _Noreturn void run_when_told(int channel, char **argv, const sigset_t *signal_mask, bool spare_stdout)
+static _Noreturn void run_when_told(int channel, char **argv, const sigset_t *signal_mask,
+                                    bool spare_stdout)
 {
     char go;
 
@@ -22,8 +23,8 @@ static _Noreturn void run_when_told(int channel, char **argv, const sigset_t *si
     _exit(EXIT_FAILURE);
 }
 
-int workload_prepare(struct workload *workload, char **argv, const sigset_t *signal_mask, bool spare_stdout,
-                     struct error *err)
+int workload_prepare(struct workload *workload, char **argv, const sigset_t *signal_mask,
+                     bool spare_stdout, struct error *err)
 {
     int ends[2];
 
@@ -67,7 +68,8 @@ int workload_finish(struct workload *workload)
         return 0;
     close(workload->channel);
     if (workload_has_ended(workload))
-        return WIFEXITED(workload->status) ? WEXITSTATUS(workload->status) : 128 + WTERMSIG(workload->status);
+        return WIFEXITED(workload->status) ? WEXITSTATUS(workload->status)
+                                           : 128 + WTERMSIG(workload->status);
     kill(workload->pid, SIGTERM);
     return 0;
 }

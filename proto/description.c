@@ -52,7 +52,8 @@ int description_check(json_t *description, struct error *err)
     json_t *live = json_object_get(description, "live");
     json_t *offset = json_object_get(description, "wall_offset_ns");
 
-    if (json_check_keys(description, "key name host labels live boot_id wall_offset_ns", "key", err))
+    if (json_check_keys(description, "key name host labels live boot_id wall_offset_ns", "key",
+                        err))
         return -1;
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         json_t *text = json_object_get(description, texts[i]);

@@ -13,8 +13,8 @@ enum { TRACE_ID_DIGITS = 16 };
 /* Zero if the text is not an id. Accepts NULL. */
 static inline uint64_t trace_id_parse(const char *text)
 {
-    bool is_id = text && strspn(text, "0123456789abcdef") == TRACE_ID_DIGITS &&
-                 !text[TRACE_ID_DIGITS];
+    bool is_id =
+        text && strspn(text, "0123456789abcdef") == TRACE_ID_DIGITS && !text[TRACE_ID_DIGITS];
 
     return is_id ? strtoull(text, NULL, 16) : 0;
 }

@@ -62,7 +62,8 @@ static bool add_names(X509 *certificate, const char *const *names, size_t count)
 
     for (size_t i = 0; i < count && added; i++) {
         ASN1_OCTET_STRING *address = a2i_IPADDRESS(names[i]);
-        GENERAL_NAME *name = a2i_GENERAL_NAME(NULL, NULL, NULL, address ? GEN_IPADD : GEN_DNS, names[i], 0);
+        GENERAL_NAME *name =
+            a2i_GENERAL_NAME(NULL, NULL, NULL, address ? GEN_IPADD : GEN_DNS, names[i], 0);
 
         added = name && sk_GENERAL_NAME_push(list, name);
         ASN1_OCTET_STRING_free(address);

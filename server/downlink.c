@@ -42,7 +42,8 @@ static void resume_reading(struct downlink *downlink)
 {
     downlink->is_held = false;
     bufferevent_enable(downlink->socket, EV_READ);
-    bufferevent_trigger(downlink->socket, EV_READ, BEV_TRIG_IGNORE_WATERMARKS | BEV_TRIG_DEFER_CALLBACKS);
+    bufferevent_trigger(downlink->socket, EV_READ,
+                        BEV_TRIG_IGNORE_WATERMARKS | BEV_TRIG_DEFER_CALLBACKS);
 }
 
 static void on_failure(void *context, const struct error *err)
@@ -72,14 +73,18 @@ static void on_commit(void *context, uint64_t durable_count)
         downlink->opened.size = 0;
     }
     if (durable_count > downlink->acknowledged)
-        send_frame(downlink, (struct frame){FRAME_ACK, .position = downlink->acknowledged = durable_count}, NULL);
+        send_frame(downlink,
+                   (struct frame){FRAME_ACK, .position = downlink->acknowledged = durable_count},
+                   NULL);
     if (evbuffer_get_length(bufferevent_get_output(downlink->socket)) > OUTPUT_MAX_BYTES)
-        on_failure(downlink, &(struct error){E_LIMIT, "the sender does not read its acknowledgements"});
+        on_failure(downlink,
+                   &(struct error){E_LIMIT, "the sender does not read its acknowledgements"});
     if (downlink->is_held)
         resume_reading(downlink);
 }
 
-static int open_trace(struct downlink *downlink, const struct frame *frame, struct span bytes, struct error *err)
+static int open_trace(struct downlink *downlink, const struct frame *frame, struct span bytes,
+                      struct error *err)
 {
     json_t *description = frame_decode_json(frame, bytes, err), *opened = NULL;
     uint64_t id = frame->trace;
@@ -118,7 +123,8 @@ static void on_readable(struct bufferevent *socket, void *context)
     int taken = 1;
 
     while (!downlink->has_failed && taken > 0) {
-        if ((downlink->is_held = downlink->opened.size || ingest_is_full(downlink->server->ingest))) {
+        if ((downlink->is_held =
+                 downlink->opened.size || ingest_is_full(downlink->server->ingest))) {
             bufferevent_disable(socket, EV_READ);
             return;
         }
@@ -154,7 +160,8 @@ void downlink_open(struct server *server, struct bufferevent *socket)
 
 void downlink_close_all(struct server *server)
 {
-    for (struct downlink *downlink = LIST_FIRST(&server->downlinks), *next; downlink; downlink = next) {
+    for (struct downlink *downlink = LIST_FIRST(&server->downlinks), *next; downlink;
+         downlink = next) {
         next = LIST_NEXT(downlink, link);
         close_downlink(downlink);
     }

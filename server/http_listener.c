@@ -9,7 +9,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-static void on_accept(struct evconnlistener *listener, int fd, struct sockaddr *peer, int size, void *http)
+static void on_accept(struct evconnlistener *listener, int fd, struct sockaddr *peer, int size,
+                      void *http)
 {
     connection_open(http, fd);
 }
@@ -31,12 +32,15 @@ static void accept_again(int fd, short what, void *http)
 
 static struct addrinfo *resolve(const char *address, struct error *err)
 {
-    struct addrinfo hints = {.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM}, *found = NULL;
+    struct addrinfo hints = {.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM},
+                    *found = NULL;
     const char *colon = strrchr(address, ':');
     int64_t port;
 
-    if (!colon || colon == address || !parse_integer(colon + 1, &port) || port < 0 || port > UINT16_MAX) {
-        error_set(err, E_INVALID, "\"%s\" is not HOST:PORT, such as 0.0.0.0:7443 or [::]:7443", address);
+    if (!colon || colon == address || !parse_integer(colon + 1, &port) || port < 0 ||
+        port > UINT16_MAX) {
+        error_set(err, E_INVALID, "\"%s\" is not HOST:PORT, such as 0.0.0.0:7443 or [::]:7443",
+                  address);
         return NULL;
     }
     int brackets = *address == '[' && colon[-1] == ']';
@@ -61,8 +65,8 @@ static char *local_address(int fd)
     return string_format(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
 }
 
-struct http *http_listen(struct event_base *events, const char *address, SSL_CTX *tls, http_route_fn *route,
-                         void *context, struct error *err)
+struct http *http_listen(struct event_base *events, const char *address, SSL_CTX *tls,
+                         http_route_fn *route, void *context, struct error *err)
 {
     struct addrinfo *found = resolve(address, err);
 
@@ -71,9 +75,9 @@ struct http *http_listen(struct event_base *events, const char *address, SSL_CTX
     struct http *http = allocate(1, sizeof *http);
 
     *http = (struct http){events, tls, route, context};
-    http->listener = evconnlistener_new_bind(events, on_accept, http,
-                                             LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
-                                             SOMAXCONN, found->ai_addr, (int)found->ai_addrlen);
+    http->listener = evconnlistener_new_bind(
+        events, on_accept, http, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
+        SOMAXCONN, found->ai_addr, (int)found->ai_addrlen);
     if (http->listener) {
         evconnlistener_set_error_cb(http->listener, on_accept_error);
         http->accept_again = allocated(evtimer_new(events, accept_again, http));
@@ -91,7 +95,8 @@ void http_free(struct http *http)
 {
     if (!http)
         return;
-    for (struct connection *connection = LIST_FIRST(&http->connections), *next; connection; connection = next) {
+    for (struct connection *connection = LIST_FIRST(&http->connections), *next; connection;
+         connection = next) {
         next = LIST_NEXT(connection, link);
         connection_close(connection);
     }

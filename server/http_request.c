@@ -22,7 +22,8 @@ static void refuse(struct connection *connection, enum error_code code, const ch
     exchange_fail(&connection->exchange, &err);
 }
 
-static int gather_header(struct connection *connection, struct buffer *out, const char *bytes, size_t size)
+static int gather_header(struct connection *connection, struct buffer *out, const char *bytes,
+                         size_t size)
 {
     if ((connection->header_bytes += size + 1) > HEADERS_MAX_BYTES) {
         refuse(connection, E_TOO_LARGE, "the URL and headers are limited to 64 KiB");
@@ -39,12 +40,14 @@ static int on_url(llhttp_t *parser, const char *bytes, size_t size)
 
 static int on_header_name(llhttp_t *parser, const char *bytes, size_t size)
 {
-    return gather_header(parser->data, &((struct connection *)parser->data)->header_name, bytes, size);
+    return gather_header(parser->data, &((struct connection *)parser->data)->header_name, bytes,
+                         size);
 }
 
 static int on_header_value(llhttp_t *parser, const char *bytes, size_t size)
 {
-    return gather_header(parser->data, &((struct connection *)parser->data)->header_value, bytes, size);
+    return gather_header(parser->data, &((struct connection *)parser->data)->header_value, bytes,
+                         size);
 }
 
 static int on_header_complete(llhttp_t *parser)
@@ -54,7 +57,8 @@ static int on_header_complete(llhttp_t *parser)
 
     for (size_t i = 0; i < name->size; i++)
         name->bytes[i] = tolower(name->bytes[i]);
-    json_object_set_new(connection->exchange.headers, buffer_string(name), json_text(buffer_span(value)));
+    json_object_set_new(connection->exchange.headers, buffer_string(name),
+                        json_text(buffer_span(value)));
     name->size = value->size = 0;
     return 0;
 }
@@ -73,7 +77,8 @@ static int on_headers_complete(llhttp_t *parser)
     connection->has_request = !parser->content_length && !(parser->flags & F_CHUNKED);
     connection->http->route(connection->http->context, exchange);
     if (expect && strcasecmp(expect, "100-continue") == 0 && !connection->response)
-        evbuffer_add_printf(bufferevent_get_output(connection->socket), "HTTP/1.1 100 Continue\r\n\r\n");
+        evbuffer_add_printf(bufferevent_get_output(connection->socket),
+                            "HTTP/1.1 100 Continue\r\n\r\n");
     return 0;
 }
 
@@ -143,8 +148,9 @@ static void on_readable(struct bufferevent *socket, void *context)
         const char *bytes = piece.iov_base;
         llhttp_errno_t status = llhttp_execute(&connection->parser, bytes, piece.iov_len);
 
-        evbuffer_drain(input, status == HPE_PAUSED ? (size_t)(llhttp_get_error_pos(&connection->parser) - bytes)
-                                                   : piece.iov_len);
+        evbuffer_drain(input, status == HPE_PAUSED
+                                  ? (size_t)(llhttp_get_error_pos(&connection->parser) - bytes)
+                                  : piece.iov_len);
         if (status == HPE_PAUSED)
             complete_request(connection);
         else if (status != HPE_OK)
@@ -186,7 +192,8 @@ static void on_tidy(int fd, short what, void *context)
     }
     if (connection->response >= RESPONSE_ENDED && !connection->is_closing) {
         release_exchange(&connection->exchange);
-        if ((connection->is_closing = !connection->keeps_alive || connection->response == RESPONSE_CUT))
+        if ((connection->is_closing =
+                 !connection->keeps_alive || connection->response == RESPONSE_CUT))
             close_when_written(connection);
         else
             await_request(connection);

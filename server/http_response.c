@@ -12,15 +12,17 @@ static struct evbuffer *output_of(const struct connection *connection)
 }
 
 /* Header values are the server's own, or JSON with its control characters escaped. */
-static void put_head(struct connection *connection, int status, const char *content_type, json_t *headers)
+static void put_head(struct connection *connection, int status, const char *content_type,
+                     json_t *headers)
 {
     struct evbuffer *out = output_of(connection);
     const char *name;
     json_t *value;
 
     connection->keeps_alive &= connection->has_request;
-    evbuffer_add_printf(out, "HTTP/1.1 %d %s\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n",
-                        status, status < 300 ? "OK" : "Error");
+    evbuffer_add_printf(
+        out, "HTTP/1.1 %d %s\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n",
+        status, status < 300 ? "OK" : "Error");
     if (content_type)
         evbuffer_add_printf(out, "Content-Type: %s\r\n", content_type);
     if (status == 401)
@@ -37,7 +39,8 @@ static void finish(struct connection *connection, enum response_state state)
     event_active(connection->tidy, 0, 0);
 }
 
-void exchange_begin(struct exchange *exchange, int status, const char *content_type, json_t *headers)
+void exchange_begin(struct exchange *exchange, int status, const char *content_type,
+                    json_t *headers)
 {
     struct connection *connection = (struct connection *)exchange;
 
@@ -125,8 +128,9 @@ struct bufferevent *exchange_upgrade(struct exchange *exchange, const char *prot
     struct connection *connection = (struct connection *)exchange;
     struct bufferevent *socket = connection->socket;
 
-    evbuffer_add_printf(output_of(connection),
-                        "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n", protocol);
+    evbuffer_add_printf(
+        output_of(connection),
+        "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n", protocol);
     connection->socket = NULL;
     finish(connection, RESPONSE_ENDED);
     return socket;

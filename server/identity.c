@@ -19,7 +19,8 @@ struct authority {
 static int fail_openssl(struct error *err, const char *what)
 {
     unsigned long code = ERR_get_error();
-    const char *reason = ERR_SYSTEM_ERROR(code) ? strerror(ERR_GET_REASON(code)) : ERR_reason_error_string(code);
+    const char *reason =
+        ERR_SYSTEM_ERROR(code) ? strerror(ERR_GET_REASON(code)) : ERR_reason_error_string(code);
 
     return fail(err, E_IO, "%s: %s", what, reason ? reason : "OpenSSL gave no reason");
 }
@@ -54,7 +55,8 @@ static int load_authority(struct authority *ca, struct error *err)
 {
     if (access(ca->certificate_path, F_OK) && errno == ENOENT)
         return create_authority(ca, err);
-    BIO *certificate = BIO_new_file(ca->certificate_path, "r"), *key = BIO_new_file(ca->key_path, "r");
+    BIO *certificate = BIO_new_file(ca->certificate_path, "r"),
+        *key = BIO_new_file(ca->key_path, "r");
 
     ca->certificate = certificate ? PEM_read_bio_X509(certificate, NULL, NULL, NULL) : NULL;
     ca->key = key ? PEM_read_bio_PrivateKey(key, NULL, NULL, NULL) : NULL;
@@ -69,7 +71,8 @@ static int load_authority(struct authority *ca, struct error *err)
 static int use_own_authority(struct identity *identity, const char *directory,
                              const struct identity_options *options, struct error *err)
 {
-    struct authority ca = {string_format("%s/tls/ca.pem", directory), string_format("%s/tls/ca.key", directory)};
+    struct authority ca = {string_format("%s/tls/ca.pem", directory),
+                           string_format("%s/tls/ca.key", directory)};
     EVP_PKEY *key = NULL;
     X509 *certificate = NULL;
     int status = load_authority(&ca, err);
@@ -78,7 +81,8 @@ static int use_own_authority(struct identity *identity, const char *directory,
         !((key = EVP_EC_gen("P-256")) &&
           (certificate = certificate_make_server(ca.certificate, ca.key, key, options->names.items,
                                                  options->names.count)) &&
-          SSL_CTX_use_certificate(identity->tls, certificate) && SSL_CTX_use_PrivateKey(identity->tls, key) &&
+          SSL_CTX_use_certificate(identity->tls, certificate) &&
+          SSL_CTX_use_PrivateKey(identity->tls, key) &&
           SSL_CTX_add1_chain_cert(identity->tls, ca.certificate) &&
           token_fingerprint(ca.certificate, identity->admin.fingerprint)))
         status = fail_openssl(err, "issuing the server's certificate");
@@ -111,7 +115,8 @@ static int load_token(struct token *admin, const char *path, struct error *err)
     int status = 0;
 
     if (file_read(path, &stored, err) == 0)
-        status = token_parse(buffer_string(&stored), &token, err) ? fail_within(err, "%s", path) : 0;
+        status =
+            token_parse(buffer_string(&stored), &token, err) ? fail_within(err, "%s", path) : 0;
     else if (errno != ENOENT)
         status = -1;
     else if (RAND_priv_bytes(token.secret, sizeof token.secret) != 1)

@@ -6,7 +6,7 @@
 #include "proto/token.h"
 
 struct identity_options {
-    ARRAY(const char *) names;          /* for the certificate */
+    ARRAY(const char *) names;               /* for the certificate */
     const char *certificate_file, *key_file; /* the operator's own, or NULL */
 };
 
@@ -15,7 +15,8 @@ struct identity {
     struct token admin;
 };
 
-struct identity *identity_load(const char *directory, const struct identity_options *, struct error *);
+struct identity *identity_load(const char *directory, const struct identity_options *,
+                               struct error *);
 void identity_free(struct identity *);
 
 /* Checks an Authorization header, which may be NULL. */

@@ -49,7 +49,8 @@ void indexer_note(struct indexer *indexer, uint64_t trace, uint64_t new_bytes, b
     }
     task->bytes += new_bytes;
     task->is_urgent = is_urgent;
-    int64_t due_ms = clock_steady_ms() + (is_urgent || task->bytes >= TAIL_MAX_BYTES ? 0 : TAIL_MAX_MS);
+    int64_t due_ms =
+        clock_steady_ms() + (is_urgent || task->bytes >= TAIL_MAX_BYTES ? 0 : TAIL_MAX_MS);
 
     if (due_ms < task->due_ms) {
         task->due_ms = due_ms;
@@ -168,9 +169,10 @@ static void start_batch(struct indexer *indexer, struct batch *batch)
         json_array_append_new(ids, json_integer((json_int_t)(*task)->trace));
     batch->indexer = indexer;
     batch->tag = table_tag_new();
-    batch->job = job_start(indexer->server->pool, JOB_BACKGROUND,
-                           json_pack("{ss ss so}", "job", "index", "tag", batch->tag.text, "traces", ids),
-                           &handler, batch);
+    batch->job =
+        job_start(indexer->server->pool, JOB_BACKGROUND,
+                  json_pack("{ss ss so}", "job", "index", "tag", batch->tag.text, "traces", ids),
+                  &handler, batch);
 }
 
 static void on_timer(int fd, short what, void *context)

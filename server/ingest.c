@@ -171,8 +171,8 @@ struct ingest *ingest_new(struct server *server)
 
     ingest->server = server;
     ingest->start = allocated(event_new(server->events, -1, 0, on_start, ingest));
-    ingest->finish = allocated(
-        event_new(server->events, store_commit_fd(server->store), EV_READ | EV_PERSIST, on_finish, ingest));
+    ingest->finish = allocated(event_new(server->events, store_commit_fd(server->store),
+                                         EV_READ | EV_PERSIST, on_finish, ingest));
     event_add(ingest->finish, NULL);
     return ingest;
 }
@@ -221,7 +221,8 @@ int ingest_delete_trace(struct ingest *ingest, uint64_t id, struct error *err)
     return 0;
 }
 
-struct sender *sender_new(struct ingest *ingest, const struct sender_handler *handler, void *context)
+struct sender *sender_new(struct ingest *ingest, const struct sender_handler *handler,
+                          void *context)
 {
     struct sender *sender = allocate(1, sizeof *sender);
 
@@ -272,14 +273,15 @@ static struct open_trace *create_trace(struct ingest *ingest, json_t *descriptio
 }
 
 /* Leaves *trace NULL if the catalog has no such trace. */
-static int load_trace(struct ingest *ingest, uint64_t id, const char *key, struct open_trace **trace,
-                      struct error *err)
+static int load_trace(struct ingest *ingest, uint64_t id, const char *key,
+                      struct open_trace **trace, struct error *err)
 {
     struct store *store = ingest->server->store;
     struct trace stored;
 
     catalog_begin(store->catalog, false);
-    bool found = catalog_get_trace(store->catalog, id ? id : catalog_find_key(store->catalog, key), &stored);
+    bool found =
+        catalog_get_trace(store->catalog, id ? id : catalog_find_key(store->catalog, key), &stored);
     struct trace_index index = catalog_index_trace(store->catalog, stored.id, &store->open);
     int status = catalog_end(store->catalog, err);
 
@@ -288,7 +290,8 @@ static int load_trace(struct ingest *ingest, uint64_t id, const char *key, struc
         (*trace)->is_closed = stored.is_closed;
         array_each (stream, &index.streams)
             if (stream->label.content)
-                *array_push(&(*trace)->streams) = (struct open_stream){stream->label, stream_index_size(stream)};
+                *array_push(&(*trace)->streams) =
+                    (struct open_stream){stream->label, stream_index_size(stream)};
     }
     trace_index_clear(&index);
     trace_clear(&stored);
@@ -302,12 +305,14 @@ static struct open_trace *find_trace(struct ingest *ingest, uint64_t id, json_t 
     struct open_trace *trace;
 
     LIST_FOREACH (trace, &ingest->traces, link)
-        if (!trace->is_deleted && (id ? trace->id == id : key && trace->key && strcmp(trace->key, key) == 0))
+        if (!trace->is_deleted &&
+            (id ? trace->id == id : key && trace->key && strcmp(trace->key, key) == 0))
             return trace;
     if ((id || key) && load_trace(ingest, id, key, &trace, err))
         return NULL;
     if (!trace && id)
-        error_set(err, E_NOT_FOUND, "there is no trace " TRACE_ID_FORMAT ": it has been deleted", id);
+        error_set(err, E_NOT_FOUND, "there is no trace " TRACE_ID_FORMAT ": it has been deleted",
+                  id);
     return trace || id ? trace : create_trace(ingest, description);
 }
 
@@ -334,7 +339,8 @@ json_t *sender_open(struct sender *sender, uint64_t *id, json_t *description, st
     return json_pack("{so sb}", "streams", sizes, "closed", trace->is_closed);
 }
 
-static int check_new_stream(const struct open_trace *trace, const struct stream_label *label, struct error *err)
+static int check_new_stream(const struct open_trace *trace, const struct stream_label *label,
+                            struct error *err)
 {
     for (const char *c = label->name; *c; c++)
         if (*c < ' ' || *c > '~')
@@ -342,9 +348,11 @@ static int check_new_stream(const struct open_trace *trace, const struct stream_
     if (!*label->name || !label->content)
         return fail(err, E_INVALID, "a stream needs a name and a content");
     if (trace->is_streamed == (label->content == CONTENT_FILE))
-        return fail(err, E_INVALID, "its content is not one for %s", trace->is_streamed ? "a live trace" : "an upload");
+        return fail(err, E_INVALID, "its content is not one for %s",
+                    trace->is_streamed ? "a live trace" : "an upload");
     if (trace->streams.count == (trace->is_streamed ? MAX_STREAMS : 1))
-        return fail(err, E_LIMIT, "the trace cannot have more than %zu streams", trace->streams.count);
+        return fail(err, E_LIMIT, "the trace cannot have more than %zu streams",
+                    trace->streams.count);
     return 0;
 }
 
@@ -379,14 +387,16 @@ static int extend_stream(struct open_trace *trace, const struct frame *frame, st
     return 1;
 }
 
-int sender_accept(struct sender *sender, const struct frame *frame, struct span bytes, struct error *err)
+int sender_accept(struct sender *sender, const struct frame *frame, struct span bytes,
+                  struct error *err)
 {
     struct open_trace *trace = trace_of_sender(sender, frame->trace);
 
     if (frame->kind != FRAME_DATA && frame->kind != FRAME_WATERMARK && frame->kind != FRAME_CLOSE)
         return fail(err, E_INVALID, "a sender cannot send a frame of kind %d", frame->kind);
     if (!trace)
-        return fail(err, E_INVALID, "trace " TRACE_ID_FORMAT " is not open on this connection", frame->trace);
+        return fail(err, E_INVALID, "trace " TRACE_ID_FORMAT " is not open on this connection",
+                    frame->trace);
     int is_new = frame->kind == FRAME_DATA ? extend_stream(trace, frame, err) : !trace->is_closed;
 
     if (is_new < 0)

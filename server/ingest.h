@@ -1,6 +1,6 @@
 /*
- * The one way into the journal. It keeps each stream free of gaps and repeats, and tells senders when
- * their frames are durable.
+ * The one way into the journal. It keeps each stream free of gaps and repeats, and tells senders
+ * when their frames are durable.
  */
 #pragma once
 

@@ -63,7 +63,8 @@ static void remove_if_unpublished(void *context, const char *name)
 
 static void sweep(struct janitor *janitor, const char *tag)
 {
-    storage_list(&janitor->server->store->storage, "tables", remove_if_unpublished, &(struct sweep){janitor, tag});
+    storage_list(&janitor->server->store->storage, "tables", remove_if_unpublished,
+                 &(struct sweep){janitor, tag});
 }
 
 static void on_removal(int fd, short what, void *context)
@@ -93,8 +94,8 @@ static int commit(struct janitor *janitor, struct error *err)
 
     json_array_foreach (names, index, name)
         if (!status)
-            *array_push(&janitor->garbage) =
-                (struct garbage){string_copy(json_string_value(name)), pool_next_number(janitor->server->pool)};
+            *array_push(&janitor->garbage) = (struct garbage){
+                string_copy(json_string_value(name)), pool_next_number(janitor->server->pool)};
     json_decref(names);
     on_removal(-1, 0, janitor);
     return status;
@@ -161,9 +162,10 @@ static void on_work(int fd, short what, void *context)
         log_error("choosing tables to merge", &err);
     } else if (files) {
         janitor->merge_tag = table_tag_new();
-        janitor->merge = job_start(janitor->server->pool, JOB_BACKGROUND,
-                                   json_pack("{ss ss sO}", "job", "merge", "tag", janitor->merge_tag.text, "files", files),
-                                   &handler, janitor);
+        janitor->merge = job_start(
+            janitor->server->pool, JOB_BACKGROUND,
+            json_pack("{ss ss sO}", "job", "merge", "tag", janitor->merge_tag.text, "files", files),
+            &handler, janitor);
     }
     json_decref(files);
 }

@@ -51,10 +51,14 @@ static int complain(const char *problem)
 static int parse_options(int argc, char **argv, struct options *options)
 {
     static const struct option known[] = {
-        {"data", required_argument, .val = 'd'},          {"listen", required_argument, .val = 'l'},
-        {"name", required_argument, .val = 'n'},          {"cert", required_argument, .val = 'c'},
-        {"key", required_argument, .val = 'k'},           {"worker-memory", required_argument, .val = 'm'},
-        {"help", no_argument, .val = 'h'},                {"version", no_argument, .val = 'V'},
+        {"data", required_argument, .val = 'd'},
+        {"listen", required_argument, .val = 'l'},
+        {"name", required_argument, .val = 'n'},
+        {"cert", required_argument, .val = 'c'},
+        {"key", required_argument, .val = 'k'},
+        {"worker-memory", required_argument, .val = 'm'},
+        {"help", no_argument, .val = 'h'},
+        {"version", no_argument, .val = 'V'},
         {0},
     };
 
@@ -73,7 +77,8 @@ static int parse_options(int argc, char **argv, struct options *options)
             return fputs(option == 'h' ? usage : "tracewelld " TRACEWELL_VERSION "\n", stdout) < 0;
         else if (option != 'm')
             return complain(NULL);
-        else if (!parse_integer(optarg, &options->worker_memory_mib) || options->worker_memory_mib < 64 ||
+        else if (!parse_integer(optarg, &options->worker_memory_mib) ||
+                 options->worker_memory_mib < 64 ||
                  (uint64_t)options->worker_memory_mib > SIZE_MAX / MIB)
             return complain("--worker-memory takes a number of MiB, at least 64");
     }
@@ -91,8 +96,10 @@ static void on_stop(int signal, short what, void *events)
 
 static void serve(struct server *server, const struct options *options, struct http *http)
 {
-    struct event *terminate = allocated(evsignal_new(server->events, SIGTERM, on_stop, server->events));
-    struct event *interrupt = allocated(evsignal_new(server->events, SIGINT, on_stop, server->events));
+    struct event *terminate =
+        allocated(evsignal_new(server->events, SIGTERM, on_stop, server->events));
+    struct event *interrupt =
+        allocated(evsignal_new(server->events, SIGINT, on_stop, server->events));
 
     evsignal_add(terminate, NULL);
     evsignal_add(interrupt, NULL);
@@ -121,7 +128,8 @@ static int run(const struct options *options, struct error *err)
 
     if ((server.store = store_open(options->directory, true, err)) &&
         (server.identity = identity_load(options->directory, &options->identity, err)) &&
-        (http = http_listen(server.events, options->address, server.identity->tls, route_request, &server, err)))
+        (http = http_listen(server.events, options->address, server.identity->tls, route_request,
+                            &server, err)))
         serve(&server, options, http);
     event_base_free(server.events);
     identity_free(server.identity);

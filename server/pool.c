@@ -90,7 +90,8 @@ static void finish_job(struct job *job, struct span message)
     struct job ended = *job;
     struct error err, ignored;
     json_t *result = json_parse_object(message, "a worker's result", &err);
-    bool failed = !result || (json_object_get(result, "error") && json_to_error(json_object_get(result, "error"), &err));
+    bool failed = !result || (json_object_get(result, "error") &&
+                              json_to_error(json_object_get(result, "error"), &err));
 
     if (!result || (failed && job->class == JOB_UPLOAD)) {
         abandon(job, &ignored);
@@ -171,7 +172,8 @@ static int take_worker(struct pool *pool, struct worker_process *worker, struct 
             return 0;
         worker_process_kill(worker, err);
     }
-    return worker_process_start(worker, pool->server->store->storage.root, pool->worker_memory_bytes, err);
+    return worker_process_start(worker, pool->server->store->storage.root,
+                                pool->worker_memory_bytes, err);
 }
 
 static void run_job(struct job *job)
@@ -189,8 +191,10 @@ static void run_job(struct job *job)
     pool->waiting_count--;
     job->number = pool->next_number++;
     job->last_active_ms = clock_steady_ms();
-    job->readable = allocated(event_new(events, job->worker.fd, EV_READ | EV_PERSIST, on_readable, job));
-    job->writable = allocated(event_new(events, job->worker.fd, EV_WRITE | EV_PERSIST, on_writable, job));
+    job->readable =
+        allocated(event_new(events, job->worker.fd, EV_READ | EV_PERSIST, on_readable, job));
+    job->writable =
+        allocated(event_new(events, job->worker.fd, EV_WRITE | EV_PERSIST, on_writable, job));
     event_add(job->writable, NULL);
     job_hold(job, job->is_held);
 }
@@ -232,9 +236,11 @@ static void on_schedule(int fd, short what, void *context)
     if (job)
         run_job(job);
     else if (pool->waiting_count > MAX_WAITING_JOBS)
-        fail_job(TAILQ_LAST(&pool->waiting, jobs), &(struct error){E_UNAVAILABLE, "the server is too busy"});
+        fail_job(TAILQ_LAST(&pool->waiting, jobs),
+                 &(struct error){E_UNAVAILABLE, "the server is too busy"});
     else if (pool->waiting_count && census.workers >= MAX_WORKERS && census.most_stalled)
-        fail_job(census.most_stalled, &(struct error){E_UNAVAILABLE, "the peer stalled while others waited"});
+        fail_job(census.most_stalled,
+                 &(struct error){E_UNAVAILABLE, "the peer stalled while others waited"});
     else if (pool->waiting_count)
         timer_start(pool->schedule, STALL_MS / 4);
 }
@@ -266,7 +272,8 @@ void pool_free(struct pool *pool)
 
 static void send_message(struct job *job, enum message_kind kind, struct span payload)
 {
-    evbuffer_add(job->outbox, &(struct message_header){kind, payload.size}, sizeof(struct message_header));
+    evbuffer_add(job->outbox, &(struct message_header){kind, payload.size},
+                 sizeof(struct message_header));
     evbuffer_add(job->outbox, payload.bytes, payload.size);
     if (job->number)
         event_add(job->writable, NULL);

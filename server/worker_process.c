@@ -63,5 +63,6 @@ void worker_process_kill(struct worker_process *process, struct error *cause)
     else if (signal == SIGKILL)
         error_set(cause, E_UNAVAILABLE, "the job's worker was killed");
     else
-        error_set(cause, E_INTERNAL, "the job's worker crashed: %s", signal ? strsignal(signal) : "it exited");
+        error_set(cause, E_INTERNAL, "the job's worker crashed: %s",
+                  signal ? strsignal(signal) : "it exited");
 }

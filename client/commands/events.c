@@ -26,7 +26,8 @@ static void put_fields(const json_t *event, struct buffer *out)
     json_decref(shown);
     json_array_foreach (json_object_get(event, "stack"), index, frame) {
         put_string(out, "\n        ");
-        put_plainly(out, json_object_get(frame, json_object_get(frame, "symbol") ? "symbol" : "addr"));
+        put_plainly(out,
+                    json_object_get(frame, json_object_get(frame, "symbol") ? "symbol" : "addr"));
     }
 }
 
@@ -82,7 +83,8 @@ static int list(struct api *api, struct error *err)
 {
     static const char *const passed_on[] = {"type", "where", "from", "to", "limit"};
     const struct arguments *arguments = api->arguments;
-    bool wants_csv = argument(arguments, "csv"), is_for_people = !wants_csv && !argument(arguments, "json");
+    bool wants_csv = argument(arguments, "csv"),
+         is_for_people = !wants_csv && !argument(arguments, "json");
     struct printer printer = {.type_width = 20};
 
     if (wants_csv && argument(arguments, "json"))
@@ -91,8 +93,8 @@ static int list(struct api *api, struct error *err)
 
     if (!id)
         return -1;
-    struct api_request request =
-        api_request("GET", "/v1/traces/" TRACE_ID_FORMAT "/events?format=%s", id, wants_csv ? "csv" : "ndjson");
+    struct api_request request = api_request(
+        "GET", "/v1/traces/" TRACE_ID_FORMAT "/events?format=%s", id, wants_csv ? "csv" : "ndjson");
 
     for (size_t i = 0; i < COUNT_OF(passed_on); i++)
         api_add(&request, passed_on[i], argument(arguments, passed_on[i]));
@@ -110,9 +112,10 @@ const struct command events_command = {
     .name = "events",
     .operands = "TRACE",
     .summary = "Print a trace's events in time order",
-    .examples = "  tracewell events last=1 -t sched:sched_switch -w 'next_comm ~ \"kworker*\"' -n 20\n"
-                "  tracewell events state=live --follow --from now\n"
-                "  tracewell events trace.dat --json | jq .fields\n",
+    .examples =
+        "  tracewell events last=1 -t sched:sched_switch -w 'next_comm ~ \"kworker*\"' -n 20\n"
+        "  tracewell events state=live --follow --from now\n"
+        "  tracewell events trace.dat --json | jq .fields\n",
     .flags = (const struct flag[]){SCOPE_FLAGS,
                                    {"limit", 'n', "N", "at most this many"},
                                    {"follow", 'f', NULL, "go on as a live trace grows"},

@@ -18,7 +18,9 @@ static int write_with_progress(void *context, struct span bytes, struct error *e
     struct download *download = context;
 
     progress_show(download->path, download->size += bytes.size, 0);
-    return fwrite(bytes.bytes, 1, bytes.size, download->file) == bytes.size ? 0 : fail_errno(err, "%s", download->path);
+    return fwrite(bytes.bytes, 1, bytes.size, download->file) == bytes.size
+               ? 0
+               : fail_errno(err, "%s", download->path);
 }
 
 /* A regular file gets its name only once it is whole. */
@@ -36,7 +38,8 @@ static int save(struct api *api, struct api_request request, const char *path, s
     else
         status = api_stream(api, request, write_with_progress, &download, err);
     progress_clear();
-    if (download.file && (fclose(download.file) || (!status && !is_special && rename(draft, path))) && !status)
+    if (download.file &&
+        (fclose(download.file) || (!status && !is_special && rename(draft, path))) && !status)
         status = fail_errno(err, "%s", path);
     if (status && download.file && !is_special)
         unlink(draft);
@@ -46,7 +49,8 @@ static int save(struct api *api, struct api_request request, const char *path, s
 
 static int export(struct api *api, struct error *err)
 {
-    const char *format = argument(api->arguments, "format"), *path = argument(api->arguments, "output");
+    const char *format = argument(api->arguments, "format"),
+               *path = argument(api->arguments, "output");
 
     if (!path && (!format || strcmp(format, "original") == 0) && isatty(STDOUT_FILENO))
         return fail(err, E_INVALID, "the original is binary: give -o FILE, or --format text");
@@ -57,8 +61,9 @@ static int export(struct api *api, struct error *err)
     struct api_request request = api_request("GET", "/v1/traces/" TRACE_ID_FORMAT "/export", id);
 
     api_add(&request, "format", format);
-    return path && strcmp(path, "-") != 0 ? save(api, request, path, err)
-                                          : api_stream(api, request, api_write_to_file, stdout, err);
+    return path && strcmp(path, "-") != 0
+               ? save(api, request, path, err)
+               : api_stream(api, request, api_write_to_file, stdout, err);
 }
 
 const struct command export_command = {

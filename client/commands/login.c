@@ -12,7 +12,8 @@ static int log_in(const struct arguments *arguments, struct error *err)
                   remote_save(&api.remote, &path, err);
 
     if (!failed && argument(arguments, "json")) {
-        json_t *saved = json_pack("{ss so}", "url", api.remote.url, "path", json_text(span_of_string(path)));
+        json_t *saved =
+            json_pack("{ss so}", "url", api.remote.url, "path", json_text(span_of_string(path)));
 
         print_json(arguments, saved);
         json_decref(saved);

@@ -16,13 +16,15 @@ static void add_row(struct grid *grid, const json_t *trace)
     put_plainly(state, json_object_get(trace, "state"));
     put_string(state, json_array_size(json_object_get(trace, "loss")) ? ", with loss" : "");
     grid_add(grid, json_object_get(trace, "events"));
-    put_duration(grid_cell(grid), time_add(json_integer_at(trace, "end"), -MAX(json_integer_at(trace, "start"), -INT64_MAX)));
+    put_duration(grid_cell(grid), time_add(json_integer_at(trace, "end"),
+                                           -MAX(json_integer_at(trace, "start"), -INT64_MAX)));
     struct buffer *when = grid_cell(grid);
     int64_t created_ns;
     struct tm local;
 
     if (created && parse_rfc3339(created, &created_ns))
-        when->size = strftime((char *)buffer_reserve(when, 32), 32, "%F %R", localtime_r(&(time_t){created_ns / NS_PER_S}, &local));
+        when->size = strftime((char *)buffer_reserve(when, 32), 32, "%F %R",
+                              localtime_r(&(time_t){created_ns / NS_PER_S}, &local));
     grid_add(grid, json_object_get(trace, "labels"));
 }
 
@@ -34,7 +36,9 @@ static int list(struct api *api, struct error *err)
 
     if (limit_text && (!parse_integer(limit_text, &limit) || limit < 1))
         return fail(err, E_INVALID, "--limit takes a positive number");
-    json_t *traces = api_list_traces(api, arguments->operand_count ? arguments->operands[0] : "", limit, err), *trace;
+    json_t *traces = api_list_traces(api, arguments->operand_count ? arguments->operands[0] : "",
+                                     limit, err),
+           *trace;
     struct grid grid = {8};
     size_t index;
 

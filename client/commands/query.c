@@ -29,8 +29,12 @@ static int add_flag(json_t *query, const struct argument *flag, struct error *er
         const char *flag, *key;
         bool is_list;
     } members[] = {
-        {"type", "type"},           {"where", "where"},           {"from", "from"},
-        {"to", "to"},               {"select", "select", true},   {"group-by", "group_by", true},
+        {"type", "type"},
+        {"where", "where"},
+        {"from", "from"},
+        {"to", "to"},
+        {"select", "select", true},
+        {"group-by", "group_by", true},
         {"order-by", "order_by", true},
     };
     int64_t limit;
@@ -111,7 +115,8 @@ static void print_histogram(const json_t *title, const json_t *row, const json_t
         grid_add(&grid, json_object_get(item, "from"));
         grid_add(&grid, json_object_get(item, "to"));
         grid_add(&grid, json_object_get(item, "count"));
-        put_repeated(grid_cell(&grid), '#', howmany(integer_of(json_object_get(item, "count")) * BAR_WIDTH, most));
+        put_repeated(grid_cell(&grid), '#',
+                     howmany(integer_of(json_object_get(item, "count")) * BAR_WIDTH, most));
     }
     grid_print(&grid);
     buffer_free(&heading);
@@ -119,7 +124,8 @@ static void print_histogram(const json_t *title, const json_t *row, const json_t
 
 static void print_answer(const json_t *answer)
 {
-    const json_t *columns = json_object_get(answer, "columns"), *rows = json_object_get(answer, "rows");
+    const json_t *columns = json_object_get(answer, "columns"),
+                 *rows = json_object_get(answer, "rows");
     struct grid grid = {json_array_size(columns)};
     json_t *row, *cell;
     size_t index, column;
@@ -148,7 +154,8 @@ static int warn_of_gaps(const json_t *answer, struct error *err)
 
     notice_loss(json_object_get(answer, "loss"));
     json_array_foreach (json_object_get(answer, "skipped"), index, skipped)
-        notice("warning: trace %s was left out: %s", json_string_at(skipped, "trace"), json_string_at(skipped, "reason"));
+        notice("warning: trace %s was left out: %s", json_string_at(skipped, "trace"),
+               json_string_at(skipped, "reason"));
     if (!integer_of(json_object_get(json_object_get(answer, "stats"), "traces")))
         return fail(err, E_CONFLICT, "none of the selected traces could be used");
     return 0;
@@ -186,17 +193,21 @@ const struct command query_command = {
     .name = "query",
     .operands = "[TRACES]",
     .summary = "Count, sum and rank the events of one trace or many",
-    .details = "Functions: count, count_distinct, sum, min, max, avg, median, p0 to p100, histogram.\n",
-    .examples = "  tracewell query last=1 -g type,task.comm -o '-count()' -n 10\n"
-                "  tracewell query service=db -t kmem:kmalloc -s 'p99(bytes_req),histogram(bytes_req)'\n"
-                "  tracewell query 'host=web-*' --from -15m -g 'host,bucket(time,1s)' --json\n",
-    .flags = (const struct flag[]){SCOPE_FLAGS,
-                                   {"group-by", 'g', "COLUMNS", "a row for each combination of these", true},
-                                   {"select", 's', "FUNCTIONS", "what to compute; default count()", true},
-                                   {"order-by", 'o', "COLUMNS", "sort by these; -COLUMN descends", true},
-                                   {"limit", 'n', "N", "at most this many rows"},
-                                   {"file", 0, "FILE", "start from this JSON query; - is standard input"},
-                                   {0}},
+    .details =
+        "Functions: count, count_distinct, sum, min, max, avg, median, p0 to p100, histogram.\n",
+    .examples =
+        "  tracewell query last=1 -g type,task.comm -o '-count()' -n 10\n"
+        "  tracewell query service=db -t kmem:kmalloc -s 'p99(bytes_req),histogram(bytes_req)'\n"
+        "  tracewell query 'host=web-*' --from -15m -g 'host,bucket(time,1s)' --json\n",
+    .flags =
+        (const struct flag[]){
+            SCOPE_FLAGS,
+            {"group-by", 'g', "COLUMNS", "a row for each combination of these", true},
+            {"select", 's', "FUNCTIONS", "what to compute; default count()", true},
+            {"order-by", 'o', "COLUMNS", "sort by these; -COLUMN descends", true},
+            {"limit", 'n', "N", "at most this many rows"},
+            {"file", 0, "FILE", "start from this JSON query; - is standard input"},
+            {0}},
     .max_operands = 1,
     .run_with_api = ask,
 };

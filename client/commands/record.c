@@ -61,8 +61,9 @@ static int open_trace(struct session *session, json_t *description, struct error
     if (file_read("/proc/sys/kernel/random/boot_id", &boot, err) == 0 && boot.size)
         json_object_set_new(description, "boot_id", json_text(span_of(boot.bytes, boot.size - 1)));
     buffer_free(&boot);
-    json_object_update_new(description, json_pack("{so sb sI}", "key", json_sprintf("%" PRIx64, key), "live", true,
-                                                  "wall_offset_ns", (json_int_t)wall_offset_ns));
+    json_object_update_new(description,
+                           json_pack("{so sb sI}", "key", json_sprintf("%" PRIx64, key), "live",
+                                     true, "wall_offset_ns", (json_int_t)wall_offset_ns));
     return (session->uplink = uplink_open(&session->api->remote, description, err)) ? 0 : -1;
 }
 
@@ -71,8 +72,9 @@ static int stream_events(struct session *session, struct error *err)
     int64_t end_ns = time_add(clock_now_ns(CLOCK_MONOTONIC), session->duration_ns);
 
     if (!argument(session->api->arguments, "quiet"))
-        notice("recording trace " TRACE_ID_FORMAT " in instance %s%s", uplink_trace(session->uplink),
-               session->instance.name, session->workload.pid ? "" : "; Ctrl-C stops");
+        notice("recording trace " TRACE_ID_FORMAT " in instance %s%s",
+               uplink_trace(session->uplink), session->instance.name,
+               session->workload.pid ? "" : "; Ctrl-C stops");
     if (workload_release(&session->workload, err))
         return -1;
     session->has_begun = true;
@@ -86,11 +88,13 @@ static int record_in_instance(struct session *session, json_t *description, stru
 {
     const struct arguments *arguments = session->api->arguments;
     struct event_list events = {0};
-    bool failed = instance_create(&session->instance, err) ||
-                  ftrace_setup(&session->instance, arguments, session->workload.pid, &events, err) ||
-                  open_trace(session, description, err) ||
-                  !(session->recorder = ftrace_recorder_start(&session->instance, &events, session->uplink, err)) ||
-                  stream_events(session, err);
+    bool failed =
+        instance_create(&session->instance, err) ||
+        ftrace_setup(&session->instance, arguments, session->workload.pid, &events, err) ||
+        open_trace(session, description, err) ||
+        !(session->recorder =
+              ftrace_recorder_start(&session->instance, &events, session->uplink, err)) ||
+        stream_events(session, err);
 
     ftrace_recorder_free(session->recorder);
     event_list_clear(&events);
@@ -110,7 +114,8 @@ static int deliver(struct session *session, struct error *err)
     return status;
 }
 
-/* One that never began is deleted. One that broke off stays open, so that it does not look whole. */
+/* One that never began is deleted. One that broke off stays open, so that it does not look whole.
+ */
 static void give_up(struct session *session)
 {
     struct error ignored;
@@ -118,7 +123,10 @@ static void give_up(struct session *session)
     if (session->has_begun)
         uplink_drain(session->uplink, 0, &ignored);
     else
-        json_decref(api_call(session->api, api_request("DELETE", "/v1/traces/" TRACE_ID_FORMAT, uplink_trace(session->uplink)), &ignored));
+        json_decref(api_call(
+            session->api,
+            api_request("DELETE", "/v1/traces/" TRACE_ID_FORMAT, uplink_trace(session->uplink)),
+            &ignored));
 }
 
 static int record(struct api *api, struct error *err)
@@ -129,8 +137,8 @@ static int record(struct api *api, struct error *err)
 
     if (duration && !parse_duration(duration, &session.duration_ns))
         return fail(err, E_INVALID, "--duration takes a time such as 30s or 5m");
-    json_t *description =
-        arguments_description(arguments, arguments->operand_count ? basename(arguments->operands[0]) : "record", err);
+    json_t *description = arguments_description(
+        arguments, arguments->operand_count ? basename(arguments->operands[0]) : "record", err);
 
     if (!description)
         return -1;
@@ -140,7 +148,8 @@ static int record(struct api *api, struct error *err)
                   record_in_instance(&session, description, err);
     int workload_status = workload_finish(&session.workload);
 
-    should_stop(&session); /* those that came so far have been obeyed; the next one ends the program */
+    should_stop(
+        &session); /* those that came so far have been obeyed; the next one ends the program */
     close(session.signal_fd);
     sigprocmask(SIG_SETMASK, &session.usual_signals, NULL);
     if (session.uplink && failed)
@@ -156,8 +165,9 @@ const struct command record_command = {
     .name = "record",
     .operands = "[--] [COMMAND [ARGUMENT]...]",
     .summary = "Stream this machine's kernel events, to be queried as they happen",
-    .details = "It records in a tracefs instance of its own, until COMMAND ends or it is interrupted.\n"
-               "If COMMAND fails, its exit status is passed on.\n",
+    .details =
+        "It records in a tracefs instance of its own, until COMMAND ends or it is interrupted.\n"
+        "If COMMAND fails, its exit status is passed on.\n",
     .examples = "  sudo tracewell record -e sched -e irq\n"
                 "  sudo tracewell record -e sched:sched_switch -f 'prev_pid != 0' --duration 30s\n"
                 "  sudo tracewell record -e syscalls -F -c --label build=42 -- make -j8\n",

@@ -5,14 +5,16 @@
 
 static int add_matches(struct api *api, const char *operand, json_t *doomed, struct error *err)
 {
-    json_t *traces = *operand ? api_list_traces(api, operand, INT32_MAX, err) : json_array(), *trace;
+    json_t *traces = *operand ? api_list_traces(api, operand, INT32_MAX, err) : json_array(),
+           *trace;
     size_t count = json_array_size(traces), index;
     int status = traces ? 0 : -1;
 
     if (traces && !count)
         status = fail(err, E_NOT_FOUND, "no trace matches \"%s\"", operand);
     if (count > 1 && !argument(api->arguments, "all"))
-        status = fail(err, E_INVALID, "%zu traces match \"%s\": add --all to delete them all", count, operand);
+        status = fail(err, E_INVALID, "%zu traces match \"%s\": add --all to delete them all",
+                      count, operand);
     json_array_foreach (traces, index, trace)
         json_object_set(doomed, json_string_at(trace, "id"), trace);
     json_decref(traces);
@@ -30,7 +32,10 @@ static int remove_traces(struct api *api, struct error *err)
         status = add_matches(api, *operand, doomed, err);
     json_object_foreach (doomed, id, trace) {
         uint64_t number = trace_id_parse(id);
-        json_t *answer = status ? NULL : api_call(api, api_request("DELETE", "/v1/traces/" TRACE_ID_FORMAT, number), err);
+        json_t *answer =
+            status
+                ? NULL
+                : api_call(api, api_request("DELETE", "/v1/traces/" TRACE_ID_FORMAT, number), err);
 
         if (!answer)
             status = -1;
@@ -50,7 +55,8 @@ const struct command rm_command = {
     .summary = "Delete traces",
     .examples = "  tracewell rm 3f9c2a7be01d4c55\n"
                 "  tracewell rm --all 'branch=old-*,age>30d'\n",
-    .flags = (const struct flag[]){{"all", 'a', NULL, "let a selector match more than one trace"}, {0}},
+    .flags =
+        (const struct flag[]){{"all", 'a', NULL, "let a selector match more than one trace"}, {0}},
     .min_operands = 1,
     .max_operands = INT32_MAX,
     .run_with_api = remove_traces,

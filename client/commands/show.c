@@ -13,7 +13,8 @@ static void print_properties(json_t *trace)
     size_t index;
 
     json_object_foreach (trace, key, value) {
-        if (json_is_null(value) || (json_is_object(value) && !json_object_size(value)) || strcmp(key, "loss") == 0)
+        if (json_is_null(value) || (json_is_object(value) && !json_object_size(value)) ||
+            strcmp(key, "loss") == 0)
             continue;
         put_printable(grid_cell(&grid), span_of_string(key));
         if (strcmp(key, "start") == 0 || strcmp(key, "end") == 0)
@@ -52,7 +53,8 @@ static void print_types(json_t *types)
 static int show(struct api *api, struct error *err)
 {
     uint64_t id = api_find_trace(api, api->arguments->operands[0], err);
-    json_t *trace = id ? api_call(api, api_request("GET", "/v1/traces/" TRACE_ID_FORMAT, id), err) : NULL;
+    json_t *trace =
+        id ? api_call(api, api_request("GET", "/v1/traces/" TRACE_ID_FORMAT, id), err) : NULL;
     json_t *types = NULL;
     int status = trace ? 0 : -1;
 
@@ -61,7 +63,8 @@ static int show(struct api *api, struct error *err)
     } else if (trace) {
         print_properties(trace);
         if (json_integer_at(trace, "events") &&
-            !(types = api_call(api, api_request("GET", "/v1/traces/" TRACE_ID_FORMAT "/types", id), err)))
+            !(types = api_call(api, api_request("GET", "/v1/traces/" TRACE_ID_FORMAT "/types", id),
+                               err)))
             status = -1;
     }
     if (types)

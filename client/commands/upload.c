@@ -34,9 +34,11 @@ static bool send_path(struct uploads *uploads, const char *path, enum file_choic
 {
     struct error err;
     struct sent sent = {0};
-    json_t *description =
-        arguments_description(uploads->api->arguments, strcmp(path, "-") == 0 ? "stdin" : basename(path), &err);
-    int status = description ? file_send(&uploads->api->remote, path, choice, description, &sent.trace, &sent.size_bytes, &err) : -1;
+    json_t *description = arguments_description(
+        uploads->api->arguments, strcmp(path, "-") == 0 ? "stdin" : basename(path), &err);
+    int status = description ? file_send(&uploads->api->remote, path, choice, description,
+                                         &sent.trace, &sent.size_bytes, &err)
+                             : -1;
 
     if (status < 0)
         note_failure(uploads, path, &err);
@@ -55,7 +57,8 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 
 static void send_directory(struct uploads *uploads, char *path)
 {
-    FTS *walk = allocated(fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name));
+    FTS *walk = allocated(
+        fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name));
     bool has_any = false;
     struct error err;
 
@@ -69,7 +72,8 @@ static void send_directory(struct uploads *uploads, char *path)
     }
     fts_close(walk);
     if (!has_any)
-        note_failure(uploads, path, &(struct error){E_NOT_FOUND, "there is no capture in the directory"});
+        note_failure(uploads, path,
+                     &(struct error){E_NOT_FOUND, "there is no capture in the directory"});
 }
 
 static void await(struct uploads *uploads, const struct sent *sent)
@@ -114,9 +118,10 @@ const struct command upload_command = {
     .name = "upload",
     .operands = "PATH...",
     .summary = "Send captures, and return when they can be queried",
-    .details = "A capture is a trace.dat, perhaps compressed with gzip or zstd; - is standard input.\n"
-               "From a directory it takes only captures, and follows no links.\n"
-               "Running the same command again resumes an upload, and never makes a second trace.\n",
+    .details =
+        "A capture is a trace.dat, perhaps compressed with gzip or zstd; - is standard input.\n"
+        "From a directory it takes only captures, and follows no links.\n"
+        "Running the same command again resumes an upload, and never makes a second trace.\n",
     .examples = "  tracewell upload trace.dat\n"
                 "  tracewell upload artifacts/ --label branch=main --label job=boot --json\n",
     .flags = (const struct flag[]){DESCRIPTION_FLAGS, {0}},

@@ -35,8 +35,9 @@ static ssize_t read_source(void *context, void *bytes, size_t size, struct error
 static json_t *make_key(const struct source *source, const json_t *description)
 {
     const struct stat *file = &source->status;
-    uint64_t identity[] = {file->st_dev,          file->st_ino,         file->st_size,        file->st_mtim.tv_sec,
-                           file->st_mtim.tv_nsec, file->st_ctim.tv_sec, file->st_ctim.tv_nsec};
+    uint64_t identity[] = {file->st_dev,         file->st_ino,          file->st_size,
+                           file->st_mtim.tv_sec, file->st_mtim.tv_nsec, file->st_ctim.tv_sec,
+                           file->st_ctim.tv_nsec};
     char host[HOST_NAME_MAX + 1] = "";
     struct buffer all = {0};
 
@@ -57,13 +58,15 @@ static int check_unchanged(const struct source *source, struct error *err)
     struct stat now;
 
     if (source->is_named_file && fstat(source->fd, &now) == 0 &&
-        (now.st_size != source->status.st_size || now.st_mtim.tv_sec != source->status.st_mtim.tv_sec ||
+        (now.st_size != source->status.st_size ||
+         now.st_mtim.tv_sec != source->status.st_mtim.tv_sec ||
          now.st_mtim.tv_nsec != source->status.st_mtim.tv_nsec))
         return fail(err, E_CONFLICT, "the file changed while it was being sent");
     return 0;
 }
 
-static int send_frames(struct source *source, struct packer *packer, struct uplink *uplink, struct error *err)
+static int send_frames(struct source *source, struct packer *packer, struct uplink *uplink,
+                       struct error *err)
 {
     const json_t *opened = uplink_opened(uplink);
     struct span frame;
@@ -71,7 +74,8 @@ static int send_frames(struct source *source, struct packer *packer, struct upli
 
     if (json_is_true(json_object_get(opened, "closed")))
         return 0;
-    packer_aim(packer, uplink_trace(uplink), json_integer_at(json_object_get(opened, "streams"), FILE_STREAM));
+    packer_aim(packer, uplink_trace(uplink),
+               json_integer_at(json_object_get(opened, "streams"), FILE_STREAM));
     while ((more = packer_next(packer, &frame, err)) > 0) {
         uplink_send(uplink, frame);
         progress_show(basename(source->path), source->read_bytes, source->status.st_size);
@@ -92,7 +96,8 @@ static int send_source(const struct remote *remote, struct source *source, enum 
     struct span start;
     int status = packer_peek(packer, &start, err);
 
-    if (choice == FILE_IF_CAPTURE && (status ? !source->read_bytes && err->code == E_INVALID : !format_of_file(start))) {
+    if (choice == FILE_IF_CAPTURE &&
+        (status ? !source->read_bytes && err->code == E_INVALID : !format_of_file(start))) {
         status = 0;
     } else if (!status) {
         json_object_set_new(description, "key", make_key(source, description));
@@ -105,16 +110,19 @@ static int send_source(const struct remote *remote, struct source *source, enum 
     return status;
 }
 
-int file_send(const struct remote *remote, const char *path, enum file_choice choice, json_t *description,
-              uint64_t *trace, uint64_t *size_bytes, struct error *err)
+int file_send(const struct remote *remote, const char *path, enum file_choice choice,
+              json_t *description, uint64_t *trace, uint64_t *size_bytes, struct error *err)
 {
     bool is_stdin = strcmp(path, "-") == 0;
     struct source source = {
-        path, is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | (choice == FILE_IF_CAPTURE ? O_NOFOLLOW : 0))};
+        path,
+        is_stdin ? dup(STDIN_FILENO)
+                 : open(path, O_RDONLY | O_CLOEXEC | (choice == FILE_IF_CAPTURE ? O_NOFOLLOW : 0))};
 
     if (source.fd < 0)
         return fail_errno(err, "opening it");
-    source.is_named_file = fstat(source.fd, &source.status) == 0 && S_ISREG(source.status.st_mode) && !is_stdin;
+    source.is_named_file =
+        fstat(source.fd, &source.status) == 0 && S_ISREG(source.status.st_mode) && !is_stdin;
     int status = send_source(remote, &source, choice, description, trace, err);
 
     *size_bytes = source.read_bytes;

@@ -12,7 +12,8 @@ void event_list_clear(struct event_list *list)
 }
 
 /* The pattern is a glob of "SYSTEM/NAME". */
-static void event_list_add_matches(struct event_list *list, const struct instance *instance, const char *pattern)
+static void event_list_add_matches(struct event_list *list, const struct instance *instance,
+                                   const char *pattern)
 {
     char *paths = string_format("%s/events/%s/format", instance->path, pattern);
     size_t prefix = strlen(instance->path) + strlen("/events/");
@@ -23,17 +24,20 @@ static void event_list_add_matches(struct event_list *list, const struct instanc
         const char *event = found.gl_pathv[i] + prefix;
 
         if (!strstr(event, "./"))
-            *array_push(list) = string_format("%.*s", (int)(strlen(event) - strlen("/format")), event);
+            *array_push(list) =
+                string_format("%.*s", (int)(strlen(event) - strlen("/format")), event);
     }
     globfree(&found);
     free(paths);
 }
 
 /* A bare word names a system or, if there is no such system, events. */
-static void find_events(const struct instance *instance, const char *choice, struct event_list *found)
+static void find_events(const struct instance *instance, const char *choice,
+                        struct event_list *found)
 {
     const char *word = strcmp(choice, "all") == 0 ? "*" : choice, *separator = strpbrk(word, ":/");
-    char *pattern = separator ? string_format("%.*s/%s", (int)(separator - word), word, separator[1] ? separator + 1 : "*")
+    char *pattern = separator ? string_format("%.*s/%s", (int)(separator - word), word,
+                                              separator[1] ? separator + 1 : "*")
                               : string_format("%s/*", word);
 
     if (!strchr(strchr(pattern, '/') + 1, '/'))
@@ -46,8 +50,8 @@ static void find_events(const struct instance *instance, const char *choice, str
 }
 
 /* As with the kernel's filter for a whole system, it is enough that some of the events take it. */
-static int write_to_events(const struct instance *instance, const struct event_list *events, const char *file,
-                           const char *text, struct error *err)
+static int write_to_events(const struct instance *instance, const struct event_list *events,
+                           const char *file, const char *text, struct error *err)
 {
     size_t accepted = 0;
 
@@ -60,8 +64,8 @@ static int write_to_events(const struct instance *instance, const struct event_l
     return accepted || !events->count ? 0 : -1;
 }
 
-static int set_filter(const struct instance *instance, const struct event_list *events, const char *filter,
-                      struct error *err)
+static int set_filter(const struct instance *instance, const struct event_list *events,
+                      const char *filter, struct error *err)
 {
     static const char label[] = "parse_error: ";
     struct buffer verdict = {0};
@@ -74,8 +78,8 @@ static int set_filter(const struct instance *instance, const struct event_list *
     const char *reason = strstr(buffer_string(&verdict), label);
 
     reason = reason ? reason + strlen(label) : "it gives no reason";
-    error_set(err, E_INVALID, "the kernel refuses the filter \"%s\" for %s: %.*s", filter, events->items[0],
-              (int)strcspn(reason, "\n"), reason);
+    error_set(err, E_INVALID, "the kernel refuses the filter \"%s\" for %s: %.*s", filter,
+              events->items[0], (int)strcspn(reason, "\n"), reason);
     buffer_free(&verdict);
     free(path);
     return -1;
@@ -86,14 +90,16 @@ static bool is_built_in(const char *event)
     return span_starts_with(span_of_string(event), span_of_string("ftrace/"));
 }
 
-static int choose(const struct instance *instance, const struct arguments *arguments, const char *choice,
-                  bool leaves_out, struct event_list *chosen, struct error *err)
+static int choose(const struct instance *instance, const struct arguments *arguments,
+                  const char *choice, bool leaves_out, struct event_list *chosen, struct error *err)
 {
     event_list_clear(chosen);
     find_events(instance, choice, chosen);
     if (!chosen->count && !argument(arguments, "ignore"))
-        return fail(err, E_INVALID, "this kernel has no event \"%s\"; see %s/available_events", choice, instance->tracefs);
-    if (chosen->count && is_built_in(chosen->items[0]) && is_built_in(chosen->items[chosen->count - 1]))
+        return fail(err, E_INVALID, "this kernel has no event \"%s\"; see %s/available_events",
+                    choice, instance->tracefs);
+    if (chosen->count && is_built_in(chosen->items[0]) &&
+        is_built_in(chosen->items[chosen->count - 1]))
         return 0; /* markers and the like need no enabling */
     return write_to_events(instance, chosen, "enable", leaves_out ? "0" : "1", err);
 }
@@ -104,7 +110,8 @@ static int compare_events(const void *a, const void *b)
 }
 
 /* What the kernel says is enabled, and ftrace's own events, which may occur regardless. */
-static int list_enabled(const struct instance *instance, struct event_list *enabled, struct error *err)
+static int list_enabled(const struct instance *instance, struct event_list *enabled,
+                        struct error *err)
 {
     struct buffer text = {0};
     int status = instance_read(instance, "set_event", &text, err);
@@ -135,7 +142,8 @@ int ftrace_enable_events(const struct instance *instance, const struct arguments
             takes_filter = true;
         } else if (!status && strcmp(flag->name, "filter") == 0) {
             status = takes_filter ? set_filter(instance, &chosen, flag->value, err)
-                                  : fail(err, E_INVALID, "each -f must follow its own -e; join filters with &&");
+                                  : fail(err, E_INVALID,
+                                         "each -f must follow its own -e; join filters with &&");
             takes_filter = false;
         }
     }

@@ -33,7 +33,8 @@ static void put_file(struct header *header, char *path, size_t size_bytes, bool 
     put_number(header, 0, size_bytes);
     if (file_read(path, header->out, is_required ? header->err : &ignored) && is_required)
         header->failed = true;
-    store_uint(header->out->bytes + start, header->out->size - start - size_bytes, size_bytes, ORDER_NATIVE);
+    store_uint(header->out->bytes + start, header->out->size - start - size_bytes, size_bytes,
+               ORDER_NATIVE);
     free(path);
 }
 
@@ -58,7 +59,8 @@ static void put_formats(struct header *header, struct span system)
     put_number(header, count, 4);
     array_each (event, header->events)
         if (span_equal(system_of(*event), system))
-            put_file(header, string_format("%s/events/%s/format", header->instance->path, *event), 8, true);
+            put_file(header, string_format("%s/events/%s/format", header->instance->path, *event),
+                     8, true);
 }
 
 static void put_systems(struct header *header)
@@ -98,7 +100,8 @@ static void put_options(struct header *header)
     put_option(header, DAT_CLOCK, buffer_string(&text));
     text.size = 0;
     uname(&machine);
-    put_format(&text, "%s %s %s %s", machine.sysname, machine.nodename, machine.release, machine.machine);
+    put_format(&text, "%s %s %s %s", machine.sysname, machine.nodename, machine.release,
+               machine.machine);
     put_option(header, DAT_UNAME, buffer_string(&text));
     put_option(header, DAT_TOOL_VERSION, "tracewell " TRACEWELL_VERSION);
     put_number(header, DAT_OPTIONS, 2);

@@ -3,5 +3,5 @@
 
 #include "client/sources/ftrace_setup.h"
 
-int ftrace_header_build(const struct instance *, const struct subbuffer_layout *, const struct event_list *,
-                        struct buffer *, struct error *);
+int ftrace_header_build(const struct instance *, const struct subbuffer_layout *,
+                        const struct event_list *, struct buffer *, struct error *);

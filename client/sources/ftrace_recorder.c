@@ -12,10 +12,12 @@
 
 enum { TICK_MS = 100, TICKS_IN_SECOND = 1000 / TICK_MS };
 
-/* An event is stamped before it can be read. A watermark trails the clock by far more than that takes. */
+/* An event is stamped before it can be read. A watermark trails the clock by far more than that
+ * takes. */
 enum { WATERMARK_LAG_MS = 200 };
 
-/* Past this the rings are left alone. They then overwrite their oldest events, and the kernel marks that. */
+/* Past this the rings are left alone. They then overwrite their oldest events, and the kernel marks
+ * that. */
 enum { BACKLOG_MAX_BYTES = 128 << 20 };
 
 struct outgoing {
@@ -42,7 +44,8 @@ struct ftrace_recorder {
     unsigned ticks;
 };
 
-static void send_unsent(struct ftrace_recorder *recorder, struct outgoing *stream, size_t frame_size)
+static void send_unsent(struct ftrace_recorder *recorder, struct outgoing *stream,
+                        size_t frame_size)
 {
     for (struct reader r = reader_over(buffer_span(&stream->unsent), ORDER_UNKNOWN); r.left;) {
         struct span payload = read_span(&r, MIN(r.left, frame_size));
@@ -53,7 +56,8 @@ static void send_unsent(struct ftrace_recorder *recorder, struct outgoing *strea
     stream->unsent.size = 0;
 }
 
-/* Reads until the ring is empty or has given all that happened before `now`. Returns the bytes, or -1. */
+/* Reads until the ring is empty or has given all that happened before `now`. Returns the bytes, or
+ * -1. */
 static ssize_t drain_ring(struct ftrace_recorder *recorder, int cpu, int64_t now, struct error *err)
 {
     struct outgoing *ring = &recorder->rings[cpu];
@@ -67,7 +71,8 @@ static ssize_t drain_ring(struct ftrace_recorder *recorder, int cpu, int64_t now
         if (got == 0 || (got < 0 && errno == EAGAIN))
             break;
         if (got != (ssize_t)size)
-            return got < 0 ? fail_errno(err, "reading CPU %d", cpu) : fail(err, E_IO, "CPU %d gave part of a sub-buffer", cpu);
+            return got < 0 ? fail_errno(err, "reading CPU %d", cpu)
+                           : fail(err, E_IO, "CPU %d gave part of a sub-buffer", cpu);
         is_behind = (int64_t)load_uint(subbuffer, 8, ORDER_NATIVE) < now;
         if ((ring->unsent.size += size) >= frame_size)
             send_unsent(recorder, ring, frame_size);
@@ -75,12 +80,14 @@ static ssize_t drain_ring(struct ftrace_recorder *recorder, int cpu, int64_t now
     return total;
 }
 
-static ssize_t drain_rings(struct ftrace_recorder *recorder, bool only_ready, int64_t now, struct error *err)
+static ssize_t drain_rings(struct ftrace_recorder *recorder, bool only_ready, int64_t now,
+                           struct error *err)
 {
     ssize_t total = 0;
 
     for (int cpu = 0; cpu < recorder->cpu_count && total >= 0; cpu++) {
-        ssize_t size = !only_ready || recorder->fds[1 + cpu].revents ? drain_ring(recorder, cpu, now, err) : 0;
+        ssize_t size =
+            !only_ready || recorder->fds[1 + cpu].revents ? drain_ring(recorder, cpu, now, err) : 0;
 
         total = size < 0 ? -1 : total + size;
     }
@@ -99,11 +106,13 @@ static void queue_renames(struct ftrace_recorder *recorder)
     file_read(path, &names, &ignored);
     bool has_changed = !span_equal(buffer_span(&names), buffer_span(&recorder->saved_names));
 
-    for (struct reader r = reader_over(buffer_span(&names), ORDER_UNKNOWN); has_changed && r.left;) {
+    for (struct reader r = reader_over(buffer_span(&names), ORDER_UNKNOWN);
+         has_changed && r.left;) {
         struct span line = read_line(&r);
 
         if (tasks_save_line(&recorder->tasks, line))
-            put_format(&recorder->renames.unsent, "%" PRId64 " %.*s\n", recorder->watermark, (int)line.size, line.bytes);
+            put_format(&recorder->renames.unsent, "%" PRId64 " %.*s\n", recorder->watermark,
+                       (int)line.size, line.bytes);
     }
     send_unsent(recorder, &recorder->renames, FRAME_USUAL_PLAIN_SIZE);
     buffer_free(&recorder->saved_names);
@@ -147,7 +156,8 @@ static int tick(struct ftrace_recorder *recorder, struct error *err)
         return -1;
     if (is_new_second || has_recent_events(recorder)) {
         recorder->watermark = MAX(recorder->watermark, now - WATERMARK_LAG_MS * NS_PER_MS);
-        uplink_put(recorder->uplink, (struct frame){FRAME_WATERMARK, .time = recorder->watermark}, span_of("", 0));
+        uplink_put(recorder->uplink, (struct frame){FRAME_WATERMARK, .time = recorder->watermark},
+                   span_of("", 0));
     }
     return 0;
 }
@@ -171,7 +181,8 @@ int ftrace_recorder_step(struct ftrace_recorder *recorder, int wake_fd, struct e
         is_any_ready |= recorder->fds[1 + cpu].revents;
     if (!is_any_ready)
         return 0;
-    ssize_t size = instance_now(recorder->instance, &now, err) ? -1 : drain_rings(recorder, true, now, err);
+    ssize_t size =
+        instance_now(recorder->instance, &now, err) ? -1 : drain_rings(recorder, true, now, err);
 
     recorder->trusts_poll = size > (ssize_t)recorder->layout.size * 2;
     return size < 0 ? -1 : 0;
@@ -180,21 +191,27 @@ int ftrace_recorder_step(struct ftrace_recorder *recorder, int wake_fd, struct e
 int ftrace_recorder_stop(struct ftrace_recorder *recorder, struct error *err)
 {
     open_new_rings(recorder);
-    return instance_write(recorder->instance, "tracing_on", "0", err) ? -1 : flush(recorder, INT64_MAX, err);
+    return instance_write(recorder->instance, "tracing_on", "0", err)
+               ? -1
+               : flush(recorder, INT64_MAX, err);
 }
 
-static struct outgoing make_stream(const struct ftrace_recorder *recorder, enum content content, const char *name)
+static struct outgoing make_stream(const struct ftrace_recorder *recorder, enum content content,
+                                   const char *name)
 {
-    struct outgoing stream = {{FRAME_DATA, .stream = {"", content, ORDER_NATIVE, recorder->layout.long_size}}};
+    struct outgoing stream = {
+        {FRAME_DATA, .stream = {"", content, ORDER_NATIVE, recorder->layout.long_size}}};
 
     snprintf(stream.next.stream.name, sizeof stream.next.stream.name, "%s", name);
     return stream;
 }
 
-static int send_header(struct ftrace_recorder *recorder, const struct event_list *events, struct error *err)
+static int send_header(struct ftrace_recorder *recorder, const struct event_list *events,
+                       struct error *err)
 {
     struct outgoing header = make_stream(recorder, CONTENT_FTRACE_HEADER, "header");
-    int status = ftrace_header_build(recorder->instance, &recorder->layout, events, &header.unsent, err);
+    int status =
+        ftrace_header_build(recorder->instance, &recorder->layout, events, &header.unsent, err);
 
     if (!status)
         send_unsent(recorder, &header, FRAME_USUAL_PLAIN_SIZE);
@@ -202,7 +219,8 @@ static int send_header(struct ftrace_recorder *recorder, const struct event_list
     return status;
 }
 
-struct ftrace_recorder *ftrace_recorder_start(const struct instance *instance, const struct event_list *events,
+struct ftrace_recorder *ftrace_recorder_start(const struct instance *instance,
+                                              const struct event_list *events,
                                               struct uplink *uplink, struct error *err)
 {
     struct ftrace_recorder *recorder = allocate(1, sizeof *recorder);
@@ -224,7 +242,8 @@ struct ftrace_recorder *ftrace_recorder_start(const struct instance *instance, c
         if (recorder->fds[1 + cpu].fd < 0 && errno != ENODEV && errno != ENOENT)
             status = fail_errno(err, "opening the ring buffer of CPU %d", cpu);
     }
-    if (!status && !send_header(recorder, events, err) && !instance_write(instance, "tracing_on", "1", err))
+    if (!status && !send_header(recorder, events, err) &&
+        !instance_write(instance, "tracing_on", "1", err))
         return recorder;
     ftrace_recorder_free(recorder);
     return NULL;

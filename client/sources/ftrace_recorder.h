@@ -1,4 +1,5 @@
-/* Moves an instance's sub-buffers to an uplink, with the task names and watermarks that go with them. */
+/* Moves an instance's sub-buffers to an uplink, with the task names and watermarks that go with
+ * them. */
 #pragma once
 
 #include "client/sources/ftrace_setup.h"
@@ -7,8 +8,8 @@
 struct ftrace_recorder;
 
 /* Sends the header, and turns tracing on. */
-struct ftrace_recorder *ftrace_recorder_start(const struct instance *, const struct event_list *, struct uplink *,
-                                              struct error *);
+struct ftrace_recorder *ftrace_recorder_start(const struct instance *, const struct event_list *,
+                                              struct uplink *, struct error *);
 void ftrace_recorder_free(struct ftrace_recorder *);
 
 /* Waits briefly for something to do, or for `wake_fd` to be readable, and does it. */

@@ -19,7 +19,8 @@ static const struct {
 };
 
 /* These reach outside the instance, or would let events go missing without a mark. */
-static const char *const refused_options[] = {"trace_printk_dest", "nooverwrite", "nodisable_on_free"};
+static const char *const refused_options[] = {"trace_printk_dest", "nooverwrite",
+                                              "nodisable_on_free"};
 
 static int check_flags(const struct arguments *arguments, pid_t workload, struct error *err)
 {
@@ -29,7 +30,8 @@ static int check_flags(const struct arguments *arguments, pid_t workload, struct
         return fail(err, E_INVALID, "say what to record, as in -e sched or -p function");
     if (argument(arguments, "only-command") && !workload)
         return fail(err, E_INVALID, "-F needs a COMMAND");
-    if (argument(arguments, "children") && !argument(arguments, "only-command") && !argument(arguments, "pid"))
+    if (argument(arguments, "children") && !argument(arguments, "only-command") &&
+        !argument(arguments, "pid"))
         return fail(err, E_INVALID, "-c needs -F or -P");
     array_each (flag, &arguments->flags) {
         if ((strcmp(flag->name, "pid") == 0 || strcmp(flag->name, "buffer") == 0) &&
@@ -42,7 +44,8 @@ static int check_flags(const struct arguments *arguments, pid_t workload, struct
     return 0;
 }
 
-static int write_number(const struct instance *instance, const char *file, long number, struct error *err)
+static int write_number(const struct instance *instance, const char *file, long number,
+                        struct error *err)
 {
     char text[24];
 
@@ -70,8 +73,10 @@ static int find_own_kernel_pid(const struct instance *instance, pid_t *pid, stru
 {
     struct subbuffer_layout layout;
 
-    if (instance_layout(instance, &layout, err) || instance_write(instance, "tracing_on", "1", err) ||
-        instance_write(instance, "trace_marker", "who", err) || instance_write(instance, "tracing_on", "0", err))
+    if (instance_layout(instance, &layout, err) ||
+        instance_write(instance, "tracing_on", "1", err) ||
+        instance_write(instance, "trace_marker", "who", err) ||
+        instance_write(instance, "tracing_on", "0", err))
         return -1;
     *pid = getpid();
     for (int cpu = 0, count = instance_cpu_count(instance); cpu < count; cpu++) {
@@ -91,48 +96,62 @@ struct task_lists {
 };
 
 static int fill_task_lists(const struct instance *instance, const struct task_lists *lists,
-                           const struct arguments *arguments, pid_t workload, pid_t own, struct error *err)
+                           const struct arguments *arguments, pid_t workload, pid_t own,
+                           struct error *err)
 {
     bool is_narrow = argument(arguments, "only-command") || argument(arguments, "pid");
 
     if (is_narrow && own != getpid())
-        return fail(err, E_INVALID, "-F and -P need the host's pids, and this is a container with its own");
+        return fail(err, E_INVALID,
+                    "-F and -P need the host's pids, and this is a container with its own");
     if ((!is_narrow || argument(arguments, "children")) &&
         instance_write(instance, "trace_options", lists->inherit_option, err))
         return -1;
     array_each (flag, &arguments->flags)
-        if (strcmp(flag->name, "pid") == 0 && instance_write(instance, lists->only, flag->value, err))
+        if (strcmp(flag->name, "pid") == 0 &&
+            instance_write(instance, lists->only, flag->value, err))
             return -1;
     if (argument(arguments, "only-command") && write_number(instance, lists->only, workload, err))
         return -1;
-    return write_number(instance, lists->except, own, err) && errno != ENOENT ? -1 : 0; /* since Linux 5.7 */
+    return write_number(instance, lists->except, own, err) && errno != ENOENT
+               ? -1
+               : 0; /* since Linux 5.7 */
 }
 
-static int filter_tasks(const struct instance *instance, const struct arguments *arguments, pid_t workload,
-                        struct error *err)
+static int filter_tasks(const struct instance *instance, const struct arguments *arguments,
+                        pid_t workload, struct error *err)
 {
-    static const struct task_lists events = {"set_event_pid", "set_event_notrace_pid", "event-fork"},
-                                   functions = {"set_ftrace_pid", "set_ftrace_notrace_pid", "function-fork"};
+    static const struct task_lists events = {"set_event_pid", "set_event_notrace_pid",
+                                             "event-fork"},
+                                   functions = {"set_ftrace_pid", "set_ftrace_notrace_pid",
+                                                "function-fork"};
     pid_t own;
 
-    if (find_own_kernel_pid(instance, &own, err) || fill_task_lists(instance, &events, arguments, workload, own, err))
+    if (find_own_kernel_pid(instance, &own, err) ||
+        fill_task_lists(instance, &events, arguments, workload, own, err))
         return -1;
-    return argument(arguments, "plugin") ? fill_task_lists(instance, &functions, arguments, workload, own, err) : 0;
+    return argument(arguments, "plugin")
+               ? fill_task_lists(instance, &functions, arguments, workload, own, err)
+               : 0;
 }
 
-static int apply_settings(const struct instance *instance, const struct arguments *arguments, struct error *err)
+static int apply_settings(const struct instance *instance, const struct arguments *arguments,
+                          struct error *err)
 {
     const char *size = argument(arguments, "buffer");
-    long usual_kib = MIN(MAX(ALL_RINGS_KIB / sysconf(_SC_NPROCESSORS_ONLN), LEAST_RING_KIB), MOST_RING_KIB);
+    long usual_kib =
+        MIN(MAX(ALL_RINGS_KIB / sysconf(_SC_NPROCESSORS_ONLN), LEAST_RING_KIB), MOST_RING_KIB);
 
-    if (instance_write(instance, "trace_clock", "mono", err) || instance_write(instance, "trace_options", "overwrite", err) ||
+    if (instance_write(instance, "trace_clock", "mono", err) ||
+        instance_write(instance, "trace_options", "overwrite", err) ||
         write_number(instance, "buffer_size_kb", size ? strtol(size, NULL, 10) : usual_kib, err) ||
         (instance_write(instance, "buffer_percent", "10", err) && errno != ENOENT))
         return -1;
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         array_each (flag, &arguments->flags)
             if (strcmp(flag->name, settings[i].flag) == 0 &&
-                instance_write(instance, settings[i].file, settings[i].value ? settings[i].value : flag->value, err))
+                instance_write(instance, settings[i].file,
+                               settings[i].value ? settings[i].value : flag->value, err))
                 return -1;
     return 0;
 }

@@ -15,8 +15,9 @@ struct event_list {
 void event_list_clear(struct event_list *);
 
 /* Leaves tracing off. `workload` may be 0. Lists the events that it enabled. */
-int ftrace_setup(const struct instance *, const struct arguments *, pid_t workload, struct event_list *,
-                 struct error *);
+int ftrace_setup(const struct instance *, const struct arguments *, pid_t workload,
+                 struct event_list *, struct error *);
 
 /* The part of that which -e, -f, -v and -i ask for. */
-int ftrace_enable_events(const struct instance *, const struct arguments *, struct event_list *, struct error *);
+int ftrace_enable_events(const struct instance *, const struct arguments *, struct event_list *,
+                         struct error *);

@@ -72,11 +72,13 @@ int instance_create(struct instance *instance, struct error *err)
 {
     *instance = (struct instance){tracefs_tracing_dir(), .lock_fd = -1, .buffer_fd = -1};
     if (!instance->tracefs)
-        return fail(err, E_IO, "tracefs is not allowed here: it is not mounted, and mounting it needs root");
+        return fail(err, E_IO,
+                    "tracefs is not allowed here: it is not mounted, and mounting it needs root");
     if (make_directory(instance, err) || instance_write(instance, "tracing_on", "0", err))
         return -1;
 
-    /* Even after SIGKILL, the closing of this file makes the kernel stop tracing and free the buffers. */
+    /* Even after SIGKILL, the closing of this file makes the kernel stop tracing and free the
+     * buffers. */
     instance->buffer_fd = instance_open(instance, "free_buffer", O_WRONLY);
     return instance_write(instance, "trace_options", "disable_on_free", err);
 }
@@ -108,7 +110,8 @@ int instance_open(const struct instance *instance, const char *file, int flags)
     return fd;
 }
 
-int instance_read(const struct instance *instance, const char *file, struct buffer *out, struct error *err)
+int instance_read(const struct instance *instance, const char *file, struct buffer *out,
+                  struct error *err)
 {
     char *path = string_format("%s/%s", instance->path, file);
     int status = file_read(path, out, err);
@@ -117,11 +120,14 @@ int instance_read(const struct instance *instance, const char *file, struct buff
     return status;
 }
 
-int instance_write(const struct instance *instance, const char *file, const char *text, struct error *err)
+int instance_write(const struct instance *instance, const char *file, const char *text,
+                   struct error *err)
 {
     int fd = instance_open(instance, file, O_WRONLY | O_APPEND);
     char *line = string_format("%s\n", text);
-    int status = fd < 0 || fd_write_all(fd, span_of_string(line)) ? fail_errno(err, "setting %s to \"%s\"", file, text) : 0;
+    int status = fd < 0 || fd_write_all(fd, span_of_string(line))
+                     ? fail_errno(err, "setting %s to \"%s\"", file, text)
+                     : 0;
 
     if (fd >= 0)
         close(fd);
@@ -129,7 +135,8 @@ int instance_write(const struct instance *instance, const char *file, const char
     return status;
 }
 
-int instance_layout(const struct instance *instance, struct subbuffer_layout *layout, struct error *err)
+int instance_layout(const struct instance *instance, struct subbuffer_layout *layout,
+                    struct error *err)
 {
     struct buffer text = {0};
 
@@ -173,7 +180,8 @@ int instance_now(const struct instance *instance, int64_t *ns, struct error *err
     int64_t seconds = next ? strtoll(next + strlen(label), &next, 10) : 0;
 
     if (!status && (!next || *next != '.'))
-        status = fail(err, E_INVALID, "the trace clock does not count nanoseconds: choose another, such as mono");
+        status = fail(err, E_INVALID,
+                      "the trace clock does not count nanoseconds: choose another, such as mono");
     *ns = status ? 0 : seconds * NS_PER_S + 1000 * strtoll(next + 1, NULL, 10);
     buffer_free(&stats);
     return status;

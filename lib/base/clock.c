@@ -75,9 +75,14 @@ bool parse_duration(const char *text, int64_t *ns)
         const char *name;
         int64_t ns;
     } units[] = {
-        {"ns", 1},           {"us", 1000},           {"ms", NS_PER_MS},
-        {"s", NS_PER_S},     {"m", 60 * NS_PER_S},   {"h", 3600 * NS_PER_S},
-        {"d", 86400 * NS_PER_S}, {"w", 604800 * NS_PER_S},
+        {"ns", 1},
+        {"us", 1000},
+        {"ms", NS_PER_MS},
+        {"s", NS_PER_S},
+        {"m", 60 * NS_PER_S},
+        {"h", 3600 * NS_PER_S},
+        {"d", 86400 * NS_PER_S},
+        {"w", 604800 * NS_PER_S},
     };
     const char *unit = text + strspn(text, "0123456789.");
     const char *fraction = text + strspn(text, "0123456789");

@@ -42,7 +42,7 @@ char *string_format(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
      &(array)->items[(array)->count++])
 
 #define array_each(item, array)                                                                    \
-    for (__typeof__(*(array)->items) *(item) = (array)->items;                                        \
+    for (__typeof__(*(array)->items) *(item) = (array)->items;                                     \
          (item) && (item) < (array)->items + (array)->count; (item)++)
 
 #define array_sort(array, compare)                                                                 \

@@ -59,15 +59,22 @@ static void *run_thread(void *argument)
     return NULL;
 }
 
+unsigned pipeline_core_count(void)
+{
+    cpu_set_t cpus;
+
+    if (sched_getaffinity(0, sizeof cpus, &cpus)) /* there are more than the set holds */
+        return PIPELINE_MAX_THREADS;
+    return MIN(CPU_COUNT(&cpus), PIPELINE_MAX_THREADS);
+}
+
 struct pipeline *pipeline_new(pipeline_fn *work, void *context)
 {
     struct pipeline *pipeline = allocate(1, sizeof *pipeline);
-    cpu_set_t cpus;
-    int usable = sched_getaffinity(0, sizeof cpus, &cpus) ? PIPELINE_MAX_THREADS : CPU_COUNT(&cpus);
 
     pipeline->work = work;
     pipeline->context = context;
-    pipeline->thread_limit = MIN(usable, PIPELINE_MAX_THREADS);
+    pipeline->thread_limit = pipeline_core_count();
     pthread_mutex_init(&pipeline->lock, NULL);
     pthread_cond_init(&pipeline->changed, NULL);
     return pipeline;

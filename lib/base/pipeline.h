@@ -10,6 +10,9 @@ struct pipeline;
 /* No two calls that overlap get the same `thread`, which is less than PIPELINE_MAX_THREADS. */
 typedef void pipeline_fn(void *item, unsigned thread, void *context);
 
+/* The cores that this process may use, up to PIPELINE_MAX_THREADS. */
+unsigned pipeline_core_count(void);
+
 /* Threads start once there is a second item, so a small job runs on the caller's thread alone. */
 struct pipeline *pipeline_new(pipeline_fn *, void *context);
 
@@ -22,7 +25,7 @@ bool pipeline_is_full(const struct pipeline *);
 void pipeline_submit(struct pipeline *, void *item);
 
 /*
- * The oldest item, once it is done, or NULL. With `wait`, NULL means that none is left: the caller's
- * thread works on the queue until the oldest is done.
+ * The oldest item, once it is done, or NULL. With `wait`, NULL means that none is left: the
+ * caller's thread works on the queue until the oldest is done.
  */
 void *pipeline_take(struct pipeline *, bool wait);

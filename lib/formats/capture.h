@@ -19,6 +19,9 @@ struct stream {
 struct capture {
     ARRAY(struct stream) streams;
     int64_t watermark; /* the streams hold every event before this; INT64_MAX once closed */
+
+    /* Where several decoders each take a share of the events and their loss, this one's number. */
+    unsigned share, other_shares;
 };
 
 uint64_t capture_size(const struct capture *);

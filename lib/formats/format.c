@@ -14,7 +14,10 @@ static const struct {
     {0, "# tracer:", "the text of tracefs's trace file"},
     {0, "cpus=", "the text that trace-cmd report prints"},
     {0, "version https://git-lfs", "a Git LFS pointer"},
-    {0, "\xfd" "7zXZ", "compressed with xz, where gzip or zstd would do"},
+    {0,
+     "\xfd"
+     "7zXZ",
+     "compressed with xz, where gzip or zstd would do"},
     {0, "BZh", "compressed with bzip2, where gzip or zstd would do"},
     {0, "PK\3\4", "a zip archive"},
     {257, "ustar", "a tar archive"},

@@ -40,4 +40,5 @@ const struct format *format_of_file(struct span start);
 const struct format *format_of_capture(const struct capture *, struct error *);
 
 /* Copies a range of a stream to the output. */
-int export_range(const struct stream *, uint64_t from, uint64_t to, struct output *, struct error *);
+int export_range(const struct stream *, uint64_t from, uint64_t to, struct output *,
+                 struct error *);

@@ -4,7 +4,8 @@
 #include "index/outcome.h"
 
 /* Decodes what is new in the listed traces. Before each, it tells how many bytes that one has. */
-int index_traces(struct store *, json_t *trace_ids, void (*announce)(uint64_t size_bytes), struct outcome *, struct error *);
+int index_traces(struct store *, json_t *trace_ids, void (*announce)(uint64_t size_bytes),
+                 struct outcome *, struct error *);
 
 /* Rewrites files of one schema without the rows of deleted traces, and in fewer row groups. */
 int merge_files(struct store *, json_t *file_ids, struct outcome *, int64_t *damaged_file,

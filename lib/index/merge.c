@@ -24,7 +24,8 @@ static int copy_row_group(struct merge *merge, const struct table_source *source
         for (size_t i = 0; i < schema->columns.count; i++) {
             cells[i] = vectors[i].cells[vectors[i].codes[row]];
             if (column_holds_pointers(&schema->columns.items[i]) && cells[i] != CELL_NULL)
-                cells[i] = cell_of_text(text_intern(merge->table->texts, text_span(cell_text(cells[i]))));
+                cells[i] =
+                    cell_of_text(text_intern(merge->table->texts, text_span(cell_text(cells[i]))));
         }
     }
     vector_memory_clear(&memory);
@@ -79,8 +80,8 @@ static int list_parts(struct merge *merge, json_t *file_ids, struct stored_parts
     return catalog_end(catalog, err);
 }
 
-int merge_files(struct store *store, json_t *file_ids, struct outcome *outcome, int64_t *damaged_file,
-                struct error *err)
+int merge_files(struct store *store, json_t *file_ids, struct outcome *outcome,
+                int64_t *damaged_file, struct error *err)
 {
     struct merge merge = {.reader = {store}, .outcome = outcome};
     struct stored_parts parts = {0};

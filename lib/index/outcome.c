@@ -16,8 +16,9 @@ static char *file_name(const struct outcome *outcome, const struct schema *schem
 
         folder[i] = (char)(isalnum(c) ? c : c == ':' && i ? '.' : '_');
     }
-    return string_format("tables/default/%s/%016" PRIx64 "/%s-%zu.parquet", folder, schema_id(schema),
-                         outcome->tag, json_array_size(json_object_get(outcome->document, "files")));
+    return string_format("tables/default/%s/%016" PRIx64 "/%s-%zu.parquet", folder,
+                         schema_id(schema), outcome->tag,
+                         json_array_size(json_object_get(outcome->document, "files")));
 }
 
 /* A trace's row groups are next to each other. */
@@ -49,8 +50,8 @@ static int store_file(void *context, struct table_file *file, struct error *err)
 {
     struct outcome *outcome = context;
     char *name = file_name(outcome, file->schema);
-    uint64_t checksum =
-        XXH3_64bits(file->bytes.bytes + file->footer_offset, file->bytes.size - file->footer_offset);
+    uint64_t checksum = XXH3_64bits(file->bytes.bytes + file->footer_offset,
+                                    file->bytes.size - file->footer_offset);
     json_int_t rows = 0;
     json_t *parts = describe_parts(outcome, file->footer, &rows);
     int status = storage_put(outcome->storage, name, buffer_span(&file->bytes), err);

@@ -71,22 +71,24 @@ static void request(struct read_ahead *ahead, const struct frame_place *place)
 {
     struct fetch *fetch = find_fetch(ahead, NULL);
 
-    if (!fetch || place->plain_size < WORTHWHILE_BYTES || find_fetch(ahead, place) || pipeline_is_full(ahead->pipeline))
+    if (!fetch || place->plain_size < WORTHWHILE_BYTES || find_fetch(ahead, place) ||
+        pipeline_is_full(ahead->pipeline))
         return;
     fetch->place = place;
     fetch->is_done = false;
     pipeline_submit(ahead->pipeline, fetch);
 }
 
-int read_ahead_load(struct read_ahead *ahead, const struct stream_index *stream, const struct frame_place *place,
-                    struct buffer *out, struct error *err)
+int read_ahead_load(struct read_ahead *ahead, const struct stream_index *stream,
+                    const struct frame_place *place, struct buffer *out, struct error *err)
 {
     const struct frame_place *end = stream->frames.items + stream->frames.count;
     struct fetch *fetch = find_fetch(ahead, place);
 
     while (collect(ahead, fetch && !fetch->is_done))
         continue;
-    for (const struct frame_place *next = place + 1; next < end && next - place <= FRAMES_AHEAD; next++)
+    for (const struct frame_place *next = place + 1; next < end && next - place <= FRAMES_AHEAD;
+         next++)
         request(ahead, next);
     if (fetch)
         fetch->place = NULL;

@@ -9,5 +9,5 @@ struct read_ahead *read_ahead_new(const struct storage *);
 void read_ahead_free(struct read_ahead *);
 
 /* As frame_load() does. The frame is one of the stream's, which must outlast the read-ahead. */
-int read_ahead_load(struct read_ahead *, const struct stream_index *, const struct frame_place *, struct buffer *,
-                    struct error *);
+int read_ahead_load(struct read_ahead *, const struct stream_index *, const struct frame_place *,
+                    struct buffer *, struct error *);

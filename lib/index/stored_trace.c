@@ -8,7 +8,8 @@ static int load_frame(const struct stream *stream, uint64_t position, struct buf
                       uint64_t *start, struct error *err)
 {
     struct stored_trace *stored = stream->source;
-    const struct stream_index *index = &stored->index.streams.items[stream - stored->capture.streams.items];
+    const struct stream_index *index =
+        &stored->index.streams.items[stream - stored->capture.streams.items];
     const struct frame_place *place = stream_index_find(index, position);
 
     if (!place)
@@ -19,8 +20,7 @@ static int load_frame(const struct stream *stream, uint64_t position, struct buf
     return read_ahead_load(stored->reader, index, place, out, err);
 }
 
-struct stored_trace *stored_trace_new(struct store *store, 
-                                      struct trace *trace)
+struct stored_trace *stored_trace_new(struct store *store, struct trace *trace)
 {
     struct stored_trace *stored = allocate(1, sizeof *stored);
 
@@ -28,7 +28,8 @@ struct stored_trace *stored_trace_new(struct store *store,
     stored->storage = &store->storage;
     stored->index = catalog_index_trace(store->catalog, trace->id, &store->open);
     stored->checkpoint = catalog_get_checkpoint(store->catalog, trace->id);
-    stored->capture.watermark = trace->is_closed ? INT64_MAX : MIN(stored->index.watermark, INT64_MAX - 1);
+    stored->capture.watermark =
+        trace->is_closed ? INT64_MAX : MIN(stored->index.watermark, INT64_MAX - 1);
     array_each (stream, &stored->index.streams)
         *array_push(&stored->capture.streams) =
             (struct stream){stream->label, stream_index_size(stream), load_frame, stored};
@@ -49,7 +50,8 @@ void stored_trace_free(struct stored_trace *stored)
 bool trace_has_tail(const struct trace *trace)
 {
     return trace->state == TRACE_INDEXING ||
-           (trace_is_streamed(trace) && (trace->state == TRACE_LIVE || trace->state == TRACE_INTERRUPTED));
+           (trace_is_streamed(trace) &&
+            (trace->state == TRACE_LIVE || trace->state == TRACE_INTERRUPTED));
 }
 
 int stored_trace_decode(struct stored_trace *stored, struct table_writer *writer, struct error *err)

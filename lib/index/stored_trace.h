@@ -21,7 +21,7 @@ void stored_trace_free(struct stored_trace *);
 bool trace_has_tail(const struct trace *);
 
 /*
- * Appends those events, and brings trace->summary and the checkpoint up to date. A live trace that has
- * had no watermark yet has nothing to decode.
+ * Appends those events, and brings trace->summary and the checkpoint up to date. A live trace that
+ * has had no watermark yet has nothing to decode.
  */
 int stored_trace_decode(struct stored_trace *, struct table_writer *, struct error *);

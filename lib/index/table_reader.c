@@ -50,7 +50,8 @@ static struct table_source *add_source(struct table_reader *reader, struct table
     return source;
 }
 
-struct table_source *table_reader_stored(struct table_reader *reader, const struct stored_file *file)
+struct table_source *table_reader_stored(struct table_reader *reader,
+                                         const struct stored_file *file)
 {
     struct table_source *source = map_get(&reader->stored_sources, file->id);
     const struct schema *schema = map_get(&reader->schemas, file->schema);
@@ -65,11 +66,14 @@ struct table_source *table_reader_stored(struct table_reader *reader, const stru
     return source;
 }
 
-struct table_source *table_reader_in_memory(struct table_reader *reader, const struct schema *schema,
-                                            struct buffer *bytes, size_t footer_offset)
+struct table_source *table_reader_in_memory(struct table_reader *reader,
+                                            const struct schema *schema, struct buffer *bytes,
+                                            size_t footer_offset)
 {
     struct table_source source = {
-        .file = {.name = string_copy("a live tail"), .footer_offset = footer_offset, .size = bytes->size},
+        .file = {.name = string_copy("a live tail"),
+                 .footer_offset = footer_offset,
+                 .size = bytes->size},
         .bytes = *bytes,
         .schema = table_reader_keep_schema(reader, schema_copy(schema)),
     };
@@ -107,7 +111,8 @@ int table_read_footer(struct table_reader *reader, struct table_source *source, 
 
     if (source->has_footer)
         return 0;
-    if (read_range(reader, source, file->footer_offset, file->size - file->footer_offset, &bytes, err))
+    if (read_range(reader, source, file->footer_offset, file->size - file->footer_offset, &bytes,
+                   err))
         return blame(reader, source, err);
     if (file->id && XXH3_64bits(bytes.bytes, bytes.size) != file->footer_checksum) {
         error_set(err, E_DAMAGED, "its footer's checksum is wrong");

@@ -30,7 +30,8 @@ static void encode_block(void *item, unsigned thread, void *context)
 {
     struct packer *packer = context;
     struct block *block = item;
-    struct frame frame = {FRAME_DATA, packer->trace, block->position, .stream = {FILE_STREAM, CONTENT_FILE}};
+    struct frame frame = {FRAME_DATA, packer->trace, block->position,
+                          .stream = {FILE_STREAM, CONTENT_FILE}};
 
     if (!packer->compressors[thread])
         packer->compressors[thread] = allocated(ZSTD_createCCtx());
@@ -66,7 +67,8 @@ static int read_block(struct packer *packer, struct error *err)
 {
     if (packer->peeked)
         return 0;
-    struct block *block = packer->peeked = packer->spare ? packer->spare : allocate(1, sizeof *block);
+    struct block *block = packer->peeked =
+        packer->spare ? packer->spare : allocate(1, sizeof *block);
 
     packer->spare = NULL;
     if (unwrapper_read(packer->input, FRAME_USUAL_PLAIN_SIZE, &block->plain, err))

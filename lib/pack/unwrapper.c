@@ -41,9 +41,12 @@ void unwrapper_free(struct unwrapper *unwrapper)
 }
 
 /* Adds to *filled, which is less than `size`. */
-static int read_more(struct unwrapper *unwrapper, uint8_t *bytes, size_t size, size_t *filled, struct error *err)
+static int read_more(struct unwrapper *unwrapper, uint8_t *bytes, size_t size, size_t *filled,
+                     struct error *err)
 {
-    ssize_t got = unwrapper->has_input_ended ? 0 : unwrapper->read(unwrapper->context, bytes + *filled, size - *filled, err);
+    ssize_t got = unwrapper->has_input_ended
+                      ? 0
+                      : unwrapper->read(unwrapper->context, bytes + *filled, size - *filled, err);
 
     unwrapper->has_input_ended = got <= 0;
     *filled += MAX(got, 0);
@@ -58,7 +61,8 @@ static int recognise(struct unwrapper *unwrapper, struct error *err)
     uint32_t magic = load_uint(unwrapper->bytes, MAGIC_BYTES, ORDER_LITTLE);
 
     unwrapper->wrapping = WRAPPING_NONE;
-    if (magic == ZSTD_MAGICNUMBER || (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START) {
+    if (magic == ZSTD_MAGICNUMBER ||
+        (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START) {
         unwrapper->wrapping = WRAPPING_ZSTD;
         unwrapper->zstd = allocated(ZSTD_createDCtx());
     } else if (memcmp(unwrapper->bytes, "\x1f\x8b\x08", 3) == 0) {
@@ -95,7 +99,9 @@ static const char *inflate_gzip(struct unwrapper *unwrapper, ZSTD_outBuffer *out
     unwrapper->input.pos = unwrapper->input.size - gzip->avail_in;
     out->pos = out->size - gzip->avail_out;
     unwrapper->is_within_stream = status != Z_STREAM_END;
-    return status == Z_OK || status == Z_STREAM_END || status == Z_BUF_ERROR ? NULL : gzip->msg ? gzip->msg : zError(status);
+    return status == Z_OK || status == Z_STREAM_END || status == Z_BUF_ERROR ? NULL
+           : gzip->msg                                                       ? gzip->msg
+                                                                             : zError(status);
 }
 
 static const char *inflate_zstd(struct unwrapper *unwrapper, ZSTD_outBuffer *out)
@@ -116,7 +122,9 @@ static int step(struct unwrapper *unwrapper, ZSTD_outBuffer *out, struct error *
 
     if (input->pos == input->size) {
         if (unwrapper->wrapping == WRAPPING_NONE) /* straight to where it is wanted */
-            return read_more(unwrapper, out->dst, out->size, &out->pos, err) ? -1 : !unwrapper->has_input_ended;
+            return read_more(unwrapper, out->dst, out->size, &out->pos, err)
+                       ? -1
+                       : !unwrapper->has_input_ended;
         input->pos = input->size = 0;
         if (read_more(unwrapper, unwrapper->bytes, INPUT_BYTES, &input->size, err))
             return -1;
@@ -126,11 +134,13 @@ static int step(struct unwrapper *unwrapper, ZSTD_outBuffer *out, struct error *
     const char *complaint = movers[unwrapper->wrapping](unwrapper, out);
 
     if (complaint || (!input->size && out->pos == made_before && unwrapper->is_within_stream))
-        return fail(err, E_INVALID, "the compressed file is damaged or cut short: %s", complaint ? complaint : "it ends early");
+        return fail(err, E_INVALID, "the compressed file is damaged or cut short: %s",
+                    complaint ? complaint : "it ends early");
     return 1;
 }
 
-int unwrapper_read(struct unwrapper *unwrapper, size_t size, struct buffer *plain, struct error *err)
+int unwrapper_read(struct unwrapper *unwrapper, size_t size, struct buffer *plain,
+                   struct error *err)
 {
     ZSTD_outBuffer out = {buffer_reserve(plain, size), size};
     int more = !unwrapper->wrapping && recognise(unwrapper, err) ? -1 : 1;

@@ -33,14 +33,16 @@ json_t *describe_trace(const struct trace_view *view)
     const struct trace *trace = view->trace;
     json_t *labels = json_object_get(trace->description, "labels");
     json_t *recorder = json_object_get(trace->summary, "recorder");
-    json_t *object = json_pack(
-        "{so ss? so ss? ss? ss ss* so sb ss? sO? ss?}", "id", json_trace_id(trace->id), "name",
-        json_string_at(trace->description, "name"), "labels", labels ? json_incref(labels) : json_object(),
-        "host", trace_host(trace), "format", json_string_at(trace->summary, "format"), "state",
-        trace_state_name(trace->state), "error", json_string_at(trace->error, "message"), "created",
-        json_time(json_integer_at(trace->description, "created_ns")), "pinned", trace->is_pinned,
-        "byte_order", json_string_at(trace->summary, "byte_order"), "word_size",
-        json_object_get(trace->summary, "word_size"), "clock", json_string_at(trace->summary, "clock"));
+    json_t *object =
+        json_pack("{so ss? so ss? ss? ss ss* so sb ss? sO? ss?}", "id", json_trace_id(trace->id),
+                  "name", json_string_at(trace->description, "name"), "labels",
+                  labels ? json_incref(labels) : json_object(), "host", trace_host(trace), "format",
+                  json_string_at(trace->summary, "format"), "state", trace_state_name(trace->state),
+                  "error", json_string_at(trace->error, "message"), "created",
+                  json_time(json_integer_at(trace->description, "created_ns")), "pinned",
+                  trace->is_pinned, "byte_order", json_string_at(trace->summary, "byte_order"),
+                  "word_size", json_object_get(trace->summary, "word_size"), "clock",
+                  json_string_at(trace->summary, "clock"));
 
     add_extent(object, view);
     json_object_set(object, "loss", view->loss);
@@ -58,9 +60,11 @@ static void add_columns(json_t *type, const struct schema *schema)
         const struct column *column = &schema->columns.items[i];
         json_t *kind = json_sprintf("%s%s", cell_kind_name(column->kind), column->list ? "[]" : "");
 
-        if (!json_object_get(columns, column->path) && strncmp(column->path, payload, strlen(payload)) == 0)
-            json_array_append_new(json_object_get(type, "fields"),
-                                  json_pack("{ss sO}", "name", column->path + strlen(payload), "type", kind));
+        if (!json_object_get(columns, column->path) &&
+            strncmp(column->path, payload, strlen(payload)) == 0)
+            json_array_append_new(
+                json_object_get(type, "fields"),
+                json_pack("{ss sO}", "name", column->path + strlen(payload), "type", kind));
         json_object_set_new(columns, column->path, kind);
     }
 }
@@ -80,8 +84,8 @@ json_t *describe_types(const struct trace_view *view)
         const struct schema *schema = part->source->schema;
 
         if (!type || compare_types(part - 1, part) != 0) {
-            type = json_pack("{ss si s[] s{} ss}", "name", schema->type, "count", 0, "fields", "columns",
-                             "format", schema->definition);
+            type = json_pack("{ss si s[] s{} ss}", "name", schema->type, "count", 0, "fields",
+                             "columns", "format", schema->definition);
             json_array_append_new(types, type);
         }
         json_integer_set(json_object_get(type, "count"),

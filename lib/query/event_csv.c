@@ -4,7 +4,8 @@
 
 static int compare_schemas(const void *a, const void *b)
 {
-    return strcmp((*(const struct schema *const *)a)->type, (*(const struct schema *const *)b)->type);
+    return strcmp((*(const struct schema *const *)a)->type,
+                  (*(const struct schema *const *)b)->type);
 }
 
 static void add_path(struct event_csv *csv, const char *path)

@@ -52,7 +52,8 @@ static struct layout *make_layout(const struct schema *schema)
     bool has_fields = false;
 
     layout->schema = schema;
-    layout->openings = arena_allocate(&layout->memory, (schema->columns.count + 1) * sizeof(void *));
+    layout->openings =
+        arena_allocate(&layout->memory, (schema->columns.count + 1) * sizeof(void *));
     for (size_t i = ORDER_COLUMN_COUNT; i <= schema->columns.count; i++)
         layout->openings[i] = make_opening(layout, i - 1, i);
     array_each (column, &schema->columns)
@@ -77,7 +78,8 @@ static struct layout *find_layout(struct event_json *json, const struct schema *
 static void put_opening(struct layout *layout, size_t from, size_t to, struct buffer *out)
 {
     uint64_t jump = (uint64_t)from << 32 | to;
-    const struct text *opening = to == from + 1 ? layout->openings[to] : map_get(&layout->jumps, jump);
+    const struct text *opening =
+        to == from + 1 ? layout->openings[to] : map_get(&layout->jumps, jump);
 
     if (!opening)
         map_put(&layout->jumps, jump, opening = make_opening(layout, from, to));
@@ -95,7 +97,8 @@ void put_event_json(struct event_json *json, struct run *run, struct buffer *out
     put_value_json(out, (struct value){VALUE_INT, false, ts}, json->quote_integers);
     if (json->wall_offset != TIME_UNKNOWN) {
         put_string(out, ",\"time\":");
-        put_value_json(out, (struct value){VALUE_TIME, false, time_add(ts, json->wall_offset)}, false);
+        put_value_json(out, (struct value){VALUE_TIME, false, time_add(ts, json->wall_offset)},
+                       false);
     }
     put_span(out, text_span(layout->type));
     for (size_t i = ORDER_COLUMN_COUNT; i < schema->columns.count; i++) {

@@ -5,10 +5,11 @@
 
 enum test { TEST_EQUAL, TEST_LESS, TEST_GREATER, TEST_BITS, TEST_GLOB, TEST_ALL, TEST_ANY };
 
-/* Negation is pushed down to the comparisons, so that a null matches neither one nor its opposite. */
+/* Negation is pushed down to the comparisons, so that a null matches neither one nor its opposite.
+ */
 struct filter {
     enum test test;
-    struct filter *next;    /* among its parent's children */
+    struct filter *next;     /* among its parent's children */
     struct filter *children; /* of TEST_ALL and TEST_ANY */
 
     bool is_negated;

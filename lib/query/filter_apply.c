@@ -15,7 +15,8 @@ static bool holds(const struct filter *comparison, struct value value)
     if (comparison->test == TEST_BITS)
         return value.bits & comparison->number.bits;
     if (comparison->test == TEST_GLOB)
-        return fnmatch(cell_text(comparison->text.bits)->bytes, cell_text(value.bits)->bytes, 0) == 0;
+        return fnmatch(cell_text(comparison->text.bits)->bytes, cell_text(value.bits)->bytes, 0) ==
+               0;
     int order;
 
     if (value.kind >= VALUE_TEXT)
@@ -24,7 +25,9 @@ static bool holds(const struct filter *comparison, struct value value)
         order = value_is_negative(value) ? -1 : 1;
     else
         order = COMPARE(value.bits, comparison->number.bits);
-    return comparison->test == TEST_EQUAL ? order == 0 : comparison->test == TEST_LESS ? order < 0 : order > 0;
+    return comparison->test == TEST_EQUAL  ? order == 0
+           : comparison->test == TEST_LESS ? order < 0
+                                           : order > 0;
 }
 
 enum outcome { NO_ROWS, SOME_ROWS, ALL_ROWS };
@@ -43,7 +46,8 @@ static enum outcome compare(const struct filter *comparison, struct slice *slice
     for (size_t code = 0; code < vector.cell_count; code++) {
         struct value value = series_value(&series, code);
 
-        matching += by_code[code] = value.kind && holds(comparison, value) != comparison->is_negated;
+        matching += by_code[code] =
+            value.kind && holds(comparison, value) != comparison->is_negated;
     }
     if (matching == 0 || matching == vector.cell_count)
         return matching ? ALL_ROWS : NO_ROWS;
@@ -52,7 +56,8 @@ static enum outcome compare(const struct filter *comparison, struct slice *slice
     return SOME_ROWS;
 }
 
-static enum outcome evaluate(const struct filter *filter, struct slice *slice, uint8_t *restrict matches)
+static enum outcome evaluate(const struct filter *filter, struct slice *slice,
+                             uint8_t *restrict matches)
 {
     if (!filter->children)
         return compare(filter, slice, matches);
@@ -61,7 +66,8 @@ static enum outcome evaluate(const struct filter *filter, struct slice *slice, u
     size_t rows = slice->group->rows;
     uint8_t *restrict more = reallocate(NULL, rows, 1);
 
-    for (const struct filter *child = filter->children; child && so_far != decisive; child = child->next) {
+    for (const struct filter *child = filter->children; child && so_far != decisive;
+         child = child->next) {
         enum outcome outcome = evaluate(child, slice, so_far == SOME_ROWS ? more : matches);
 
         if (outcome == SOME_ROWS && so_far == SOME_ROWS)

@@ -20,14 +20,18 @@ uint32_t grouping_find(struct grouping *grouping, const struct value *keys)
     for (size_t i = 0; i < count; i++) {
         kept[i] = keys[i];
         if (value_points_to_text(keys[i]))
-            kept[i].bits = cell_of_text(text_intern(&grouping->texts, text_span(cell_text(keys[i].bits))));
-        unsigned class = !keys[i].kind ? 0 : keys[i].is_list ? 1 : value_points_to_text(keys[i]) ? 2
-                                                                 : 3 + value_is_negative(keys[i]);
+            kept[i].bits =
+                cell_of_text(text_intern(&grouping->texts, text_span(cell_text(keys[i].bits))));
+        unsigned class = !keys[i].kind                   ? 0
+                         : keys[i].is_list               ? 1
+                         : value_points_to_text(keys[i]) ? 2
+                                                         : 3 + value_is_negative(keys[i]);
 
         words[i] = kept[i].bits;
         words[count] = words[count] << 3 | class;
     }
-    uint32_t group = text_intern(&grouping->packed, span_of(words, (count + 1) * sizeof *words))->number;
+    uint32_t group =
+        text_intern(&grouping->packed, span_of(words, (count + 1) * sizeof *words))->number;
 
     if (group == grouping->group_count) {
         grouping->group_count++;
@@ -60,7 +64,8 @@ static size_t number_pairs(const uint16_t *locals, const uint16_t *codes, const 
 /* Splits each local by one more key. */
 static void refine(struct assignment *assignment, struct slice *slice, const struct vector *key)
 {
-    const uint16_t *restrict locals = assignment->locals, *restrict codes = key->codes, *rows = slice->rows;
+    const uint16_t *restrict locals = assignment->locals, *restrict codes = key->codes,
+                             *rows = slice->rows;
     size_t count = slice->row_count, radix = key->cell_count;
     bool is_dense = (size_t)(rows[count - 1] - rows[0]) == count - 1;
 
@@ -104,7 +109,8 @@ static void count_locals(struct assignment *assignment, const struct slice *slic
     }
 }
 
-struct assignment grouping_assign(struct grouping *grouping, struct slice *slice, const struct series *keys)
+struct assignment grouping_assign(struct grouping *grouping, struct slice *slice,
+                                  const struct series *keys)
 {
     struct assignment assignment = {.locals = codes_all_zero(), .local_count = 1};
     struct value values[MAX_GROUP_KEYS];

@@ -8,9 +8,9 @@ enum { MAX_GROUP_KEYS = 16 };
 /* Start with {key_count}. */
 struct grouping {
     size_t key_count;
-    struct text_pool texts;           /* of the values in keys */
-    struct text_pool packed;          /* the keys, numbered */
-    ARRAY(struct value) keys;         /* key_count for each group */
+    struct text_pool texts;   /* of the values in keys */
+    struct text_pool packed;  /* the keys, numbered */
+    ARRAY(struct value) keys; /* key_count for each group */
     size_t group_count;
 };
 

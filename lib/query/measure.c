@@ -9,7 +9,8 @@ bool function_accepts(enum function function, enum value_kind kind, bool is_list
 {
     if (function <= FUNCTION_MAX)
         return kind;
-    return kind_is_integer(kind) && !is_list && (kind != VALUE_TIME || function == FUNCTION_PERCENTILE);
+    return kind_is_integer(kind) && !is_list &&
+           (kind != VALUE_TIME || function == FUNCTION_PERCENTILE);
 }
 
 static void keep_best(struct measure *measure, struct tally *tally, struct value value)
@@ -33,7 +34,8 @@ static void add_value(struct measure *measure, uint32_t group, struct value valu
     case FUNCTION_COUNT:
         break;
     case FUNCTION_COUNT_DISTINCT:
-        times = grouping_find(&measure->seen, (struct value[]){{VALUE_UINT, false, group}, value}) == seen;
+        times = grouping_find(&measure->seen,
+                              (struct value[]){{VALUE_UINT, false, group}, value}) == seen;
         break;
     case FUNCTION_MIN:
     case FUNCTION_MAX:
@@ -115,7 +117,8 @@ static struct value histogram_of(struct measure *measure, const struct samples *
     struct buffer text = {0};
 
     put_histogram(&text, samples, measure->parameter, quote_integers);
-    struct value value = {VALUE_JSON, false, cell_of_text(text_new(&measure->texts.arena, buffer_span(&text)))};
+    struct value value = {VALUE_JSON, false,
+                          cell_of_text(text_new(&measure->texts.arena, buffer_span(&text)))};
 
     buffer_free(&text);
     return value;
@@ -124,7 +127,8 @@ static struct value histogram_of(struct measure *measure, const struct samples *
 struct value measure_result(struct measure *measure, size_t group, bool quote_integers)
 {
     const struct measure *keeper = measure->sharer ? measure->sharer : measure;
-    const struct tally *tally = group < keeper->tallies.count ? &keeper->tallies.items[group] : NULL;
+    const struct tally *tally =
+        group < keeper->tallies.count ? &keeper->tallies.items[group] : NULL;
     struct value value = {VALUE_UINT, false, tally ? tally->count : 0};
 
     if (measure->function <= FUNCTION_COUNT_DISTINCT)
@@ -138,7 +142,8 @@ struct value measure_result(struct measure *measure, size_t group, bool quote_in
         return value_of_real(wide_to_double(tally->sum) / (double)tally->count);
     case FUNCTION_PERCENTILE:
         value = samples_percentile(tally->samples, measure->parameter);
-        if (keeper->kind == VALUE_TIME || (keeper->kind == VALUE_ADDRESS && !value_is_negative(value)))
+        if (keeper->kind == VALUE_TIME ||
+            (keeper->kind == VALUE_ADDRESS && !value_is_negative(value)))
             value.kind = keeper->kind;
         return value;
     case FUNCTION_HISTOGRAM:

@@ -31,4 +31,5 @@ int query_parse(struct query *, json_t *document, struct error *);
 void query_clear(struct query *);
 
 /* Writes the answer. The scan must have been opened on query->scope. */
-int query_answer(struct query *, struct scan *, bool quote_integers, struct output *, struct error *);
+int query_answer(struct query *, struct scan *, bool quote_integers, struct output *,
+                 struct error *);

@@ -28,7 +28,8 @@ static int check_columns(struct query *query, struct scan *scan, struct error *e
     for (size_t i = 0; i < query->keys.count && suits > 0; i++, name++) {
         const struct key *key = &query->keys.items[i];
 
-        suits = scan_use_column(scan, &key->column, key->bucket_width ? suits_bucket : NULL, NULL, err);
+        suits =
+            scan_use_column(scan, &key->column, key->bucket_width ? suits_bucket : NULL, NULL, err);
         scan->needs_one_clock |= key->bucket_width && reference_is_ts(&key->column);
     }
     for (size_t i = 0; i < query->measures.count && suits > 0; i++, name++) {
@@ -87,7 +88,8 @@ static int compare_rows(const void *a, const void *b, void *context)
 
     array_each (by, &query->orderings)
         if ((order = value_compare(left[by->column], right[by->column])))
-            return by->is_descending && left[by->column].kind && right[by->column].kind ? -order : order;
+            return by->is_descending && left[by->column].kind && right[by->column].kind ? -order
+                                                                                        : order;
     for (size_t i = 0; i < query->keys.count && !order; i++)
         order = value_compare(left[i], right[i]);
     return order;
@@ -109,7 +111,8 @@ static void make_rows(struct answer *answer)
     qsort_r(answer->cells, groups, width * sizeof *cell, compare_rows, query);
 }
 
-static int put_rows(const struct answer *answer, size_t rows, struct output *output, struct error *err)
+static int put_rows(const struct answer *answer, size_t rows, struct output *output,
+                    struct error *err)
 {
     struct buffer *out = &output->buffer;
     size_t width = answer->query->names.count;
@@ -131,7 +134,8 @@ static int put_answer(const struct answer *answer, struct output *output, struct
 {
     const struct scan *scan = answer->scan;
     struct buffer *out = &output->buffer;
-    size_t groups = answer->grouping.group_count, rows = MIN(groups, (uint64_t)answer->query->limit);
+    size_t groups = answer->grouping.group_count,
+           rows = MIN(groups, (uint64_t)answer->query->limit);
 
     put_string(out, "{\"columns\":[");
     array_each (name, &answer->query->names) {
@@ -141,9 +145,10 @@ static int put_answer(const struct answer *answer, struct output *output, struct
     put_string(out, "],\"rows\":[");
     if (put_rows(answer, rows, output, err))
         return -1;
-    json_t *stats = json_pack("{sI sI sI sI sb}", "traces", (json_int_t)scan->used_traces, "events_scanned",
-                              (json_int_t)answer->scanned, "events_matched", (json_int_t)answer->matched,
-                              "groups", (json_int_t)groups, "limited", rows < groups);
+    json_t *stats =
+        json_pack("{sI sI sI sI sb}", "traces", (json_int_t)scan->used_traces, "events_scanned",
+                  (json_int_t)answer->scanned, "events_matched", (json_int_t)answer->matched,
+                  "groups", (json_int_t)groups, "limited", rows < groups);
 
     put_string(out, "],\"loss\":");
     put_json(out, scan->loss, answer->quote_integers);
@@ -160,7 +165,8 @@ int query_answer(struct query *query, struct scan *scan, bool quote_integers, st
                  struct error *err)
 {
     struct answer answer = {query, scan, quote_integers, {query->keys.count}};
-    int status = check_columns(query, scan, err) || scan_plan(scan, err) || aggregate(&answer, err) ? -1 : 0;
+    int status =
+        check_columns(query, scan, err) || scan_plan(scan, err) || aggregate(&answer, err) ? -1 : 0;
 
     if (!status) {
         make_rows(&answer);

@@ -44,7 +44,8 @@ static int parse_width(const char *text, int64_t *width, struct error *err)
 {
     if ((parse_integer(text, width) || parse_duration(text, width)) && *width > 0)
         return 0;
-    return fail(err, E_INVALID, "the width must be a positive whole number, or a duration such as 100ms");
+    return fail(err, E_INVALID,
+                "the width must be a positive whole number, or a duration such as 100ms");
 }
 
 static int add_key(struct query *query, const char *text, struct error *err)
@@ -69,7 +70,8 @@ static bool parse_percentile(const char *name, int64_t *millionths)
 {
     char *end;
 
-    if (name[0] != 'p' || !isdigit((unsigned char)name[1]) || name[1 + strspn(name + 1, "0123456789.")])
+    if (name[0] != 'p' || !isdigit((unsigned char)name[1]) ||
+        name[1 + strspn(name + 1, "0123456789.")])
         return false;
     double percent = strtod(name + 1, &end);
 
@@ -86,11 +88,13 @@ static int parse_function(const struct call *call, struct measure *measure, stru
         [FUNCTION_PERCENTILE] = "median", [FUNCTION_HISTOGRAM] = "histogram",
     };
 
-    while (measure->function < COUNT_OF(names) && strcasecmp(names[measure->function], call->function) != 0)
+    while (measure->function < COUNT_OF(names) &&
+           strcasecmp(names[measure->function], call->function) != 0)
         measure->function++;
     if (measure->function == FUNCTION_PERCENTILE)
         parse_percentile("p50", &measure->parameter);
-    if (measure->function == COUNT_OF(names) && parse_percentile(call->function, &measure->parameter))
+    if (measure->function == COUNT_OF(names) &&
+        parse_percentile(call->function, &measure->parameter))
         measure->function = FUNCTION_PERCENTILE;
     if (measure->function == COUNT_OF(names))
         return fail(err, E_INVALID,
@@ -127,7 +131,8 @@ static int add_measure(struct query *query, const char *text, struct error *err)
     if (parse_call(query, text, &call, err))
         return -1;
     if (!*call.function)
-        return fail(err, E_INVALID, "a bare column belongs in group_by; here, use a function of it");
+        return fail(err, E_INVALID,
+                    "a bare column belongs in group_by; here, use a function of it");
     if (parse_function(&call, &measure, err))
         return -1;
     measure.has_column = *call.column;
@@ -185,8 +190,10 @@ static int parse_text(struct query *query, json_t *document, const char *key, co
 static void share_samples(struct query *query)
 {
     array_each (measure, &query->measures)
-        for (struct measure *earlier = query->measures.items; earlier < measure && !measure->sharer; earlier++)
-            if (function_keeps_samples(measure->function) && function_keeps_samples(earlier->function) &&
+        for (struct measure *earlier = query->measures.items; earlier < measure && !measure->sharer;
+             earlier++)
+            if (function_keeps_samples(measure->function) &&
+                function_keeps_samples(earlier->function) &&
                 strcmp(measure->column.name, earlier->column.name) == 0)
                 measure->sharer = earlier;
 }
@@ -196,8 +203,10 @@ int query_parse(struct query *query, json_t *document, struct error *err)
     struct scope *scope = &query->scope;
     json_t *limit = json_object_get(document, "limit");
 
-    *query = (struct query){.limit = limit && !json_is_null(limit) ? json_integer_value(limit) : INT64_MAX};
-    if (json_check_keys(document, "traces type where from to group_by select order_by limit", "key", err) ||
+    *query = (struct query){.limit = limit && !json_is_null(limit) ? json_integer_value(limit)
+                                                                   : INT64_MAX};
+    if (json_check_keys(document, "traces type where from to group_by select order_by limit", "key",
+                        err) ||
         parse_text(query, document, "traces", &scope->traces, err) ||
         parse_text(query, document, "type", &scope->type, err) ||
         parse_text(query, document, "where", &scope->where, err) ||
@@ -205,7 +214,8 @@ int query_parse(struct query *query, json_t *document, struct error *err)
         parse_text(query, document, "to", &scope->to, err) ||
         parse_list(query, document, "group_by", add_key, err) ||
         parse_list(query, document, "select", add_measure, err) ||
-        (!json_array_size(json_object_get(document, "select")) && add_measure(query, "count()", err)) ||
+        (!json_array_size(json_object_get(document, "select")) &&
+         add_measure(query, "count()", err)) ||
         parse_list(query, document, "order_by", add_ordering, err))
         return -1;
     share_samples(query);

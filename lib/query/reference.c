@@ -39,7 +39,8 @@ size_t reference_length(const char *text)
     const char *punctuation = starts_with(text, LABELS) ? "_.-/" : "_.";
     size_t length = 0;
 
-    while (text[length] && (isalnum((unsigned char)text[length]) || strchr(punctuation, text[length])))
+    while (text[length] &&
+           (isalnum((unsigned char)text[length]) || strchr(punctuation, text[length])))
         length++;
     return length;
 }
@@ -80,7 +81,8 @@ static size_t edit_distance(const char *a, const char *b)
         size_t diagonal = row[0]++;
 
         for (size_t j = 1; j <= length; j++) {
-            size_t replaced = diagonal + (tolower((unsigned char)a[i]) != tolower((unsigned char)b[j - 1]));
+            size_t replaced =
+                diagonal + (tolower((unsigned char)a[i]) != tolower((unsigned char)b[j - 1]));
 
             diagonal = row[j];
             row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);

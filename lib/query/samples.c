@@ -15,7 +15,8 @@ static uint64_t weight(const struct sample_list *list)
     return sum;
 }
 
-/* The sample that has `rank` others before it, found digit by digit from the highest that varies. */
+/* The sample that has `rank` others before it, found digit by digit from the highest that varies.
+ */
 static uint64_t select_rank(const struct sample_list *list, uint64_t rank)
 {
     enum { DIGIT_BITS = 8 };
@@ -42,7 +43,8 @@ struct value samples_percentile(struct samples *samples, uint64_t millionths)
 {
     enum { MILLION = 1000000 };
     uint64_t total = samples->total, negatives = weight(&samples->negative);
-    uint64_t covered = total / MILLION * millionths + howmany(total % MILLION * millionths, MILLION);
+    uint64_t covered =
+        total / MILLION * millionths + howmany(total % MILLION * millionths, MILLION);
     uint64_t rank = MAX(covered, 1) - 1;
 
     if (rank < negatives)
@@ -57,7 +59,9 @@ struct range {
 /* The range of a number that is not negative. */
 static struct range range_of(uint64_t number, uint64_t width)
 {
-    uint64_t from = width ? number - number % width : number ? UINT64_C(1) << (63 - __builtin_clzll(number)) : 0;
+    uint64_t from = width    ? number - number % width
+                    : number ? UINT64_C(1) << (63 - __builtin_clzll(number))
+                             : 0;
     uint64_t rest = (width ? width : MAX(from, 1)) - 1;
 
     return (struct range){from, from + MIN(rest, UINT64_MAX - from)};
@@ -74,7 +78,8 @@ static struct range range_of_negative(uint64_t bits, uint64_t width)
 
 static int compare_ranges(const void *a, const void *b)
 {
-    return COMPARE((*(const struct range *const *)a)->from, (*(const struct range *const *)b)->from);
+    return COMPARE((*(const struct range *const *)a)->from,
+                   (*(const struct range *const *)b)->from);
 }
 
 static void put_ranges(struct buffer *out, const struct sample_list *list, enum value_kind kind,
@@ -84,7 +89,8 @@ static void put_ranges(struct buffer *out, const struct sample_list *list, enum 
     struct map by_start = {0};
 
     array_each (sample, list) {
-        struct range bounds = (kind == VALUE_INT ? range_of_negative : range_of)(sample->bits, width);
+        struct range bounds =
+            (kind == VALUE_INT ? range_of_negative : range_of)(sample->bits, width);
         struct range *range = map_get(&by_start, bounds.from);
 
         if (!range) {
@@ -108,7 +114,8 @@ static void put_ranges(struct buffer *out, const struct sample_list *list, enum 
     free(ranges.items);
 }
 
-void put_histogram(struct buffer *out, const struct samples *samples, int64_t width, bool quote_integers)
+void put_histogram(struct buffer *out, const struct samples *samples, int64_t width,
+                   bool quote_integers)
 {
     put_byte(out, '[');
     put_ranges(out, &samples->negative, VALUE_INT, width, quote_integers);

@@ -28,11 +28,12 @@ static inline void samples_add(struct samples *samples, struct value integer, ui
 
 void samples_clear(struct samples *);
 
-/* The least sample that at least `millionths` of a million samples do not exceed. There must be one. */
+/* The least sample that at least `millionths` of a million samples do not exceed. There must be
+ * one. */
 struct value samples_percentile(struct samples *, uint64_t millionths);
 
 /*
- * Appends [{"from", "to", "count"}] for each range that has samples; `to` is inclusive. The ranges are
- * `width` wide, or if that is 0, between powers of two.
+ * Appends [{"from", "to", "count"}] for each range that has samples; `to` is inclusive. The ranges
+ * are `width` wide, or if that is 0, between powers of two.
  */
 void put_histogram(struct buffer *, const struct samples *, int64_t width, bool quote_integers);

@@ -6,7 +6,8 @@
 #include "query/selector.h"
 #include "table/loss.h"
 
-static int parse_bound(const char *name, const char *text, struct time_bound *bound, struct error *err)
+static int parse_bound(const char *name, const char *text, struct time_bound *bound,
+                       struct error *err)
 {
     int64_t ago = 0;
 
@@ -29,14 +30,16 @@ static int parse_scope(struct scan *scan, const struct scope *scope, struct erro
 {
     const struct time_bound *from = &scan->from, *to = &scan->to;
 
-    if (parse_bound("from", scope->from, &scan->from, err) || parse_bound("to", scope->to, &scan->to, err))
+    if (parse_bound("from", scope->from, &scan->from, err) ||
+        parse_bound("to", scope->to, &scan->to, err))
         return -1;
     if (from->is_given && to->is_given && from->is_wall == to->is_wall && from->ns > to->ns)
         return fail(err, E_INVALID, "from is later than to");
     scan->needs_wall_clock = from->is_wall || to->is_wall;
     scan->needs_one_clock = (from->is_given && !from->is_wall) || (to->is_given && !to->is_wall);
     scan->type = scope->type && *scope->type ? scope->type : NULL;
-    if (scope->where && *scope->where && !(scan->filter = filter_parse(scope->where, &scan->memory, err)))
+    if (scope->where && *scope->where &&
+        !(scan->filter = filter_parse(scope->where, &scan->memory, err)))
         return -1;
     return 0;
 }
@@ -66,8 +69,8 @@ static void keep_schema(void *tables, struct schema *schema)
 }
 
 /*
- * A name that no event has had so far is no mistake if a live trace may yet send one. Asking costs a
- * parse of all its formats, so it is done only then. Returns whether anything may have changed.
+ * A name that no event has had so far is no mistake if a live trace may yet send one. Asking costs
+ * a parse of all its formats, so it is done only then. Returns whether anything may have changed.
  */
 static bool add_coming_types(struct scan *scan)
 {
@@ -175,10 +178,11 @@ static int check_filter(struct scan *scan, const struct filter *filter, struct e
     scan->needs_one_clock |= reference_is_ts(&filter->column);
     if (suits)
         return suits < 0 ? fail_within(err, "where") : 0;
-    return fail(err, E_INVALID,
-                "where: %s cannot be compared in that way with \"%s\": numbers take numbers, text takes "
-                "no &, time takes RFC 3339, and the names of values are under symbolic.",
-                name, cell_text(filter->text.bits)->bytes);
+    return fail(
+        err, E_INVALID,
+        "where: %s cannot be compared in that way with \"%s\": numbers take numbers, text takes "
+        "no &, time takes RFC 3339, and the names of values are under symbolic.",
+        name, cell_text(filter->text.bits)->bytes);
 }
 
 int scan_open(struct scan *scan, struct store *store, const struct scope *scope, struct error *err)
@@ -191,7 +195,8 @@ int scan_open(struct scan *scan, struct store *store, const struct scope *scope,
         return -1;
     if (!scan->snapshot.views.count)
         return fail(err, E_NOT_FOUND, "no trace matches \"%s\"", selector);
-    return check_type(scan, err) || (scan->filter && check_filter(scan, scan->filter, err)) ? -1 : 0;
+    return check_type(scan, err) || (scan->filter && check_filter(scan, scan->filter, err)) ? -1
+                                                                                            : 0;
 }
 
 void scan_close(struct scan *scan)
@@ -204,7 +209,8 @@ void scan_close(struct scan *scan)
     json_decref(scan->skipped);
 }
 
-static int64_t on_clock_of(const struct trace_view *view, struct time_bound bound, int64_t otherwise)
+static int64_t on_clock_of(const struct trace_view *view, struct time_bound bound,
+                           int64_t otherwise)
 {
     if (!bound.is_given)
         return otherwise;
@@ -235,7 +241,8 @@ static int plan_trace(struct scan *scan, const struct trace_view *view, struct e
         }
     }
     array_each (part, &view->parts) {
-        if (!selects_type(scan, part->source->schema) || !overlaps(&candidate, part->first_ts, part->last_ts))
+        if (!selects_type(scan, part->source->schema) ||
+            !overlaps(&candidate, part->first_ts, part->last_ts))
             continue;
         if (table_read_footer(&scan->snapshot.tables, part->source, err))
             return -1;
@@ -252,8 +259,9 @@ static int plan_trace(struct scan *scan, const struct trace_view *view, struct e
 
 static void skip(struct scan *scan, const struct trace_view *view)
 {
-    json_array_append_new(scan->skipped, json_pack("{so so}", "trace", json_trace_id(view->trace->id),
-                                                   "reason", json_text(span_of_string(view->why_not.message))));
+    json_array_append_new(scan->skipped,
+                          json_pack("{so so}", "trace", json_trace_id(view->trace->id), "reason",
+                                    json_text(span_of_string(view->why_not.message))));
 }
 
 int scan_plan(struct scan *scan, struct error *err)
@@ -272,9 +280,10 @@ int scan_plan(struct scan *scan, struct error *err)
         }
         first = first || !view->parts.count ? first : view;
         if (scan->needs_one_clock && view->parts.count && !views_share_clock(first, view))
-            return fail(err, E_INVALID,
-                        "these traces' ts come from different boots or clocks: use time, and give from "
-                        "and to in RFC 3339 or as a time ago");
+            return fail(
+                err, E_INVALID,
+                "these traces' ts come from different boots or clocks: use time, and give from "
+                "and to in RFC 3339 or as a time ago");
         scan->used_traces++;
         if (plan_trace(scan, view, err))
             return -1;
@@ -298,7 +307,8 @@ static size_t find_time(const struct series *times, size_t rows, int64_t ts)
     return low;
 }
 
-int scan_read(struct scan *scan, const struct candidate *candidate, struct slice *slice, struct error *err)
+int scan_read(struct scan *scan, const struct candidate *candidate, struct slice *slice,
+              struct error *err)
 {
     const struct row_group *group = candidate->group;
     bool ends_early = row_group_last_ts(group) >= candidate->to && candidate->to < INT64_MAX;

@@ -37,7 +37,8 @@ static char *trimmed(char *text)
     return text;
 }
 
-static int parse_age(struct selector *selector, char comparison, const char *value, struct error *err)
+static int parse_age(struct selector *selector, char comparison, const char *value,
+                     struct error *err)
 {
     int64_t age;
 
@@ -97,7 +98,8 @@ static bool matches(const struct selector *selector, const struct trace *trace)
 
     array_each (term, &selector->terms) {
         const char *value = attribute(trace, term->key);
-        bool is_like = value && (strcmp(term->pattern, value) == 0 || fnmatch(term->pattern, value, 0) == 0);
+        bool is_like =
+            value && (strcmp(term->pattern, value) == 0 || fnmatch(term->pattern, value, 0) == 0);
 
         if (is_like == term->is_negated)
             return false;
@@ -122,7 +124,8 @@ static int list_candidates(struct catalog *catalog, const struct selector *selec
     return 0;
 }
 
-int select_traces(struct catalog *catalog, const char *text, struct traces *chosen, struct error *err)
+int select_traces(struct catalog *catalog, const char *text, struct traces *chosen,
+                  struct error *err)
 {
     struct selector selector = {.created_before = INT64_MAX, .last = INT64_MAX};
     struct traces candidates = {0};

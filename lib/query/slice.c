@@ -9,7 +9,8 @@
 void slice_open(struct slice *slice, struct table_reader *reader, const struct trace_view *view,
                 const struct table_source *source, const struct row_group *group, struct error *err)
 {
-    *slice = (struct slice){reader, view, source, group, codes_counting_up(), group->rows, .err = err};
+    *slice =
+        (struct slice){reader, view, source, group, codes_counting_up(), group->rows, .err = err};
     slice->vectors = allocate(source->schema->columns.count, sizeof *slice->vectors);
 }
 
@@ -92,7 +93,8 @@ struct series slice_series(struct slice *slice, const struct reference *referenc
 
 static uint64_t round_down(struct value value, uint64_t width)
 {
-    return value.bits - (value_is_negative(value) ? width - 1 - ~value.bits % width : value.bits % width);
+    return value.bits -
+           (value_is_negative(value) ? width - 1 - ~value.bits % width : value.bits % width);
 }
 
 /* Neighbours that share a bucket share a code, so timestamps need few divisions and few codes. */

@@ -18,18 +18,20 @@ static int add_tail_file(void *context, struct table_file *file, struct error *e
         part.first_ts = MIN(part.first_ts, row_group_first_ts(group));
         part.last_ts = MAX(part.last_ts, row_group_last_ts(group));
     }
-    part.source =
-        table_reader_in_memory(&tail->snapshot->tables, file->schema, &file->bytes, file->footer_offset);
+    part.source = table_reader_in_memory(&tail->snapshot->tables, file->schema, &file->bytes,
+                                         file->footer_offset);
     *array_push(&tail->view->parts) = part;
     return 0;
 }
 
-/* The tail becomes Parquet too, in memory and uncompressed, so that scans know one kind of source. */
+/* The tail becomes Parquet too, in memory and uncompressed, so that scans know one kind of source.
+ */
 static int decode_tail(struct snapshot *snapshot, struct trace_view *view, struct error *err)
 {
     struct tail tail = {snapshot, view};
     struct table_writer *writer = table_writer_new(false, add_tail_file, &tail);
-    bool failed = stored_trace_decode(view->stored, writer, err) || table_writer_finish(writer, err);
+    bool failed =
+        stored_trace_decode(view->stored, writer, err) || table_writer_finish(writer, err);
 
     table_writer_free(writer);
     return failed ? -1 : 0;
@@ -48,7 +50,8 @@ static int check_state(const struct trace *trace, struct error *err)
                 trace->state == TRACE_INDEXING ? "still being indexed" : "not wholly uploaded yet");
 }
 
-static int add_view(struct snapshot *snapshot, struct trace *trace, unsigned needs, struct error *err)
+static int add_view(struct snapshot *snapshot, struct trace *trace, unsigned needs,
+                    struct error *err)
 {
     struct store *store = snapshot->tables.store;
     struct trace_view *view = array_push(&snapshot->views);
@@ -72,7 +75,8 @@ static int add_view(struct snapshot *snapshot, struct trace *trace, unsigned nee
     return status;
 }
 
-static int read_catalog(struct snapshot *snapshot, struct snapshot_request request, struct error *err)
+static int read_catalog(struct snapshot *snapshot, struct snapshot_request request,
+                        struct error *err)
 {
     if (select_traces(snapshot->tables.store->catalog, request.selector, &snapshot->traces, err))
         return -1;
@@ -136,7 +140,8 @@ int64_t view_wall_offset(const struct trace_view *view)
 
 static bool share(const json_t *a, const json_t *b, const char *key)
 {
-    return json_equal(json_object_get(a, key), json_object_get(b, key)); /* false if either lacks it */
+    return json_equal(json_object_get(a, key),
+                      json_object_get(b, key)); /* false if either lacks it */
 }
 
 bool views_share_clock(const struct trace_view *a, const struct trace_view *b)

@@ -46,10 +46,12 @@ static inline bool value_points_to_text(struct value value)
 static inline void wide_add(struct wide *sum, struct value integer, uint32_t times)
 {
     uint64_t low = integer.bits * times;
-    uint64_t carried = ((integer.bits >> 32) * times + ((integer.bits & UINT32_MAX) * times >> 32)) >> 32;
+    uint64_t carried =
+        ((integer.bits >> 32) * times + ((integer.bits & UINT32_MAX) * times >> 32)) >> 32;
 
     sum->low += low;
-    sum->high += (int64_t)carried + (sum->low < low) - (value_is_negative(integer) ? (int64_t)times : 0);
+    sum->high +=
+        (int64_t)carried + (sum->low < low) - (value_is_negative(integer) ? (int64_t)times : 0);
 }
 
 double wide_to_double(struct wide);

@@ -28,14 +28,15 @@ static const char tables[] =
     "CREATE INDEX stale_files ON files (id) WHERE stale;"
 
     "CREATE TABLE parts (trace INTEGER NOT NULL, file INTEGER NOT NULL, rows INTEGER NOT NULL,"
-    "  first_ts INTEGER NOT NULL, last_ts INTEGER NOT NULL, PRIMARY KEY (trace, file)) WITHOUT ROWID;"
+    "  first_ts INTEGER NOT NULL, last_ts INTEGER NOT NULL, PRIMARY KEY (trace, file)) WITHOUT "
+    "ROWID;"
     "CREATE INDEX parts_by_file ON parts (file);"
 
     "PRAGMA user_version = 1;";
 
 static const char *const state_names[] = {
-    [TRACE_LIVE] = "live",         [TRACE_INTERRUPTED] = "interrupted", [TRACE_INDEXING] = "indexing",
-    [TRACE_READY] = "ready",       [TRACE_FAILED] = "failed",           [TRACE_UNLISTED] = "unlisted",
+    [TRACE_LIVE] = "live",       [TRACE_INTERRUPTED] = "interrupted", [TRACE_INDEXING] = "indexing",
+    [TRACE_READY] = "ready",     [TRACE_FAILED] = "failed",           [TRACE_UNLISTED] = "unlisted",
     [TRACE_DELETED] = "deleted",
 };
 
@@ -49,8 +50,9 @@ static int check_version(struct catalog *catalog, bool writable, struct error *e
     if (catalog_end(catalog, err))
         return -1;
     if (version > CATALOG_VERSION)
-        return fail(err, E_CONFLICT, "the data was written by a newer Tracewell (format %d, not %d)",
-                    (int)version, CATALOG_VERSION);
+        return fail(err, E_CONFLICT,
+                    "the data was written by a newer Tracewell (format %d, not %d)", (int)version,
+                    CATALOG_VERSION);
     return 0;
 }
 
@@ -145,7 +147,8 @@ bool catalog_get_trace(struct catalog *catalog, uint64_t id, struct trace *trace
 
 void catalog_list_traces(struct catalog *catalog, struct traces *traces)
 {
-    sqlite3_stmt *row = database_query(catalog->database, SELECT_TRACES " ORDER BY sequence DESC", "");
+    sqlite3_stmt *row =
+        database_query(catalog->database, SELECT_TRACES " ORDER BY sequence DESC", "");
 
     while (database_step(catalog->database, row))
         *array_push(traces) = read_trace(row);
@@ -153,8 +156,8 @@ void catalog_list_traces(struct catalog *catalog, struct traces *traces)
 
 uint64_t catalog_find_key(struct catalog *catalog, const char *key)
 {
-    return database_run(catalog->database, "SELECT id FROM traces WHERE key = ? AND state != 'failed'",
-                        "s", key);
+    return database_run(catalog->database,
+                        "SELECT id FROM traces WHERE key = ? AND state != 'failed'", "s", key);
 }
 
 json_t *catalog_list_unindexed(struct catalog *catalog)
@@ -192,23 +195,24 @@ void catalog_close_trace(struct catalog *catalog, uint64_t id)
 void catalog_set_connected(struct catalog *catalog, uint64_t id, bool is_connected)
 {
     database_run(catalog->database,
-                 "UPDATE traces SET state = ? WHERE id = ? AND state IN ('live', 'interrupted')", "si",
-                 state_names[is_connected ? TRACE_LIVE : TRACE_INTERRUPTED], id);
+                 "UPDATE traces SET state = ? WHERE id = ? AND state IN ('live', 'interrupted')",
+                 "si", state_names[is_connected ? TRACE_LIVE : TRACE_INTERRUPTED], id);
 }
 
 void catalog_edit_trace(struct catalog *catalog, const struct trace *trace)
 {
-    database_run(catalog->database, "UPDATE traces SET description = ?, pinned = ? WHERE id = ?", "jii",
-                 trace->description, (int64_t)trace->is_pinned, trace->id);
+    database_run(catalog->database, "UPDATE traces SET description = ?, pinned = ? WHERE id = ?",
+                 "jii", trace->description, (int64_t)trace->is_pinned, trace->id);
 }
 
 void catalog_fail_trace(struct catalog *catalog, uint64_t id, const struct error *err)
 {
     json_t *error = json_from_error(err);
 
-    database_run(catalog->database,
-                 "UPDATE traces SET state = 'failed', error = ? WHERE id = ? AND state != 'deleted'",
-                 "ji", error, id);
+    database_run(
+        catalog->database,
+        "UPDATE traces SET state = 'failed', error = ? WHERE id = ? AND state != 'deleted'", "ji",
+        error, id);
     catalog_drop_parts(catalog, id);
     json_decref(error);
 }
@@ -216,13 +220,15 @@ void catalog_fail_trace(struct catalog *catalog, uint64_t id, const struct error
 /* The row stays, emptied, so that neither a sender nor the journal can bring the trace back. */
 void catalog_delete_trace(struct catalog *catalog, uint64_t id)
 {
-    database_run(catalog->database, "REPLACE INTO traces (id, state) VALUES (?, 'deleted')", "i", id);
+    database_run(catalog->database, "REPLACE INTO traces (id, state) VALUES (?, 'deleted')", "i",
+                 id);
     catalog_drop_parts(catalog, id);
 }
 
 void catalog_drop_connections(struct catalog *catalog)
 {
-    database_script(catalog->database,
-                    "UPDATE traces SET state = 'interrupted' WHERE state = 'live';"
-                    "UPDATE traces SET state = 'deleted', description = NULL WHERE state = 'unlisted'");
+    database_script(
+        catalog->database,
+        "UPDATE traces SET state = 'interrupted' WHERE state = 'live';"
+        "UPDATE traces SET state = 'deleted', description = NULL WHERE state = 'unlisted'");
 }

@@ -82,7 +82,8 @@ void catalog_set_journal_end(struct catalog *, uint32_t segment, uint64_t offset
 void catalog_add_extents(struct catalog *, const struct segment_index *);
 
 /* The trace's frames in sealed segments and in `open`. The caller clears the result. */
-struct trace_index catalog_index_trace(struct catalog *, uint64_t id, const struct segment_index *open);
+struct trace_index catalog_index_trace(struct catalog *, uint64_t id,
+                                       const struct segment_index *open);
 
 /* Finds a sealed segment with frames of deleted traces, and lists the frames of all others. */
 bool catalog_find_segment_to_scrub(struct catalog *, uint32_t *segment, struct stream_index *kept);

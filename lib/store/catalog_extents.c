@@ -9,8 +9,8 @@ void catalog_get_journal_end(struct catalog *catalog, uint32_t *segment, uint64_
 
 void catalog_set_journal_end(struct catalog *catalog, uint32_t segment, uint64_t offset)
 {
-    database_run(catalog->database, "UPDATE journal SET segment = ?, size = ?", "ii", (int64_t)segment,
-                 offset);
+    database_run(catalog->database, "UPDATE journal SET segment = ?, size = ?", "ii",
+                 (int64_t)segment, offset);
 }
 
 static void add_extent(struct catalog *catalog, uint64_t trace, uint32_t segment,
@@ -54,8 +54,8 @@ void catalog_add_extents(struct catalog *catalog, const struct segment_index *in
         array_each (stream, &trace->streams)
             add_extent(catalog, entry->key, index->segment, stream);
         database_run(catalog->database,
-                     "UPDATE traces SET watermark = max(ifnull(watermark, ?1), ?1) WHERE id = ?2", "ii",
-                     trace->watermark, entry->key);
+                     "UPDATE traces SET watermark = max(ifnull(watermark, ?1), ?1) WHERE id = ?2",
+                     "ii", trace->watermark, entry->key);
     }
 }
 
@@ -76,12 +76,13 @@ struct trace_index catalog_index_trace(struct catalog *catalog, uint64_t id,
     struct database *database = catalog->database;
     const struct trace_index *recent = map_get(&open->traces, id);
     struct trace_index trace = {
-        .watermark = database_run(database, "SELECT ifnull(watermark, ?) FROM traces WHERE id = ?", "ii",
-                                  INT64_MIN, id)};
-    sqlite3_stmt *row = database_query(database,
-                                       "SELECT stream, content, byte_order, word_size, segment, frames"
-                                       " FROM extents WHERE trace = ? ORDER BY segment",
-                                       "i", id);
+        .watermark = database_run(database, "SELECT ifnull(watermark, ?) FROM traces WHERE id = ?",
+                                  "ii", INT64_MIN, id)};
+    sqlite3_stmt *row =
+        database_query(database,
+                       "SELECT stream, content, byte_order, word_size, segment, frames"
+                       " FROM extents WHERE trace = ? ORDER BY segment",
+                       "i", id);
 
     while (database_step(database, row)) {
         struct stream_label label = {"", sqlite3_column_int(row, 1), sqlite3_column_int(row, 2),
@@ -90,7 +91,8 @@ struct trace_index catalog_index_trace(struct catalog *catalog, uint64_t id,
 
         if (name.size)
             memcpy(label.name, name.bytes, MIN(name.size, FRAME_MAX_NAME_SIZE));
-        read_frames(column_span(row, 5), sqlite3_column_int(row, 4), trace_index_stream(&trace, &label));
+        read_frames(column_span(row, 5), sqlite3_column_int(row, 4),
+                    trace_index_stream(&trace, &label));
     }
     if (recent)
         add_open_frames(&trace, recent);
@@ -102,8 +104,9 @@ struct trace_index catalog_index_trace(struct catalog *catalog, uint64_t id,
 bool catalog_find_segment_to_scrub(struct catalog *catalog, uint32_t *segment,
                                    struct stream_index *kept)
 {
-    *segment = database_run(catalog->database,
-                            "SELECT segment FROM extents WHERE trace IN " DELETED_TRACES " LIMIT 1", "");
+    *segment =
+        database_run(catalog->database,
+                     "SELECT segment FROM extents WHERE trace IN " DELETED_TRACES " LIMIT 1", "");
     sqlite3_stmt *row = database_query(
         catalog->database,
         "SELECT frames FROM extents WHERE segment = ? AND trace NOT IN " DELETED_TRACES, "i",
@@ -116,6 +119,7 @@ bool catalog_find_segment_to_scrub(struct catalog *catalog, uint32_t *segment,
 
 void catalog_forget_deleted_extents(struct catalog *catalog, uint32_t segment)
 {
-    database_run(catalog->database, "DELETE FROM extents WHERE segment = ? AND trace IN " DELETED_TRACES,
-                 "i", (int64_t)segment);
+    database_run(catalog->database,
+                 "DELETE FROM extents WHERE segment = ? AND trace IN " DELETED_TRACES, "i",
+                 (int64_t)segment);
 }

@@ -29,14 +29,15 @@ static void read_parts(struct catalog *catalog, sqlite3_stmt *row, struct stored
 
 void catalog_parts_of_trace(struct catalog *catalog, uint64_t trace, struct stored_parts *parts)
 {
-    read_parts(catalog, database_query(catalog->database, SELECT_PARTS " WHERE trace = ?", "i", trace),
+    read_parts(catalog,
+               database_query(catalog->database, SELECT_PARTS " WHERE trace = ?", "i", trace),
                parts);
 }
 
 void catalog_parts_of_file(struct catalog *catalog, int64_t file, struct stored_parts *parts)
 {
-    read_parts(catalog, database_query(catalog->database, SELECT_PARTS " WHERE file = ?", "i", file),
-               parts);
+    read_parts(catalog,
+               database_query(catalog->database, SELECT_PARTS " WHERE file = ?", "i", file), parts);
 }
 
 static json_t *read_json(struct catalog *catalog, sqlite3_stmt *row)
@@ -50,25 +51,28 @@ static json_t *read_json(struct catalog *catalog, sqlite3_stmt *row)
 
 json_t *catalog_get_schema(struct catalog *catalog, uint64_t id)
 {
-    return read_json(catalog, database_query(catalog->database,
-                                             "SELECT description FROM schemas WHERE id = ?", "i", id));
+    return read_json(
+        catalog,
+        database_query(catalog->database, "SELECT description FROM schemas WHERE id = ?", "i", id));
 }
 
 json_t *catalog_get_checkpoint(struct catalog *catalog, uint64_t trace)
 {
-    return read_json(catalog, database_query(catalog->database,
-                                             "SELECT checkpoint FROM traces WHERE id = ?", "i", trace));
+    return read_json(catalog,
+                     database_query(catalog->database, "SELECT checkpoint FROM traces WHERE id = ?",
+                                    "i", trace));
 }
 
 json_t *catalog_list_files(struct catalog *catalog)
 {
     return read_json(
         catalog,
-        database_query(catalog->database,
-                       "SELECT json_group_array(json_object('type', type, 'schema', printf('%016x',"
-                       " schema), 'path', name, 'rows', rows, 'bytes', size)) FROM (SELECT * FROM files"
-                       " JOIN schemas ON schemas.id = schema ORDER BY type, files.id)",
-                       ""));
+        database_query(
+            catalog->database,
+            "SELECT json_group_array(json_object('type', type, 'schema', printf('%016x',"
+            " schema), 'path', name, 'rows', rows, 'bytes', size)) FROM (SELECT * FROM files"
+            " JOIN schemas ON schemas.id = schema ORDER BY type, files.id)",
+            ""));
 }
 
 bool catalog_has_file(struct catalog *catalog, const char *name)
@@ -97,8 +101,8 @@ json_t *catalog_choose_merge(struct catalog *catalog)
 void catalog_drop_parts(struct catalog *catalog, uint64_t trace)
 {
     database_run(catalog->database,
-                 "UPDATE files SET stale = 1 WHERE id IN (SELECT file FROM parts WHERE trace = ?)", "i",
-                 trace);
+                 "UPDATE files SET stale = 1 WHERE id IN (SELECT file FROM parts WHERE trace = ?)",
+                 "i", trace);
     database_run(catalog->database, "DELETE FROM parts WHERE trace = ?", "i", trace);
     database_run(catalog->database,
                  "UPDATE traces SET generation = generation + 1, summary = NULL, checkpoint = NULL,"
@@ -109,9 +113,10 @@ void catalog_drop_parts(struct catalog *catalog, uint64_t trace)
 /* Whether nothing has deleted the trace or discarded its tables since the job read it. */
 static bool is_current(struct catalog *catalog, json_t *entry)
 {
-    return database_run(catalog->database,
-                        "SELECT 1 FROM traces WHERE id = ? AND generation = ? AND state != 'deleted'",
-                        "ii", json_integer_at(entry, "trace"), json_integer_at(entry, "generation"));
+    return database_run(
+        catalog->database,
+        "SELECT 1 FROM traces WHERE id = ? AND generation = ? AND state != 'deleted'", "ii",
+        json_integer_at(entry, "trace"), json_integer_at(entry, "generation"));
 }
 
 static void publish_file(struct catalog *catalog, json_t *file)
@@ -123,12 +128,13 @@ static void publish_file(struct catalog *catalog, json_t *file)
 
     database_run(database, "INSERT OR IGNORE INTO schemas VALUES (?, ?, ?)", "isj", schema_id,
                  json_string_at(schema, "type"), schema);
-    int64_t id = database_run(database,
-                              "INSERT INTO files (schema, name, footer_offset, size, footer_checksum,"
-                              " rows) VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
-                              "isiiii", schema_id, json_string_at(file, "name"),
-                              json_integer_at(file, "footer_offset"), json_integer_at(file, "size"),
-                              json_integer_at(file, "footer_checksum"), json_integer_at(file, "rows"));
+    int64_t id =
+        database_run(database,
+                     "INSERT INTO files (schema, name, footer_offset, size, footer_checksum,"
+                     " rows) VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
+                     "isiiii", schema_id, json_string_at(file, "name"),
+                     json_integer_at(file, "footer_offset"), json_integer_at(file, "size"),
+                     json_integer_at(file, "footer_checksum"), json_integer_at(file, "rows"));
 
     json_array_foreach (json_object_get(file, "parts"), index, part) {
         if (is_current(catalog, part))
@@ -156,12 +162,13 @@ void catalog_publish(struct catalog *catalog, json_t *outcome)
     }
     json_array_foreach (json_object_get(outcome, "traces"), index, entry)
         if (is_current(catalog, entry))
-            database_run(database,
-                         "UPDATE traces SET summary = ?, checkpoint = ?, state = iif(?, 'ready', state)"
-                         " WHERE id = ?",
-                         "jjii", json_object_get(entry, "summary"), json_object_get(entry, "checkpoint"),
-                         (int64_t)json_is_true(json_object_get(entry, "is_done")),
-                         json_integer_at(entry, "trace"));
+            database_run(
+                database,
+                "UPDATE traces SET summary = ?, checkpoint = ?, state = iif(?, 'ready', state)"
+                " WHERE id = ?",
+                "jjii", json_object_get(entry, "summary"), json_object_get(entry, "checkpoint"),
+                (int64_t)json_is_true(json_object_get(entry, "is_done")),
+                json_integer_at(entry, "trace"));
 }
 
 void catalog_discard_file(struct catalog *catalog, int64_t file)

@@ -34,7 +34,8 @@ struct database *database_open(const char *path, bool writable, struct error *er
     struct database *database = allocate(1, sizeof *database);
     int flags = writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
 
-    if (check(database, sqlite3_open_v2(path, &database->connection, flags | SQLITE_OPEN_NOMUTEX, NULL)))
+    if (check(database,
+              sqlite3_open_v2(path, &database->connection, flags | SQLITE_OPEN_NOMUTEX, NULL)))
         sqlite3_busy_timeout(database->connection, 10000);
     if (writable)
         database_script(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
@@ -63,7 +64,8 @@ void database_close(struct database *database)
 void database_begin(struct database *database, bool durable)
 {
     if (durable != database->is_durable)
-        database_script(database, durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+        database_script(database,
+                        durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
     database->is_durable = database->failed ? database->is_durable : durable;
     database_run(database, "BEGIN", "");
 }
@@ -88,8 +90,8 @@ static int bind_json(sqlite3_stmt *statement, int index, const json_t *value)
 {
     if (!value)
         return sqlite3_bind_null(statement, index);
-    return sqlite3_bind_text(statement, index,
-                             allocated(json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY)), -1, free);
+    return sqlite3_bind_text(
+        statement, index, allocated(json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY)), -1, free);
 }
 
 static int bind_span(sqlite3_stmt *statement, int index, struct span span)

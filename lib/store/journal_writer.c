@@ -67,8 +67,8 @@ static int write_batch(struct journal_writer *writer, struct error *err)
                    writer->open_size == writer->offset;
     int status = is_open ? 0 : open_segment(writer, path, err);
 
-    if (!status && (fd_write_all(writer->fd, buffer_span(&writer->batch)) || fdatasync(writer->fd) ||
-                    mark_synced(writer)))
+    if (!status && (fd_write_all(writer->fd, buffer_span(&writer->batch)) ||
+                    fdatasync(writer->fd) || mark_synced(writer)))
         status = fail_errno(err, "writing the journal");
     if (status)
         close_segment(writer);

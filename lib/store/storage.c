@@ -72,7 +72,8 @@ int storage_erase(const struct storage *storage, const char *name, uint64_t offs
 {
     int fd = open_object(storage, name, O_WRONLY), status = 0;
 
-    if (fd < 0 || fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size))
+    if (fd < 0 ||
+        fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size))
         status = fail_errno(err, "erasing part of %s", name);
     if (fd >= 0)
         close(fd);

@@ -78,7 +78,8 @@ int store_begin_snapshot(struct store *store, struct error *err)
 
 static int compare_offsets(const void *a, const void *b)
 {
-    return COMPARE(((const struct frame_place *)a)->offset, ((const struct frame_place *)b)->offset);
+    return COMPARE(((const struct frame_place *)a)->offset,
+                   ((const struct frame_place *)b)->offset);
 }
 
 /* Erases all but the kept frames. Those stay where they are, so readers are not disturbed. */
@@ -175,7 +176,8 @@ static int recover_segment(struct store *store, struct error *err)
         status = errno == ENOENT ? 0 : fail_errno(err, "%s", path);
     else if (segment_find_end(&store->storage, store->open.segment, file.st_size, &end, err))
         status = -1;
-    else if (ftruncate(fd, (off_t)end) || fdatasync(fd)) /* a kill leaves writes in the page cache */
+    else if (ftruncate(fd, (off_t)end) ||
+             fdatasync(fd)) /* a kill leaves writes in the page cache */
         status = fail_errno(err, "%s", path);
     else
         status = apply(store, end, true, err) ? -1 : 1;

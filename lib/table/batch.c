@@ -20,14 +20,16 @@ static void set_capacity(struct batch *batch, size_t rows)
     batch->capacity_rows = MIN(rows, ROW_GROUP_MAX_ROWS);
     times->cells.items = reallocate(times->cells.items, batch->capacity_rows, sizeof(uint64_t));
     for (size_t i = COLUMN_TS + 1; i < batch->schema->columns.count; i++)
-        batch->columns[i].codes = reallocate(batch->columns[i].codes, batch->capacity_rows, sizeof(uint16_t));
+        batch->columns[i].codes =
+            reallocate(batch->columns[i].codes, batch->capacity_rows, sizeof(uint16_t));
 }
 
 struct batch *batch_new(const struct schema *schema, size_t expected_rows, void *owner)
 {
     struct batch *batch = allocate(1, sizeof *batch);
 
-    *batch = (struct batch){schema, allocate(schema->columns.count, sizeof *batch->columns), .owner = owner};
+    *batch = (struct batch){schema, allocate(schema->columns.count, sizeof *batch->columns),
+                            .owner = owner};
     set_capacity(batch, expected_rows);
     return batch;
 }
@@ -50,7 +52,8 @@ void batch_free(struct batch *batch)
 
 static inline uint16_t *find_slot(const struct batch_column *column, uint64_t cell)
 {
-    size_t slot = hash_u64(cell) >> (64 - column->slot_bits), mask = ((size_t)1 << column->slot_bits) - 1;
+    size_t slot = hash_u64(cell) >> (64 - column->slot_bits),
+           mask = ((size_t)1 << column->slot_bits) - 1;
 
     while (column->slots[slot] && column->cells.items[column->slots[slot] - 1] != cell)
         slot = (slot + 1) & mask;
@@ -85,11 +88,12 @@ static inline uint16_t code_of(struct batch_column *column, uint64_t cell)
 }
 
 /*
- * The cells are `stride` apart. Many columns, such as the CPU and the task, come in runs that need one
- * look-up each. In the others a test for that would be mispredicted, so it stops after a few runs.
+ * The cells are `stride` apart. Many columns, such as the CPU and the task, come in runs that need
+ * one look-up each. In the others a test for that would be mispredicted, so it stops after a few
+ * runs.
  */
-static void add_cells(struct batch_column *column, const uint64_t *cells, size_t stride, size_t count,
-                      uint16_t *restrict codes)
+static void add_cells(struct batch_column *column, const uint64_t *cells, size_t stride,
+                      size_t count, uint16_t *restrict codes)
 {
     size_t row = 0;
 
@@ -123,16 +127,19 @@ void batch_add_rows(struct batch *batch, const uint64_t *rows, size_t count)
 
 size_t batch_size_bytes(const struct batch *batch)
 {
-    size_t size = batch->texts.arena.size_bytes + batch->texts.by_hash.capacity * sizeof(struct map_entry);
+    size_t size =
+        batch->texts.arena.size_bytes + batch->texts.by_hash.capacity * sizeof(struct map_entry);
 
     for (size_t i = 0; i < batch->schema->columns.count; i++)
-        size += 2 * batch->group.rows + 8 * batch->columns[i].cells.count + ((size_t)2 << batch->columns[i].slot_bits);
+        size += 2 * batch->group.rows + 8 * batch->columns[i].cells.count +
+                ((size_t)2 << batch->columns[i].slot_bits);
     return size;
 }
 
 static struct vector vector_of(const struct batch_column *column)
 {
-    return (struct vector){column->codes ? column->codes : codes_counting_up(), column->cells.items, column->cells.count};
+    return (struct vector){column->codes ? column->codes : codes_counting_up(), column->cells.items,
+                           column->cells.count};
 }
 
 static int compare_rows(const void *a, const void *b, void *columns)
@@ -153,7 +160,8 @@ static bool is_in_order(struct batch *batch)
     const int64_t *times = (const int64_t *)batch->columns[COLUMN_TS].cells.items;
 
     for (size_t row = 1; row < batch->group.rows; row++)
-        if (times[row - 1] >= times[row] && compare_rows(&(uint16_t){row - 1}, &(uint16_t){row}, batch->columns) > 0)
+        if (times[row - 1] >= times[row] &&
+            compare_rows(&(uint16_t){row - 1}, &(uint16_t){row}, batch->columns) > 0)
             return false;
     return true;
 }
@@ -162,7 +170,8 @@ static bool is_in_order(struct batch *batch)
 static void sort_rows(struct batch *batch)
 {
     size_t rows = batch->group.rows;
-    uint16_t *order = memcpy(reallocate(NULL, rows, sizeof *order), codes_counting_up(), rows * sizeof *order);
+    uint16_t *order =
+        memcpy(reallocate(NULL, rows, sizeof *order), codes_counting_up(), rows * sizeof *order);
 
     qsort_r(order, rows, sizeof *order, compare_rows, batch->columns);
     batch->columns[COLUMN_TS].codes = order;
@@ -185,9 +194,12 @@ void batch_encode(struct batch *batch, struct chunk_encoder *encoder)
     if (!is_in_order(batch))
         sort_rows(batch);
     for (size_t i = 0; i < width; i++)
-        chunks[i] = chunk_encode(encoder, &batch->schema->columns.items[i], vector_of(&batch->columns[i]), rows, &batch->encoded);
+        chunks[i] = chunk_encode(encoder, &batch->schema->columns.items[i],
+                                 vector_of(&batch->columns[i]), rows, &batch->encoded);
     snprintf(id, sizeof id, "%016" PRIx64, batch->group.trace);
     uint64_t trace = cell_of_text(text_intern(&batch->texts, span_of_string(id)));
 
-    chunks[width] = chunk_encode(encoder, &trace_column, (struct vector){codes_all_zero(), &trace, 1}, rows, &batch->encoded);
+    chunks[width] =
+        chunk_encode(encoder, &trace_column, (struct vector){codes_all_zero(), &trace, 1}, rows,
+                     &batch->encoded);
 }

@@ -1,6 +1,7 @@
 /*
  * A row group on its way. Rows become dictionary codes a few at a time, while they are still in the
- * decoder's cache, so that what waits, and what another core then encodes, is a quarter of their size.
+ * decoder's cache, so that what waits, and what another core then encodes, is a quarter of their
+ * size.
  */
 #pragma once
 

@@ -15,7 +15,12 @@
 enum { ROW_GROUP_MAX_ROWS = 32768 };
 
 /* Numbers from parquet.thrift. */
-enum parquet_encoding { ENCODING_PLAIN, ENCODING_RLE = 3, ENCODING_DELTA = 5, ENCODING_DICTIONARY = 8 };
+enum parquet_encoding {
+    ENCODING_PLAIN,
+    ENCODING_RLE = 3,
+    ENCODING_DELTA = 5,
+    ENCODING_DICTIONARY = 8
+};
 enum parquet_page { PAGE_DATA, PAGE_DICTIONARY = 2 };
 
 struct chunk {
@@ -46,7 +51,8 @@ void chunk_encoder_free(struct chunk_encoder *);
 
 /* Appends the pages of 1 to ROW_GROUP_MAX_ROWS rows. The chunk's offset is within `out`. Every cell
  * must occur, and CELL_NULL at most once. */
-struct chunk chunk_encode(struct chunk_encoder *, const struct column *, struct vector, size_t rows, struct buffer *out);
+struct chunk chunk_encode(struct chunk_encoder *, const struct column *, struct vector, size_t rows,
+                          struct buffer *out);
 
 /* Memory that vectors point into. All zeros is an empty one. */
 struct vector_memory {

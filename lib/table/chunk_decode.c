@@ -89,8 +89,8 @@ static void next_page(struct decoding *d)
     if (d->decompressor && plain_size <= PAGE_MAX_BYTES) {
         uint8_t *room = buffer_reserve(&d->plain, plain_size);
 
-        page = span_of(room, ZSTD_decompressDCtx(d->decompressor, room, plain_size, page.bytes,
-                                                 page.size));
+        page = span_of(
+            room, ZSTD_decompressDCtx(d->decompressor, room, plain_size, page.bytes, page.size));
     }
     d->r = reader_over(page, ORDER_LITTLE);
     if (d->pages.overrun || page.size != plain_size || plain_size > PAGE_MAX_BYTES)

@@ -48,7 +48,8 @@ static struct span compress_page(struct chunk_encoder *encoder)
     size_t size =
         ZSTD_compress2(encoder->compressor, room, bound, encoder->page.bytes, encoder->page.size);
 
-    return span_of(allocated(ZSTD_isError(size) ? NULL : room), size); /* it only fails for memory */
+    return span_of(allocated(ZSTD_isError(size) ? NULL : room),
+                   size); /* it only fails for memory */
 }
 
 /* Moves encoder->page to the output, behind a PageHeader. */
@@ -118,7 +119,8 @@ static void encode_lists(struct chunk_encoder *encoder, const uint64_t *cells, s
             put_uint(&encoder->page, list_item(cell_text(cells[row]), i), 8, ORDER_LITTLE);
 }
 
-/* Puts a level for each row in encoder->levels, and takes the nulls out of the vector. Returns what is left. */
+/* Puts a level for each row in encoder->levels, and takes the nulls out of the vector. Returns what
+ * is left. */
 static size_t separate_nulls(struct chunk_encoder *encoder, struct vector *vector, size_t rows)
 {
     uint8_t *levels = memset(buffer_extend(&encoder->levels, rows), 1, rows);
@@ -193,8 +195,8 @@ static void find_range(const struct column *column, const uint64_t *cells, size_
     chunk->greatest = greatest ^ flip;
 }
 
-static void encode_coded(struct chunk_encoder *encoder, const struct column *column, struct vector vector,
-                         size_t rows, struct chunk *chunk, struct buffer *out)
+static void encode_coded(struct chunk_encoder *encoder, const struct column *column,
+                         struct vector vector, size_t rows, struct chunk *chunk, struct buffer *out)
 {
     size_t count = column->optional ? separate_nulls(encoder, &vector, rows) : rows;
 
@@ -212,7 +214,8 @@ static void encode_coded(struct chunk_encoder *encoder, const struct column *col
         put_codes(&encoder->page, vector, count);
 }
 
-static const uint64_t *cell_for_each_row(struct chunk_encoder *encoder, struct vector vector, size_t rows)
+static const uint64_t *cell_for_each_row(struct chunk_encoder *encoder, struct vector vector,
+                                         size_t rows)
 {
     if (vector.codes == codes_counting_up())
         return vector.cells;
@@ -221,8 +224,8 @@ static const uint64_t *cell_for_each_row(struct chunk_encoder *encoder, struct v
     return encoder->cells;
 }
 
-struct chunk chunk_encode(struct chunk_encoder *encoder, const struct column *column, struct vector vector,
-                          size_t rows, struct buffer *out)
+struct chunk chunk_encode(struct chunk_encoder *encoder, const struct column *column,
+                          struct vector vector, size_t rows, struct buffer *out)
 {
     struct chunk chunk = {.offset = out->size, .value_count = rows};
 

@@ -8,7 +8,13 @@
 
 enum { TYPE_INT64 = 2, TYPE_BYTE_ARRAY = 6 };
 enum { REQUIRED, OPTIONAL, REPEATED };
-enum { ANNOTATION_NONE = -1, ANNOTATION_UTF8, ANNOTATION_LIST = 3, ANNOTATION_UINT64 = 14, ANNOTATION_JSON = 19 };
+enum {
+    ANNOTATION_NONE = -1,
+    ANNOTATION_UTF8,
+    ANNOTATION_LIST = 3,
+    ANNOTATION_UINT64 = 14,
+    ANNOTATION_JSON = 19
+};
 enum { UNCOMPRESSED, ZSTD = 6 };
 
 const struct column trace_column = {.path = "trace", .kind = CELL_TEXT};
@@ -54,7 +60,8 @@ static size_t count_children(const struct schema *schema, size_t first, size_t d
 {
     size_t count = 1;
 
-    for (size_t i = first + 1; i < file_column_count(schema) && parents_kept(schema, i) >= depth; i++)
+    for (size_t i = first + 1; i < file_column_count(schema) && parents_kept(schema, i) >= depth;
+         i++)
         count += parents_kept(schema, i) == depth;
     return count;
 }

@@ -35,12 +35,11 @@ static bool widen_last_like(json_t *list, const json_t *entry)
 
 void loss_add(json_t *list, struct loss loss)
 {
-    json_t *entry =
-        json_pack("{ss so so so so}", "cause", cause_names[loss.cause], "stream",
-                  loss.stream ? json_text(span_of_string(loss.stream)) : json_null(), "from",
-                  integer_or_null(loss.from, loss.from != TIME_UNKNOWN), "to",
-                  integer_or_null(loss.to, loss.to != TIME_UNKNOWN), "count",
-                  integer_or_null((int64_t)loss.count, (int64_t)loss.count > 0));
+    json_t *entry = json_pack("{ss so so so so}", "cause", cause_names[loss.cause], "stream",
+                              loss.stream ? json_text(span_of_string(loss.stream)) : json_null(),
+                              "from", integer_or_null(loss.from, loss.from != TIME_UNKNOWN), "to",
+                              integer_or_null(loss.to, loss.to != TIME_UNKNOWN), "count",
+                              integer_or_null((int64_t)loss.count, (int64_t)loss.count > 0));
 
     if (loss.detail)
         json_object_set_new(entry, "detail", json_text(span_of_string(loss.detail)));

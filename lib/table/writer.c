@@ -6,9 +6,9 @@
 enum {
     BLOCK_ROWS = 64,
     BATCH_MAX_BYTES = 8 << 20,
-    ALL_BATCHES_MAX_BYTES = 48 << 20,
+    ALL_BATCHES_MAX_BYTES = 32 << 20,
     FILE_MAX_BYTES = 16 << 20,
-    ALL_FILES_MAX_BYTES = 64 << 20,
+    ALL_FILES_MAX_BYTES = 32 << 20,
 };
 
 struct schema_table {
@@ -89,7 +89,8 @@ static void add_to_file(struct batch *batch)
 
 static void empty_block(struct schema_table *table)
 {
-    batch_add_rows(table->batch, table->block, (table->table.next_row - table->block) / table->table.width);
+    batch_add_rows(table->batch, table->block,
+                   (table->table.next_row - table->block) / table->table.width);
     table->table.next_row = table->block;
 }
 
@@ -147,7 +148,8 @@ void table_make_room(struct table *public)
     }
     if (!table->batch) {
         table->batch = batch_new(table->schema, table->expected_rows, table);
-        *public = (struct table){table->block, table->block + BLOCK_ROWS * public->width, public->width, &table->batch->texts};
+        *public = (struct table){table->block, table->block + BLOCK_ROWS * public->width,
+                                 public->width, &table->batch->texts};
     }
 }
 

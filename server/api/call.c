@@ -12,8 +12,8 @@ static int send_output(struct output *output, struct error *err)
     struct call *call = (struct call *)output;
 
     if (!call->has_begun) {
-        json_t *head = json_pack("{si ss sO}", "status", call->status, "content_type", call->content_type,
-                                 "headers", call->headers);
+        json_t *head = json_pack("{si ss sO}", "status", call->status, "content_type",
+                                 call->content_type, "headers", call->headers);
 
         worker_send_json(MESSAGE_HEAD, head);
         json_decref(head);
@@ -41,7 +41,8 @@ int run_call_job(struct worker *worker, json_t *request, json_t *result, struct 
     const char *integers = call_parameter(&call, "int64");
 
     call.quote_integers = integers && strcmp(integers, "string") == 0;
-    snprintf(call.trace, sizeof call.trace, TRACE_ID_FORMAT, (uint64_t)json_integer_at(request, "trace"));
+    snprintf(call.trace, sizeof call.trace, TRACE_ID_FORMAT,
+             (uint64_t)json_integer_at(request, "trace"));
     int status = routes[json_integer_at(request, "route")].worker(&call, err);
 
     if (!status && (call.output.buffer.size || !json_object_get(result, "resume")))
@@ -77,7 +78,8 @@ void call_reply(struct call *call, json_t *document)
     json_decref(document);
 }
 
-/* Proxies and clients limit a header's size, so it holds the first entries and another counts all. */
+/* Proxies and clients limit a header's size, so it holds the first entries and another counts all.
+ */
 void call_report_loss(struct call *call, json_t *loss)
 {
     struct buffer header = {0};
@@ -97,7 +99,8 @@ void call_report_loss(struct call *call, json_t *loss)
     if (header.size) {
         put_byte(&header, ']');
         json_object_set_new(call->headers, "Tracewell-Loss", json_string(buffer_string(&header)));
-        json_object_set_new(call->headers, "Tracewell-Loss-Entries", json_sprintf("%zu", json_array_size(loss)));
+        json_object_set_new(call->headers, "Tracewell-Loss-Entries",
+                            json_sprintf("%zu", json_array_size(loss)));
     }
     buffer_free(&header);
 }
@@ -114,6 +117,7 @@ int call_open_trace(struct call *call, unsigned needs, struct snapshot *snapshot
 
 void call_close_scan(struct call *call, struct scan *scan)
 {
-    json_object_set_new(call->result, "damaged_file", json_integer(scan->snapshot.tables.damaged_file));
+    json_object_set_new(call->result, "damaged_file",
+                        json_integer(scan->snapshot.tables.damaged_file));
     scan_close(scan);
 }

@@ -25,7 +25,8 @@ struct call {
 
 typedef int call_fn(struct call *, struct error *);
 
-call_fn list_traces, show_trace, show_upload, list_types, list_tables, list_events, export_trace, answer_query;
+call_fn list_traces, show_trace, show_upload, list_types, list_tables, list_events, export_trace,
+    answer_query;
 
 job_fn run_call_job;
 

@@ -47,7 +47,8 @@ static int read_parameters(struct answer *answer, struct error *err)
     if (answer->follows && answer->style != STYLE_NDJSON)
         return fail(err, E_INVALID, "follow works with format=ndjson only");
     answer->room = answer->style == STYLE_PAGE ? USUAL_PAGE : INT64_MAX;
-    if (call_limit(call, answer->style == STYLE_PAGE ? LARGEST_PAGE : INT64_MAX, &answer->room, err))
+    if (call_limit(call, answer->style == STYLE_PAGE ? LARGEST_PAGE : INT64_MAX, &answer->room,
+                   err))
         return -1;
     if (call->resumed)
         answer->room = json_integer_at(call->resumed, "room");
@@ -64,7 +65,8 @@ static int put_events(struct answer *answer, struct error *err)
     int found;
 
     listing_open(&listing, &answer->scan, answer->position);
-    for (size_t count = 0; (found = listing_next(&listing, &run, err)) > 0 && answer->room; count++) {
+    for (size_t count = 0; (found = listing_next(&listing, &run, err)) > 0 && answer->room;
+         count++) {
         if (answer->style == STYLE_PAGE && count)
             put_byte(&output->buffer, ',');
         if (answer->style == STYLE_CSV)
@@ -152,8 +154,8 @@ static int put_stream(struct answer *answer, struct error *err)
         return -1;
     if (answer->follows && answer->room && more_may_come(answer))
         call_again(call, json_pack("{so sI sO so* so*}", "cursor", cursor_of(answer), "room",
-                                   (json_int_t)answer->room, "loss", scan->loss, "from", fixed_bound(scan->from),
-                                   "to", fixed_bound(scan->to)));
+                                   (json_int_t)answer->room, "loss", scan->loss, "from",
+                                   fixed_bound(scan->from), "to", fixed_bound(scan->to)));
     return output_flush(&call->output, err);
 }
 

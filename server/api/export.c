@@ -21,7 +21,8 @@ static int export_original(const struct trace_view *view, struct output *output,
 static int export_text(const struct trace_view *view, struct output *output, struct error *err)
 {
     const struct capture *capture = &view->stored->capture;
-    const struct format *format = view_check_usable(view, err) ? NULL : format_of_capture(capture, err);
+    const struct format *format =
+        view_check_usable(view, err) ? NULL : format_of_capture(capture, err);
 
     return format ? format->export_text(capture, output, err) : -1;
 }

@@ -10,7 +10,8 @@ int answer_query(struct call *call, struct error *err)
 
     if (!status) {
         status = scan_open(&scan, call->store, &query.scope, err);
-        status = status ? status : query_answer(&query, &scan, call->quote_integers, &call->output, err);
+        status =
+            status ? status : query_answer(&query, &scan, call->quote_integers, &call->output, err);
         call_close_scan(call, &scan);
     }
     query_clear(&query);

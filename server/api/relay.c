@@ -30,8 +30,8 @@ static void on_message(void *context, enum message_kind kind, struct span payloa
     json_t *head = json_parse_object(payload, "a worker's answer", &err);
 
     if (head)
-        exchange_begin(exchange, (int)json_integer_at(head, "status"), json_string_at(head, "content_type"),
-                       json_object_get(head, "headers"));
+        exchange_begin(exchange, (int)json_integer_at(head, "status"),
+                       json_string_at(head, "content_type"), json_object_get(head, "headers"));
     else
         exchange_fail(exchange, &err);
     json_decref(head);
@@ -66,8 +66,9 @@ static void call_if_due(struct relay *relay)
         return;
     relay->has_changed = false;
     relay->job = job_start(request->server->pool, JOB_REQUEST,
-                           json_pack("{ss si sI sO sO* so*}", "job", "call", "route", (int)(request->route - routes),
-                                     "trace", (json_int_t)request->trace, "parameters", request->parameters,
+                           json_pack("{ss si sI sO sO* so*}", "job", "call", "route",
+                                     (int)(request->route - routes), "trace",
+                                     (json_int_t)request->trace, "parameters", request->parameters,
                                      "body", request->body, "resume", relay->resume),
                            &handler, relay);
     relay->resume = NULL;

@@ -76,7 +76,8 @@ static int read_variable(struct request *request, struct span variable, struct e
     request->name = allocated(evhttp_uridecode(encoded, false, NULL));
     free(encoded);
     if (is_id && !(request->trace = trace_id_parse(request->name)))
-        return fail(err, E_NOT_FOUND, "there is no trace \"%s\": an id has 16 hexadecimal digits", request->name);
+        return fail(err, E_NOT_FOUND, "there is no trace \"%s\": an id has 16 hexadecimal digits",
+                    request->name);
     return 0;
 }
 
@@ -95,7 +96,8 @@ static int find_route(struct request *request, const char *path, struct error *e
         snprintf(others + strlen(others), sizeof others - strlen(others), " %s", route->method);
     }
     if ((!request->route || request->route->access == NEEDS_TOKEN) &&
-        identity_authorize(request->server->identity, json_string_at(exchange->headers, "authorization"), err))
+        identity_authorize(request->server->identity,
+                           json_string_at(exchange->headers, "authorization"), err))
         return -1;
     if (!request->route && *others)
         return fail(err, E_METHOD, "%s does not take %s, only:%s", path, exchange->method, others);
@@ -122,7 +124,8 @@ static int add_parameter(json_t *parameters, const char *name, const char *value
 static int check_parameters(const struct request *request, struct error *err)
 {
     static const char *const switches[] = {"wait", "follow"};
-    const char *known = request->route->parameters, *integers = json_string_at(request->parameters, "int64");
+    const char *known = request->route->parameters,
+               *integers = json_string_at(request->parameters, "int64");
     char *all = string_format("%s%sint64", known, *known ? " " : "");
     int status = json_check_keys(request->parameters, all, "parameter", err);
 
@@ -161,8 +164,8 @@ static int dispatch(struct request *request, struct error *err)
 {
     const struct route *route = request->route;
 
-    if (route->body == JSON_BODY &&
-        !(request->body = json_parse_object(buffer_span(&request->exchange->body), "the body", err)))
+    if (route->body == JSON_BODY && !(request->body = json_parse_object(
+                                          buffer_span(&request->exchange->body), "the body", err)))
         return -1;
     if (route->front)
         return route->front(request, err);
@@ -207,7 +210,8 @@ void route_request(void *server, struct exchange *exchange)
     struct error err;
 
     *request = (struct request){server, exchange, .parameters = json_object()};
-    bool failed = find_route(request, path, &err) || read_parameters(request, query ? query : "", &err);
+    bool failed =
+        find_route(request, path, &err) || read_parameters(request, query ? query : "", &err);
     bool is_streamed = !failed && request->route->body == STREAMED_BODY;
 
     exchange->handler = is_streamed ? &streaming : &gathering;

@@ -15,7 +15,8 @@ static json_t *describe_page(const struct snapshot *snapshot)
         last = view->trace->sequence;
     }
     return json_pack("{so so}", "traces", traces, "next",
-                     snapshot->has_more ? json_sprintf("%" JSON_INTEGER_FORMAT, last) : json_null());
+                     snapshot->has_more ? json_sprintf("%" JSON_INTEGER_FORMAT, last)
+                                        : json_null());
 }
 
 int list_traces(struct call *call, struct error *err)
@@ -72,7 +73,8 @@ int show_upload(struct call *call, struct error *err)
 
     call->status = cause ? error_http_status(E_BAD_CAPTURE) : 201;
     if (cause)
-        object = json_pack("{s{ss ss} so}", "error", "code", error_name(E_BAD_CAPTURE), "message", cause, "trace", object);
+        object = json_pack("{s{ss ss} so}", "error", "code", error_name(E_BAD_CAPTURE), "message",
+                           cause, "trace", object);
     if (object)
         call_reply(call, object);
     return status;
@@ -102,8 +104,8 @@ int list_tables(struct call *call, struct error *err)
 
     json_array_foreach (unindexed, index, id)
         json_array_set_new(unindexed, index, json_trace_id(json_integer_value(id)));
-    call_reply(call, json_pack("{so so? so}", "root", json_text(span_of_string(root ? root : "")), "files", files,
-                               "incomplete_traces", unindexed));
+    call_reply(call, json_pack("{so so? so}", "root", json_text(span_of_string(root ? root : "")),
+                               "files", files, "incomplete_traces", unindexed));
     free(root);
     return catalog_end(catalog, err);
 }

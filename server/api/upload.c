@@ -80,13 +80,14 @@ static json_t *describe(const struct request *request, struct error *err)
     const char *name = json_string_at(request->parameters, "name");
 
     if (content_type && strncasecmp(content_type, "multipart/", strlen("multipart/")) == 0) {
-        error_set(err, E_MEDIA_TYPE, "send the capture itself as the body, not a form: curl -T FILE, not curl -F");
+        error_set(err, E_MEDIA_TYPE,
+                  "send the capture itself as the body, not a form: curl -T FILE, not curl -F");
         return NULL;
     }
     name = name ? name : request->name ? request->name : "capture";
-    json_t *description =
-        json_pack("{so sO* sO*}", "name", json_text(span_of_string(name)), "host",
-                  json_object_get(request->parameters, "host"), "labels", json_object_get(request->parameters, "label"));
+    json_t *description = json_pack("{so sO* sO*}", "name", json_text(span_of_string(name)), "host",
+                                    json_object_get(request->parameters, "host"), "labels",
+                                    json_object_get(request->parameters, "label"));
 
     if (description_check(description, err)) {
         json_decref(description);
@@ -112,8 +113,10 @@ int start_upload(struct request *request, struct error *err)
     json_decref(description);
     if (!request->trace)
         return -1;
-    upload->job = job_start(request->server->pool, JOB_UPLOAD,
-                            json_pack("{ss sI}", "job", "pack", "trace", (json_int_t)request->trace), &job_handler, upload);
+    upload->job =
+        job_start(request->server->pool, JOB_UPLOAD,
+                  json_pack("{ss sI}", "job", "pack", "trace", (json_int_t)request->trace),
+                  &job_handler, upload);
     return 0;
 }
 
@@ -139,7 +142,8 @@ void upload_free(struct upload *upload)
 
     job_cancel(upload->job);
     sender_free(upload->sender);
-    if (!upload->is_durable && request->trace && ingest_delete_trace(request->server->ingest, request->trace, &err))
+    if (!upload->is_durable && request->trace &&
+        ingest_delete_trace(request->server->ingest, request->trace, &err))
         log_error("discarding an incomplete upload", &err);
     free(upload);
 }

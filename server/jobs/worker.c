@@ -28,7 +28,8 @@ static bool try_receive(struct worker *worker, enum message_kind kind)
 
     worker->message.size = 0;
     return fd_read_all(STDIN_FILENO, &header, sizeof header) == 0 && header.kind == kind &&
-           fd_read_all(STDIN_FILENO, buffer_extend(&worker->message, header.size), header.size) == 0;
+           fd_read_all(STDIN_FILENO, buffer_extend(&worker->message, header.size), header.size) ==
+               0;
 }
 
 struct span worker_receive(struct worker *worker, enum message_kind kind)
@@ -42,7 +43,8 @@ void worker_send(enum message_kind kind, struct span payload)
 {
     struct message_header header = {kind, MIN(payload.size, UINT32_MAX)};
 
-    if (fd_write_all(STDIN_FILENO, span_of(&header, sizeof header)) || fd_write_all(STDIN_FILENO, payload))
+    if (fd_write_all(STDIN_FILENO, span_of(&header, sizeof header)) ||
+        fd_write_all(STDIN_FILENO, payload))
         _exit(EXIT_FAILURE);
 }
 
@@ -84,7 +86,8 @@ static void confine(size_t memory_bytes)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 
-    /* A terminal or a service manager signals the whole group. It is for the front to end its workers. */
+    /* A terminal or a service manager signals the whole group. It is for the front to end its
+     * workers. */
     signal(SIGINT, SIG_IGN);
     signal(SIGTERM, SIG_IGN);
 #ifdef __SANITIZE_ADDRESS__
@@ -93,7 +96,8 @@ static void confine(size_t memory_bytes)
     setrlimit(RLIMIT_DATA, &(struct rlimit){memory_bytes, memory_bytes});
 #endif
 
-    /* Row groups come and go by the hundred. Fresh pages for each would cost more than filling them. */
+    /* Row groups come and go by the hundred. Fresh pages for each would cost more than filling
+     * them. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 256 << 20);
 }

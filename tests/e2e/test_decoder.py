@@ -168,6 +168,14 @@ class Decoder(Case):
                 [("cpu0", None, 10, None), ("cpu0", 10, 70, 12), ("cpu1", None, None, 4)],
             )
 
+    def test_large_capture_is_whole_when_cores_share_it(self):
+        machine = Machine()
+        filler = bytes(6 << 20)  # empty sub-buffers
+        rings = [machine.ring([(10 - cpu, machine.sample(cpu))], lost=cpu + 1) + filler for cpu in range(3)]
+        trace = self.server.upload(machine.file(*rings)[:-4096])
+        self.assertEqual(numbers(self.server.events(trace["id"])), [2, 1, 0])
+        self.assertCountEqual([entry["count"] for entry in trace["loss"]], [1, 2, 3, None])
+
     def test_damaged_subbuffer_costs_only_itself(self):
         machine = Machine()
         damaged = machine.pack("QQ", 20, 70000).ljust(4096, b"\0")

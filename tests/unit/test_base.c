@@ -28,7 +28,8 @@ static void numbers_print_as_printf_does(void **state)
     for (int i = 0; i < 6400; i++) {
         uint64_t value = i ? next_random(&seed) >> i % 64 : UINT64_C(1) << 63;
 
-        snprintf(expected, sizeof expected, "%" PRIu64 "%" PRId64 "%" PRIx64, value, (int64_t)-value, value);
+        snprintf(expected, sizeof expected, "%" PRIu64 "%" PRId64 "%" PRIx64, value,
+                 (int64_t)-value, value);
         put_decimal(&out, value);
         put_signed_decimal(&out, (int64_t)-value);
         put_hex(&out, value);
@@ -38,7 +39,8 @@ static void numbers_print_as_printf_does(void **state)
 
 static void times_go_to_text_and_back(void **state)
 {
-    static const char *const bad[] = {"2027-01-02T03:04:05", "2027-02-30T00:00:00Z", "9999-01-01T00:00:00Z", "2027-01-02"};
+    static const char *const bad[] = {"2027-01-02T03:04:05", "2027-02-30T00:00:00Z",
+                                      "9999-01-01T00:00:00Z", "2027-01-02"};
     struct buffer out = {0};
     int64_t ns;
 
@@ -105,9 +107,12 @@ static void pipeline_keeps_the_order(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(reader_failure_is_sticky),  cmocka_unit_test(numbers_print_as_printf_does),
-        cmocka_unit_test(times_go_to_text_and_back), cmocka_unit_test(durations_need_a_unit),
-        cmocka_unit_test(any_bytes_make_a_json_string), cmocka_unit_test(pipeline_keeps_the_order),
+        cmocka_unit_test(reader_failure_is_sticky),
+        cmocka_unit_test(numbers_print_as_printf_does),
+        cmocka_unit_test(times_go_to_text_and_back),
+        cmocka_unit_test(durations_need_a_unit),
+        cmocka_unit_test(any_bytes_make_a_json_string),
+        cmocka_unit_test(pipeline_keeps_the_order),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

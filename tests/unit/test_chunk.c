@@ -6,7 +6,8 @@ static const size_t sizes[] = {1, 2, 8, 33, 129, 257, 1000, ROW_GROUP_MAX_ROWS};
 static uint64_t cells[ROW_GROUP_MAX_ROWS];
 
 /* Returns false if the pages were refused. If they were not, they must give the cells. */
-static bool decodes_alike(struct span pages, const struct column *column, size_t rows, bool is_compressed)
+static bool decodes_alike(struct span pages, const struct column *column, size_t rows,
+                          bool is_compressed)
 {
     ZSTD_DCtx *decompressor = is_compressed ? ZSTD_createDCtx() : NULL;
     struct vector_memory memory = {0};
@@ -40,7 +41,8 @@ static struct buffer encode(const struct column *column, size_t rows, bool compr
     for (size_t row = rows; row--;)
         batch_add_rows(batch, (uint64_t[]){row / 4, row / 2, row, cells[row]}, 1);
     batch_encode(batch, encoder);
-    put_bytes(&pages, batch->encoded.bytes + batch->group.chunks[index].offset, batch->group.chunks[index].size);
+    put_bytes(&pages, batch->encoded.bytes + batch->group.chunks[index].offset,
+              batch->group.chunks[index].size);
     batch_free(batch);
     schema_free(schema);
     chunk_encoder_free(encoder);
@@ -102,8 +104,10 @@ static void texts_and_lists_come_back(void **state)
 
 static void flipped_bit_never_gives_other_values(void **state)
 {
-    static const struct column columns[] = {
-        {"x", CELL_INT}, {"x", CELL_INT, .optional = true}, {"x", CELL_TEXT}, {"x", CELL_INT, .list = true}};
+    static const struct column columns[] = {{"x", CELL_INT},
+                                            {"x", CELL_INT, .optional = true},
+                                            {"x", CELL_TEXT},
+                                            {"x", CELL_INT, .list = true}};
     struct text_pool pool = {0};
 
     fill_with_lists(&pool);
@@ -125,8 +129,10 @@ static void flipped_bit_never_gives_other_values(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(integers_of_every_width_come_back), cmocka_unit_test(nulls_come_back_at_any_density),
-        cmocka_unit_test(texts_and_lists_come_back),         cmocka_unit_test(flipped_bit_never_gives_other_values),
+        cmocka_unit_test(integers_of_every_width_come_back),
+        cmocka_unit_test(nulls_come_back_at_any_density),
+        cmocka_unit_test(texts_and_lists_come_back),
+        cmocka_unit_test(flipped_bit_never_gives_other_values),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

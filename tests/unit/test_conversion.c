@@ -14,8 +14,9 @@ static struct conversion parsed(const char *format)
 
 static void integers_print_as_printf_does(void **state)
 {
-    static const char *const formats[] = {"%d",  "%u",   "%5d",   "%-5d", "%05d", "%+d", "% d",  "%.3d", "%8.3d",
-                                          "%x",  "%#x",  "%#010x", "%#X",  "%o",   "%#o", "%hhd", "%hu",  "%03o"};
+    static const char *const formats[] = {"%d",  "%u",   "%5d",   "%-5d", "%05d", "%+d",
+                                          "% d", "%.3d", "%8.3d", "%x",   "%#x",  "%#010x",
+                                          "%#X", "%o",   "%#o",   "%hhd", "%hu",  "%03o"};
     static const int values[] = {0, 1, -1, 255, 70000, INT32_MIN};
     struct buffer out = {0};
     char expected[32];
@@ -41,7 +42,8 @@ static void pointers_to_objects_print_as_the_kernel_does(void **state)
         {"%pISpc", "\0\2\1\xbb\xc0\0\2\1", "192.0.2.1:443"},
         {"%pISpc", "\0\x0a\0\x50\0\0\0\0\x20\1\x0d\xb8", "[2001:db8::]:80"},
         {"%pM", "\2\0\0\xab\xcd\xef", "02:00:00:ab:cd:ef"},
-        {"%pUl", "\1\2\3\4\5\6\7\x08\x09\x0a\x0b\x0c\x0d\x0e\x0f\x10", "04030201-0605-0807-090a-0b0c0d0e0f10"},
+        {"%pUl", "\1\2\3\4\5\6\7\x08\x09\x0a\x0b\x0c\x0d\x0e\x0f\x10",
+         "04030201-0605-0807-090a-0b0c0d0e0f10"},
         {"%3ph", "\1\2\3\4", "01 02 03"},
     };
     struct buffer out = {0};
@@ -57,8 +59,9 @@ static void pointers_to_objects_print_as_the_kernel_does(void **state)
 
 static void symbols_are_found_but_never_guessed(void **state)
 {
-    struct symbols symbols = {span_of_string("00000000 T hidden\n00003000 t late\t[mod]\n00001000 T first\n"
-                                             "00001000 T alias\n00001800 A absolute\n00001900 t $x\n")};
+    struct symbols symbols = {
+        span_of_string("00000000 T hidden\n00003000 t late\t[mod]\n00001000 T first\n"
+                       "00001000 T alias\n00001800 A absolute\n00001900 t $x\n")};
     struct conversion with_offset = parsed("%pS");
     struct buffer out = {0};
 

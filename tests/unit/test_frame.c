@@ -7,8 +7,11 @@
 
 #include "testing.h"
 
-static const struct frame sample = {
-    FRAME_DATA, 0x1122334455667788, 0x0102030405060708, -2, {"cpu12", CONTENT_FTRACE_RING, ORDER_BIG, 4}};
+static const struct frame sample = {FRAME_DATA,
+                                    0x1122334455667788,
+                                    0x0102030405060708,
+                                    -2,
+                                    {"cpu12", CONTENT_FTRACE_RING, ORDER_BIG, 4}};
 
 static void encode_sample(struct frame *frame, struct buffer *plain, struct buffer *out)
 {
@@ -112,8 +115,9 @@ static void documented_offsets_are_the_encoders(void **state)
         {"version", FRAME_VERSION},
         {"kind", frame.kind},
         {"header_size", frame.header_size},
-        {"header_checksum", (uint32_t)XXH3_64bits_withSeed(encoded.bytes + 12, frame.header_size - 12,
-                                                           load_uint(encoded.bytes, 8, ORDER_LITTLE))},
+        {"header_checksum",
+         (uint32_t)XXH3_64bits_withSeed(encoded.bytes + 12, frame.header_size - 12,
+                                        load_uint(encoded.bytes, 8, ORDER_LITTLE))},
         {"stored_size", encoded.size - frame.header_size},
         {"payload_checksum", XXH3_64bits(encoded.bytes + frame.header_size, frame.stored_size)},
         {"trace", frame.trace},
@@ -129,7 +133,8 @@ static void documented_offsets_are_the_encoders(void **state)
 
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         char *next;
-        size_t offset = strtoul(find_row(*state, fields[i].name) + 1, &next, 10), size = strtoul(next + 2, NULL, 10);
+        size_t offset = strtoul(find_row(*state, fields[i].name) + 1, &next, 10),
+               size = strtoul(next + 2, NULL, 10);
 
         assert_int_equal(offset, end);
         assert_int_equal(load_uint(encoded.bytes + offset, size, ORDER_LITTLE), fields[i].value);
@@ -147,10 +152,17 @@ static void documented_numbers_are_the_encoders(void **state)
         const char *name;
         int number;
     } names[] = {
-        {"OPEN", FRAME_OPEN},     {"DATA", FRAME_DATA},     {"WATERMARK", FRAME_WATERMARK},
-        {"CLOSE", FRAME_CLOSE},   {"OPENED", FRAME_OPENED}, {"ACK", FRAME_ACK},
-        {"ERROR", FRAME_ERROR},   {"SYNCED", FRAME_SYNCED}, {"FILE", CONTENT_FILE},
-        {"FTRACE_HEADER", CONTENT_FTRACE_HEADER},           {"FTRACE_RING", CONTENT_FTRACE_RING},
+        {"OPEN", FRAME_OPEN},
+        {"DATA", FRAME_DATA},
+        {"WATERMARK", FRAME_WATERMARK},
+        {"CLOSE", FRAME_CLOSE},
+        {"OPENED", FRAME_OPENED},
+        {"ACK", FRAME_ACK},
+        {"ERROR", FRAME_ERROR},
+        {"SYNCED", FRAME_SYNCED},
+        {"FILE", CONTENT_FILE},
+        {"FTRACE_HEADER", CONTENT_FTRACE_HEADER},
+        {"FTRACE_RING", CONTENT_FTRACE_RING},
         {"TASK_NAMES", CONTENT_TASK_NAMES},
     };
 
@@ -166,7 +178,8 @@ static void documented_examples_are_the_encoders(void **state)
         const char *payload;
     } examples[] = {
         {{FRAME_OPEN}, "{\"live\":true}"},
-        {{FRAME_DATA, trace, 4096, 0, {"tasks", CONTENT_TASK_NAMES, ORDER_LITTLE, 8}}, "5000 42 sh\n"},
+        {{FRAME_DATA, trace, 4096, 0, {"tasks", CONTENT_TASK_NAMES, ORDER_LITTLE, 8}},
+         "5000 42 sh\n"},
         {{FRAME_WATERMARK, trace, 0, 1000000000}, ""},
         {{FRAME_ACK, 0, 3}, ""},
     };
@@ -192,8 +205,10 @@ static void documented_examples_are_the_encoders(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(frame_is_found_a_byte_at_a_time),      cmocka_unit_test(every_flipped_bit_is_noticed),
-        cmocka_unit_test(documented_offsets_are_the_encoders),  cmocka_unit_test(documented_numbers_are_the_encoders),
+        cmocka_unit_test(frame_is_found_a_byte_at_a_time),
+        cmocka_unit_test(every_flipped_bit_is_noticed),
+        cmocka_unit_test(documented_offsets_are_the_encoders),
+        cmocka_unit_test(documented_numbers_are_the_encoders),
         cmocka_unit_test(documented_examples_are_the_encoders),
     };
 

@@ -161,9 +161,10 @@ int dat_decompress(enum dat_compression compression, ZSTD_DCtx *decompressor, st
                    uint8_t *plain, size_t size, struct error *err)
 {
     uLongf made = size;
-    bool done = compression == DAT_ZSTD
-                    ? ZSTD_decompressDCtx(decompressor, plain, size, packed.bytes, packed.size) == size
-                    : uncompress(plain, &made, packed.bytes, packed.size) == Z_OK && made == size;
+    bool done =
+        compression == DAT_ZSTD
+            ? ZSTD_decompressDCtx(decompressor, plain, size, packed.bytes, packed.size) == size
+            : uncompress(plain, &made, packed.bytes, packed.size) == Z_OK && made == size;
 
     return done ? 0 : fail(err, E_BAD_CAPTURE, "it does not decompress to %zu bytes", size);
 }

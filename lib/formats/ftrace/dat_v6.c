@@ -1,4 +1,5 @@
-/* trace.dat version 6: metadata in a fixed order, options, then a table of rings for each instance. */
+/* trace.dat version 6: metadata in a fixed order, options, then a table of rings for each instance.
+ */
 #include "formats/ftrace/dat_parts.h"
 
 enum { LABEL_SIZE = 10, CLOCK_TEXT_MAX_BYTES = 512 };

@@ -47,7 +47,8 @@ static int unpack_section(struct walk *walk, const struct section *section, stru
     size_t size = section->compression ? read_u32(&r) : stored.size;
 
     if ((uint64_t)dat->memory.size_bytes + size > DAT_MAX_METADATA_BYTES)
-        return fail(err, E_BAD_CAPTURE, "the metadata exceeds %d MiB", DAT_MAX_METADATA_BYTES >> 20);
+        return fail(err, E_BAD_CAPTURE, "the metadata exceeds %d MiB",
+                    DAT_MAX_METADATA_BYTES >> 20);
     uint8_t *plain = arena_allocate(&dat->memory, size);
 
     *content = reader_over(span_of(plain, size), dat->layout.order);
@@ -71,7 +72,8 @@ static int read_section(struct walk *walk, enum dat_id id, uint64_t offset, stru
         return fail(err, E_BAD_CAPTURE, "the section at %" PRIu64 " is number %d, not %d", offset,
                     section->id, id);
     if (section->size > dat->file->size - section->offset)
-        return fail(err, E_TRUNCATED, "the capture is truncated in its section at %" PRIu64, offset);
+        return fail(err, E_TRUNCATED, "the capture is truncated in its section at %" PRIu64,
+                    offset);
     if (window_read(&dat->start, section->offset, MIN(section->size, DAT_MAX_METADATA_BYTES + 1),
                     &stored, err))
         return -1;
@@ -195,7 +197,8 @@ static int salvage_last_section(struct walk *walk, struct error *err)
 
 static int read_start(struct walk *walk, size_t offset, struct error *err)
 {
-    static const char *const names[] = {[DAT_PLAIN] = "none", [DAT_ZLIB] = "zlib", [DAT_ZSTD] = "zstd"};
+    static const char *const names[] = {
+        [DAT_PLAIN] = "none", [DAT_ZLIB] = "zlib", [DAT_ZSTD] = "zstd"};
     struct dat *dat = walk->dat;
     struct span start;
 

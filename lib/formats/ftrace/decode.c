@@ -19,7 +19,7 @@ struct decoder {
     struct table_writer *writer;
     ARRAY(struct route *) routes;
     uint64_t *instances; /* a cell for each ring */
-    bool lacks_cpus;
+    bool has_instances, lacks_cpus;
 };
 
 static struct schema *start_schema(const struct decoder *decoder, const struct event_type *type)
@@ -28,10 +28,11 @@ static struct schema *start_schema(const struct decoder *decoder, const struct e
     struct schema *schema = schema_new(name, type->definition);
     const struct column optional_text = {.kind = CELL_TEXT, .optional = true};
 
-    schema_add(schema, NULL, "cpu", (struct column){.kind = CELL_INT, .optional = decoder->lacks_cpus});
+    schema_add(schema, NULL, "cpu",
+               (struct column){.kind = CELL_INT, .optional = decoder->lacks_cpus});
     schema_add(schema, "task", "tid", (struct column){.kind = CELL_INT});
     schema_add(schema, "task", "comm", optional_text);
-    if (decoder->recording.has_instances)
+    if (decoder->has_instances)
         schema_add(schema, "context", "instance", optional_text);
     free(name);
     return schema;
@@ -68,7 +69,7 @@ static int append_events(struct decoder *decoder, struct error *err)
         row[COLUMN_CPU] = cpu == CPU_UNKNOWN ? CELL_NULL : (uint64_t)cpu;
         row[COLUMN_TID] = record.tid;
         row[COLUMN_COMM] = cell_of_text(record.task_name);
-        if (recording->has_instances)
+        if (decoder->has_instances)
             row[COLUMN_INSTANCE] = decoder->instances[record.ring - recording->rings.items];
         plan_run(route->plan, record.payload, row, route->table->texts);
     }
@@ -76,7 +77,7 @@ static int append_events(struct decoder *decoder, struct error *err)
 }
 
 /* What the counters know and the rings do not mark: events that were dropped, not overwritten. */
-static void add_counted_loss(const struct recording *recording, json_t *loss)
+static void add_counted_loss(const struct recording *recording, unsigned share, json_t *loss)
 {
     array_each (ring, &recording->rings) {
         array_each (stats, &recording->dat.stats) {
@@ -88,9 +89,10 @@ static void add_counted_loss(const struct recording *recording, json_t *loss)
                                              TIME_UNKNOWN, count, NULL});
         }
     }
-    if (recording->dat.is_cut)
-        loss_add(loss, (struct loss){LOSS_TRUNCATED_CAPTURE, NULL, TIME_UNKNOWN, TIME_UNKNOWN, 0,
-                                     "the file ends before it says where all its ring buffers are"});
+    if (recording->dat.is_cut && share == 0)
+        loss_add(loss,
+                 (struct loss){LOSS_TRUNCATED_CAPTURE, NULL, TIME_UNKNOWN, TIME_UNKNOWN, 0,
+                               "the file ends before it says where all its ring buffers are"});
 }
 
 static void set_text(json_t *object, const char *key, const char *text)
@@ -119,9 +121,10 @@ static void describe(const struct dat *dat, json_t *summary)
         json_object_set_new(recorder, "cpus", json_integer(dat->cpu_count));
     set_text(recorder, "tool_version", dat->tool_version);
     json_object_set_new(recorder, "file_version", json_integer(dat->version));
-    json_object_set_new(recorder, "subbuffer_size",
-                        json_integer((json_int_t)(dat->rings.count ? dat->rings.items->subbuffer_size
-                                                                   : dat->layout.size)));
+    json_object_set_new(
+        recorder, "subbuffer_size",
+        json_integer(
+            (json_int_t)(dat->rings.count ? dat->rings.items->subbuffer_size : dat->layout.size)));
     if (dat->trace_id)
         json_object_set_new(recorder, "session_id", json_sprintf("0x%" PRIx64, dat->trace_id));
     array_each (instance, &dat->instances)
@@ -147,11 +150,13 @@ static int open_decoder(struct decoder *decoder, const struct capture *capture, 
         return -1;
     decoder->instances = allocate(recording->rings.count, sizeof *decoder->instances);
     for (size_t i = 0; i < recording->rings.count; i++) {
-        const struct dat_ring *place = &recording->rings.items[i].place;
-        struct span name = span_of_string(place->instance);
+        struct span name = span_of_string(recording->rings.items[i].place.instance);
 
         decoder->instances[i] =
             cell_of_text(name.size ? text_intern_utf8(&recording->tasks.names, name) : NULL);
+    }
+    array_each (place, &recording->dat.rings) {
+        decoder->has_instances |= *place->instance != 0;
         decoder->lacks_cpus |= place->cpu == CPU_UNKNOWN;
     }
     return 0;
@@ -183,7 +188,7 @@ static int decode(const struct capture *capture, json_t *summary, struct table_w
         describe(&recording->dat, summary);
         json_object_del(summary, "checkpoint");
         if (capture->watermark == INT64_MAX)
-            add_counted_loss(recording, loss);
+            add_counted_loss(recording, capture->share, loss);
         else
             json_object_set_new(summary, "checkpoint", recording_checkpoint(recording));
     }

@@ -36,7 +36,8 @@ static void put_ring_table(const struct dat *dat, uint32_t cpu_count, struct buf
     char *clock = string_format("[%s]", dat->clock ? dat->clock : "local");
 
     put_bytes(out, "flyrecord", sizeof "flyrecord");
-    size_t first = roundup(out->size + (size_t)16 * cpu_count + 8 + strlen(clock), dat->layout.size);
+    size_t first =
+        roundup(out->size + (size_t)16 * cpu_count + 8 + strlen(clock), dat->layout.size);
     uint64_t offset = first;
 
     for (uint32_t cpu = 0; cpu < cpu_count; offset += ring_of_cpu(dat, cpu++)->size) {
@@ -72,7 +73,8 @@ static int put_file(struct recording *recording, struct output *output, struct e
 int ftrace_export_file(const struct capture *capture, struct output *output, struct error *err)
 {
     struct recording recording;
-    bool failed = recording_open(&recording, capture, NULL, err) || put_file(&recording, output, err);
+    bool failed =
+        recording_open(&recording, capture, NULL, err) || put_file(&recording, output, err);
 
     recording_close(&recording);
     return failed ? -1 : 0;

@@ -33,7 +33,7 @@ struct expression {
     enum node node;
     const struct expression *operands[3];
     const struct field *field;
-    uint64_t number; /* an atom's value, or an OPERATOR() */
+    uint64_t number;  /* an atom's value, or an OPERATOR() */
     const char *text; /* an atom, or a separator */
     struct value_name *names;
     size_t name_count;
@@ -60,7 +60,8 @@ static const char *keep(struct compiler *c, const char *literal)
     return unescape(c->arena, span_of_string(literal ? literal : ""));
 }
 
-static void compile_field(struct compiler *c, struct expression *e, enum node node, const char *name)
+static void compile_field(struct compiler *c, struct expression *e, enum node node,
+                          const char *name)
 {
     e->node = node;
     e->field = fields_find(c->fields, name);
@@ -153,7 +154,8 @@ static void compile_node(struct compiler *c, struct expression *e, const struct 
         compile_dynamic_array(c, e, NODE_LENGTH, &arg->dynarray);
         break;
     case TEP_PRINT_TYPE:
-        *e = (struct expression){NODE_CAST, {compile(c, arg->typecast.item)},
+        *e = (struct expression){NODE_CAST,
+                                 {compile(c, arg->typecast.item)},
                                  .size = c_type_size(arg->typecast.type, c->long_size),
                                  .is_signed = c_type_is_signed(arg->typecast.type)};
         break;
@@ -161,8 +163,8 @@ static void compile_node(struct compiler *c, struct expression *e, const struct 
         compile_operator(c, e, &arg->op);
         break;
     case TEP_PRINT_FLAGS:
-        *e = (struct expression){NODE_FLAGS, {compile(c, arg->flags.field)},
-                                 .text = keep(c, arg->flags.delim)};
+        *e = (struct expression){
+            NODE_FLAGS, {compile(c, arg->flags.field)}, .text = keep(c, arg->flags.delim)};
         compile_names(c, e, arg->flags.flags);
         break;
     case TEP_PRINT_SYMBOL:
@@ -171,14 +173,14 @@ static void compile_node(struct compiler *c, struct expression *e, const struct 
         break;
     case TEP_PRINT_HEX:
     case TEP_PRINT_HEX_STR:
-        *e = (struct expression){NODE_HEX, {compile(c, arg->hex.field), compile(c, arg->hex.size)},
+        *e = (struct expression){NODE_HEX,
+                                 {compile(c, arg->hex.field), compile(c, arg->hex.size)},
                                  .text = arg->type == TEP_PRINT_HEX ? " " : ""};
         break;
     case TEP_PRINT_INT_ARRAY:
-        *e = (struct expression){NODE_ARRAY,
-                                 .operands = {compile(c, arg->int_array.field),
-                                              compile(c, arg->int_array.count),
-                                              compile(c, arg->int_array.el_size)}};
+        *e = (struct expression){NODE_ARRAY, .operands = {compile(c, arg->int_array.field),
+                                                          compile(c, arg->int_array.count),
+                                                          compile(c, arg->int_array.el_size)}};
         break;
     default:
         c->failed = true;
@@ -354,7 +356,8 @@ static void print_bitmask(struct span mask, const struct evaluation *on, struct 
         uint64_t word = load_uint(mask.bytes + group / groups_in_long * on->long_size,
                                   on->long_size, on->order);
 
-        put_format(out, "%08x%s", (uint32_t)(word >> group % groups_in_long * 32), group ? "," : "");
+        put_format(out, "%08x%s", (uint32_t)(word >> group % groups_in_long * 32),
+                   group ? "," : "");
     }
 }
 
@@ -375,7 +378,8 @@ bool expression_print(const struct expression *e, const struct evaluation *on, s
     case NODE_CHOICE:
         return expression_print(chosen(e, on), on, out);
     case NODE_FLAGS:
-        print_flags(e, widen(expression_number(e->operands[0], on), e->operands[0]->size, false), out);
+        print_flags(e, widen(expression_number(e->operands[0], on), e->operands[0]->size, false),
+                    out);
         return true;
     case NODE_SYMBOL:
         print_symbol(e, expression_number(e->operands[0], on), out);

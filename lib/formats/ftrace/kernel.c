@@ -1,6 +1,7 @@
 #include "formats/ftrace/kernel.h"
 
 #include <event-parse.h>
+#include <pthread.h>
 
 enum { MAX_FIELDS = 1024 };
 
@@ -62,9 +63,10 @@ static enum field_shape shape_of(const struct tep_format_field *parsed)
 static void add_field(struct kernel *kernel, struct event_type *type,
                       const struct tep_format_field *parsed, bool is_common)
 {
-    struct field field = {keep(kernel, parsed->name), shape_of(parsed), parsed->offset, parsed->size,
-                          .is_common = is_common};
-    size_t item_size = field.shape == FIELD_SCALAR ? field.size : c_type_size(parsed->type, kernel->long_size);
+    struct field field = {keep(kernel, parsed->name), shape_of(parsed), parsed->offset,
+                          parsed->size, .is_common = is_common};
+    size_t item_size =
+        field.shape == FIELD_SCALAR ? field.size : c_type_size(parsed->type, kernel->long_size);
 
     /* Only as a last resort: some kernels state an array's length wrongly, but never its size. */
     if (!item_size && field.shape == FIELD_ARRAY && parsed->arraylen)
@@ -89,13 +91,15 @@ static void assign_role(struct event_type *type)
 
     if (strcmp(type->system, "ftrace") != 0)
         return;
-    if (caller && strstr(type->name, "_stack")) { /* declared as eight, stored as many as there are */
+    if (caller &&
+        strstr(type->name, "_stack")) { /* declared as eight, stored as many as there are */
         type->role = ROLE_STACK;
         caller->shape = FIELD_TAIL;
         caller->is_address = true;
         type->list = caller;
         type->length = own_field(type, "size");
-    } else if (buf && strcmp(type->name, "bprint") == 0 && (type->format = own_field(type, "fmt"))) {
+    } else if (buf && strcmp(type->name, "bprint") == 0 &&
+               (type->format = own_field(type, "fmt"))) {
         type->role = ROLE_BPRINT;
         type->list = buf;
     } else if (buf && strcmp(type->name, "print") == 0) {
@@ -202,9 +206,10 @@ static struct event_type *parse(struct kernel *kernel, const struct format_text 
     tep_set_loglevel(TEP_LOG_NONE);
     tep_set_long_size(parser, (int)kernel->long_size);
 
-    /* Under the system "ftrace" it would put the fields in place of the print format's arguments. */
-    enum tep_errno status =
-        tep_parse_format(parser, &parsed, (const char *)format->text.bytes, format->text.size, "any");
+    /* Under the system "ftrace" it would put the fields in place of the print format's arguments.
+     */
+    enum tep_errno status = tep_parse_format(parser, &parsed, (const char *)format->text.bytes,
+                                             format->text.size, "any");
 
     if (parsed && (status == TEP_ERRNO__SUCCESS || status == TEP_ERRNO__READ_PRINT_FAILED))
         type = convert(kernel, format, parsed);
@@ -221,7 +226,8 @@ static struct event_type *parse_fields_only(struct kernel *kernel, const struct 
         return NULL;
     put_bytes(&text, format->text.bytes, end - format->text.bytes);
     put_string(&text, "\nprint fmt: \"\"\n");
-    struct event_type *type = parse(kernel, &(struct format_text){format->system, buffer_span(&text)});
+    struct event_type *type =
+        parse(kernel, &(struct format_text){format->system, buffer_span(&text)});
 
     if (type) {
         type->definition = format->text;
@@ -246,13 +252,18 @@ static struct event_type *make_unknown(struct kernel *kernel, unsigned id)
 
 struct event_type *kernel_parse_type(struct kernel *kernel, unsigned id)
 {
+    static pthread_mutex_t parser_lock =
+        PTHREAD_MUTEX_INITIALIZER; /* libtraceevent has global state */
     const struct format_text *format = map_get(&kernel->formats, id);
+
+    pthread_mutex_lock(&parser_lock);
     struct event_type *type = format ? parse(kernel, format) : NULL;
 
     if (!type && format)
         type = parse_fields_only(kernel, format);
     if (!type)
         type = make_unknown(kernel, id);
+    pthread_mutex_unlock(&parser_lock);
     map_put(&kernel->types, id, type);
     return type;
 }

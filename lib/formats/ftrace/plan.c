@@ -38,7 +38,8 @@ struct plan {
 
 static const struct text no_name;
 
-static struct scalar_step make_scalar(const struct plan *plan, const struct field *field, size_t column)
+static struct scalar_step make_scalar(const struct plan *plan, const struct field *field,
+                                      size_t column)
 {
     uint32_t offset = MAX(field_end(field), 8) - 8;
     uint32_t before = field->offset - offset, after = 8 - before - field->size;
@@ -52,7 +53,8 @@ static struct scalar_step make_scalar(const struct plan *plan, const struct fiel
     };
 }
 
-static inline uint64_t load_scalar(const struct scalar_step *scalar, struct span payload, enum byte_order order)
+static inline uint64_t load_scalar(const struct scalar_step *scalar, struct span payload,
+                                   enum byte_order order)
 {
     uint64_t word = load_uint(payload.bytes + scalar->offset, 8, order);
 
@@ -92,7 +94,8 @@ static size_t column_of(const struct schema *schema, const struct field *field)
 /* The scalar field whose value the piece prints as a name, or NULL. */
 static const struct field *named_field(const struct piece *piece)
 {
-    bool gives_name = piece->conversion.letter == 's' || conversion_names_symbol(&piece->conversion);
+    bool gives_name =
+        piece->conversion.letter == 's' || conversion_names_symbol(&piece->conversion);
     const struct field *field = gives_name && !piece->width && !piece->precision
                                     ? expression_sole_input(piece->value)
                                     : NULL;
@@ -126,7 +129,8 @@ static void add_names(struct plan *plan, struct schema *schema)
     const struct piece *end = plan->type->pieces.items + plan->type->pieces.count;
 
     array_each (first, &plan->type->pieces) {
-        struct step step = {ACTION_NAME, .field = named_field(first), .pieces = first, .piece_count = 1};
+        struct step step = {ACTION_NAME, .field = named_field(first), .pieces = first,
+                            .piece_count = 1};
 
         if (!step.field || has_name_step(plan, step.field))
             continue;
@@ -169,7 +173,8 @@ struct plan *plan_new(struct kernel *kernel, const struct event_type *type, size
     if (type->pieces.count)
         add_names(plan, schema);
     if (type->role == ROLE_BPRINT)
-        add_derived(plan, (struct step){ACTION_MESSAGE, .field = type->list}, "symbolic", "buf", schema);
+        add_derived(plan, (struct step){ACTION_MESSAGE, .field = type->list}, "symbolic", "buf",
+                    schema);
     if (type->role == ROLE_STACK && !type->list->is_text)
         add_derived(plan, (struct step){ACTION_STACK, .field = type->list}, NULL, "stack", schema);
     return plan;
@@ -216,8 +221,8 @@ static const struct text *make_name(struct plan *plan, struct step *step, struct
     return name;
 }
 
-static const struct text *make_list(struct plan *plan, const struct field *field, struct span payload,
-                                    struct text_pool *texts)
+static const struct text *make_list(struct plan *plan, const struct field *field,
+                                    struct span payload, struct text_pool *texts)
 {
     enum byte_order order = plan->kernel->order;
     struct span bytes = plan->type->role == ROLE_STACK && field == plan->type->list
@@ -283,7 +288,8 @@ static const struct text *run_step(struct plan *plan, struct step *step, struct 
         return name == &no_name ? NULL : name;
     case ACTION_TEXT:
         text = span_to_nul(field_bytes(step->field, payload, plan->kernel->order));
-        return text_intern_utf8(texts, plan->type->role == ROLE_MARKER ? without_newline(text) : text);
+        return text_intern_utf8(texts,
+                                plan->type->role == ROLE_MARKER ? without_newline(text) : text);
     case ACTION_LIST:
         return make_list(plan, step->field, payload, texts);
     case ACTION_MESSAGE:
@@ -297,7 +303,8 @@ static const struct text *run_step(struct plan *plan, struct step *step, struct 
     return NULL;
 }
 
-void plan_run(struct plan *plan, struct span payload, uint64_t *restrict row, struct text_pool *texts)
+void plan_run(struct plan *plan, struct span payload, uint64_t *restrict row,
+              struct text_pool *texts)
 {
     enum byte_order order = plan->kernel->order;
 

@@ -7,8 +7,8 @@
 struct plan;
 
 /*
- * Adds to the schema the columns of the fields that a payload of `payload_size` bytes has, and their
- * names under "symbolic". The kernel and the type must outlast the plan.
+ * Adds to the schema the columns of the fields that a payload of `payload_size` bytes has, and
+ * their names under "symbolic". The kernel and the type must outlast the plan.
  */
 struct plan *plan_new(struct kernel *, const struct event_type *, size_t payload_size,
                       struct schema *);

@@ -147,7 +147,8 @@ void print_event(struct kernel *kernel, const struct event_type *type, struct sp
             put_span(out, piece->conversion.literal);
         if (!piece->value)
             continue;
-        bool is_message = type->role == ROLE_BPRINT && expression_field(piece->value) == type->format;
+        bool is_message =
+            type->role == ROLE_BPRINT && expression_field(piece->value) == type->format;
 
         if (!is_message || !print_bprint_message(kernel, type, payload, out))
             print_conversion(kernel, piece, payload, out);

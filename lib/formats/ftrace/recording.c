@@ -32,10 +32,36 @@ static int open_container(struct recording *recording, const struct capture *cap
     if (recording->dat.version != 6)
         return fail(err, E_BAD_CAPTURE, "a live trace's header must be of version 6");
     array_each (stream, &capture->streams)
-        if (stream->label.content == CONTENT_FTRACE_RING && add_live_ring(&recording->dat, stream, err))
+        if (stream->label.content == CONTENT_FTRACE_RING &&
+            add_live_ring(&recording->dat, stream, err))
             return -1;
     recording->renames.window.stream = capture_find(capture, CONTENT_TASK_NAMES);
     return 0;
+}
+
+/* A CPU's rings stay together, because its scheduler events name the tasks in all of them. */
+static void open_rings(struct recording *recording, const struct capture *capture)
+{
+    const struct dat *dat = &recording->dat;
+    uint64_t *loads = allocate(capture->other_shares + 1, sizeof *loads);
+    struct map share_of_cpu = {0};
+
+    array_each (place, &dat->rings) {
+        uint64_t *load = map_get(&share_of_cpu, place->cpu), *least = loads;
+
+        for (uint64_t *each = loads; each <= loads + capture->other_shares; each++)
+            least = *each < *least ? each : least;
+        map_put(&share_of_cpu, place->cpu, load = load ? load : least);
+        *load += place->size;
+        if (load != &loads[capture->share])
+            continue;
+        struct ring *ring = array_push(&recording->rings);
+
+        ring_open(ring, place, &recording->context);
+        ring->number = recording->is_live ? place->cpu : place - dat->rings.items;
+    }
+    map_clear(&share_of_cpu, NULL);
+    free(loads);
 }
 
 int recording_open(struct recording *recording, const struct capture *capture, json_t *loss,
@@ -56,13 +82,7 @@ int recording_open(struct recording *recording, const struct capture *capture, j
     tasks_save_line(&recording->tasks, span_of_string("0 <idle>"));
 
     recording->context = (struct ring_context){dat->layout, &dat->timeline, .loss = loss};
-    array_each (place, &dat->rings) {
-        struct ring *ring = array_push(&recording->rings);
-
-        ring_open(ring, place, &recording->context);
-        ring->number = recording->is_live ? place->cpu : place - dat->rings.items;
-        recording->has_instances |= *place->instance != 0;
-    }
+    open_rings(recording, capture);
     return 0;
 }
 
@@ -143,7 +163,8 @@ static void name_task(struct recording *recording, struct record *record)
     enum byte_order order = recording->kernel.order;
 
     for (size_t i = 0; i < type->named_task_count; i++)
-        tasks_learn(&recording->tasks, field_value(type->named_tasks[i].tid, record->payload, order),
+        tasks_learn(&recording->tasks,
+                    field_value(type->named_tasks[i].tid, record->payload, order),
                     field_bytes(type->named_tasks[i].name, record->payload, order));
     record->tid = (int32_t)load_uint(record->payload.bytes + COMMON_PID_OFFSET, 4, order);
     record->task_name = tasks_name(&recording->tasks, record->tid);

@@ -27,7 +27,7 @@ struct recording {
     struct dat dat;
     struct kernel kernel;
     struct tasks tasks;
-    bool is_live, has_instances;
+    bool is_live;
 
     int64_t watermark;
     struct ring_context context;

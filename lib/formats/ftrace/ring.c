@@ -17,10 +17,9 @@ void ring_open(struct ring *ring, const struct dat_ring *place, struct ring_cont
                           .latest_ts = TIME_UNKNOWN,
                           .window.stream = place->stream,
                           .chunks_left = -1};
-    ring->name = place->cpu == CPU_UNKNOWN
-                     ? string_copy("unknown cpu")
-                     : string_format("%s%scpu%d", place->instance, *place->instance ? "/" : "",
-                                     place->cpu);
+    ring->name = place->cpu == CPU_UNKNOWN ? string_copy("unknown cpu")
+                                           : string_format("%s%scpu%d", place->instance,
+                                                           *place->instance ? "/" : "", place->cpu);
 }
 
 void ring_close(struct ring *ring)
@@ -62,7 +61,8 @@ static int tolerate(struct ring *ring, const struct error *err)
     if (err->code == E_TRUNCATED)
         begin_gap(ring, LOSS_TRUNCATED_CAPTURE, 0, NULL);
     else if (err->code == E_BAD_CAPTURE || (err->code == E_DAMAGED && ring->context->loss))
-        begin_gap(ring, err->code == E_DAMAGED ? LOSS_DAMAGED_STORAGE : LOSS_DAMAGED_CAPTURE, 0, err);
+        begin_gap(ring, err->code == E_DAMAGED ? LOSS_DAMAGED_STORAGE : LOSS_DAMAGED_CAPTURE, 0,
+                  err);
     else
         return -1;
     return 0;
@@ -160,7 +160,10 @@ static int load_subbuffer(struct ring *ring, struct error *err)
 
     if (found <= 0)
         return found;
-    return subbuffer_layout_check(&layout, err) || subbuffer_open(&ring->subbuffer, &layout, bytes, err) ? -1 : 1;
+    return subbuffer_layout_check(&layout, err) ||
+                   subbuffer_open(&ring->subbuffer, &layout, bytes, err)
+               ? -1
+               : 1;
 }
 
 /* Leaves the current sub-buffer, whose walk ended with `step`. Returns as ring_peek() does. */

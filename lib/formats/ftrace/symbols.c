@@ -1,6 +1,7 @@
 #include "formats/ftrace/symbols.h"
 
-/* The list gives no sizes. Anything this far past a symbol lies in a gap, such as between modules. */
+/* The list gives no sizes. Anything this far past a symbol lies in a gap, such as between modules.
+ */
 enum { SYMBOL_MAX_BYTES = 1 << 20 };
 
 void symbols_clear(struct symbols *symbols)
@@ -34,7 +35,8 @@ static bool parse_symbol(struct span line, struct symbol *symbol)
     symbol->module = r.left > 3 ? span_of(r.next + 2, r.left - 3) : span_of("", 0);
 
     /* Hidden addresses read as zero, absolute symbols are no places, and ARM's $x marks no name. */
-    return symbol->address && symbol->name.size && (type | 0x20) != 'a' && *symbol->name.bytes != '$';
+    return symbol->address && symbol->name.size && (type | 0x20) != 'a' &&
+           *symbol->name.bytes != '$';
 }
 
 static void parse_kallsyms(struct symbols *symbols)

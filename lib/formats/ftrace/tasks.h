@@ -1,6 +1,6 @@
 /*
- * The names of tasks. One that the kernel saved holds, as it does for trace-cmd. A task that has none
- * goes by what the scheduler's events last called it.
+ * The names of tasks. One that the kernel saved holds, as it does for trace-cmd. A task that has
+ * none goes by what the scheduler's events last called it.
  */
 #pragma once
 
