@@ -1,5 +1,7 @@
 #include "client/api.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <unistd.h>
 
@@ -132,6 +134,10 @@ int api_write_to_file(void *file, struct span bytes, struct error *err)
 {
     if (fwrite(bytes.bytes, 1, bytes.size, file) == bytes.size && fflush(file) == 0)
         return 0;
+    if (errno == EPIPE) { /* libcurl ignores the signal, but `| head` should end us quietly */
+        signal(SIGPIPE, SIG_DFL);
+        raise(SIGPIPE);
+    }
     return fail_errno(err, "writing the output");
 }
 

@@ -1,10 +1,10 @@
 #include "client/display.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "client/progress.h"
 
@@ -12,18 +12,13 @@ enum { LOSS_ENTRIES_SHOWN = 3 };
 
 void notice(const char *format, ...)
 {
-    struct buffer line = {0};
-    char message[1024];
     va_list arguments;
 
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    put_printable(&line, span_of_string(message));
     progress_clear();
     fflush(stdout);
-    fprintf(stderr, "tracewell: %s\n", buffer_string(&line));
-    buffer_free(&line);
+    va_start(arguments, format);
+    log_line("tracewell:", format, arguments);
+    va_end(arguments);
 }
 
 int report_error(const char *what, const struct error *err)

@@ -5,7 +5,7 @@
 
 #include "proto/socket_options.h"
 
-enum { CONNECT_TIMEOUT_S = 15 };
+enum { CONNECT_TIMEOUT_S = 15, SILENCE_TIMEOUT_MS = 60000 };
 
 /*
  * Trusts the certificate in the server's chain whose key the token pins, and nothing else. That CA
@@ -44,6 +44,8 @@ static CURLcode prepare_tls(CURL *curl, void *tls, void *context)
 static int tune_socket(void *context, curl_socket_t fd, curlsocktype purpose)
 {
     socket_tune(fd);
+    /* Keep-alives do not cover a server that vanishes while data is on its way. */
+    setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){SILENCE_TIMEOUT_MS}, sizeof(int));
     return CURL_SOCKOPT_OK;
 }
 

@@ -162,7 +162,7 @@ static void on_finish(int fd, short what, void *context)
     LIST_FOREACH (sender, &ingest->senders, link)
         sender->handler->on_commit(sender->context, sender->committing_count);
     if (ingest->wants_commit)
-        on_start(-1, 0, ingest);
+        want_commit(ingest);
 }
 
 struct ingest *ingest_new(struct server *server)

@@ -63,7 +63,7 @@ static void remove_if_unpublished(void *context, const char *name)
 
 static void sweep(struct janitor *janitor, const char *tag)
 {
-    storage_list(&janitor->server->store->storage, "tables", remove_if_unpublished,
+    storage_list(&janitor->server->store->storage, TABLES_FOLDER, remove_if_unpublished,
                  &(struct sweep){janitor, tag});
 }
 

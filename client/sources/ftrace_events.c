@@ -70,7 +70,7 @@ static int set_filter(const struct instance *instance, const struct event_list *
     static const char label[] = "parse_error: ";
     struct buffer verdict = {0};
 
-    if (write_to_events(instance, events, "filter", filter, err) == 0)
+    if (!events->count || write_to_events(instance, events, "filter", filter, err) == 0)
         return 0;
     char *path = string_format("events/%s/filter", events->items[0]);
 

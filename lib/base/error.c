@@ -32,7 +32,7 @@ static void compose(struct error *err, const char *cause, const char *format, va
     char message[sizeof err->message];
     int size = vsnprintf(message, sizeof message, format, arguments);
 
-    if (cause && size >= 0 && (size_t)size + 3 < sizeof message)
+    if (*cause && size >= 0 && (size_t)size + 3 < sizeof message)
         snprintf(message + size, sizeof message - size, ": %.*s", (int)sizeof message - size - 3,
                  cause);
     memcpy(err->message, message, sizeof message);
@@ -44,7 +44,7 @@ void error_set(struct error *err, enum error_code code, const char *format, ...)
 
     err->code = code;
     va_start(arguments, format);
-    compose(err, NULL, format, arguments);
+    compose(err, "", format, arguments);
     va_end(arguments);
 }
 

@@ -1,7 +1,7 @@
 /* Errors: a stable code and a trail of causes. */
 #pragma once
 
-#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, format_at + 1)))
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 enum error_code {
     E_INTERNAL,

@@ -1,27 +1,31 @@
 #include "base/log.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 
+void log_line(const char *heading, const char *format, va_list arguments)
+{
+    struct buffer printable = {0};
+    char message[1024];
+
+    vsnprintf(message, sizeof message, format, arguments);
+    put_printable(&printable, span_of_string(message));
+    fprintf(stderr, "%s %s\n", heading, buffer_string(&printable));
+    buffer_free(&printable);
+}
+
 void log_info(const char *format, ...)
 {
-    struct buffer line = {0};
-    char message[1024];
+    struct buffer now = {0};
     va_list arguments;
 
+    put_rfc3339(&now, clock_now_ns(CLOCK_REALTIME));
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    log_line(buffer_string(&now), format, arguments);
     va_end(arguments);
-
-    put_rfc3339(&line, clock_now_ns(CLOCK_REALTIME));
-    put_byte(&line, ' ');
-    put_printable(&line, span_of_string(message));
-    put_byte(&line, '\n');
-    fputs(buffer_string(&line), stderr);
-    buffer_free(&line);
+    buffer_free(&now);
 }
 
 void log_error(const char *what, const struct error *err)

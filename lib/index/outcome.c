@@ -16,7 +16,7 @@ static char *file_name(const struct outcome *outcome, const struct schema *schem
 
         folder[i] = (char)(isalnum(c) ? c : c == ':' && i ? '.' : '_');
     }
-    return string_format("tables/default/%s/%016" PRIx64 "/%s-%zu.parquet", folder,
+    return string_format(TABLES_FOLDER "/%s/%016" PRIx64 "/%s-%zu.parquet", folder,
                          schema_id(schema), outcome->tag,
                          json_array_size(json_object_get(outcome->document, "files")));
 }

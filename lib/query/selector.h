@@ -4,7 +4,7 @@
 #include "store/catalog.h"
 
 /* Appends the traces that match, newest first. An id that names no trace is an error. */
-int select_traces(struct catalog *, const char *selector, struct traces *, struct error *);
+int select_traces(struct catalog *, const char *text, struct traces *, struct error *);
 
 /* The host that was given for the trace, or else the one that its capture names, or NULL. */
 const char *trace_host(const struct trace *);

@@ -28,7 +28,7 @@ void slice_open(struct slice *, struct table_reader *, const struct trace_view *
                 const struct table_source *, const struct row_group *, struct error *);
 void slice_close(struct slice *);
 
-struct series slice_column(struct slice *, size_t column);
+struct series slice_column(struct slice *, size_t index);
 
 /* All null where the slice's type has no such column. */
 struct series slice_series(struct slice *, const struct reference *);

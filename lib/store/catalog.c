@@ -162,15 +162,10 @@ uint64_t catalog_find_key(struct catalog *catalog, const char *key)
 
 json_t *catalog_list_unindexed(struct catalog *catalog)
 {
-    json_t *ids = json_array();
-    sqlite3_stmt *row = database_query(catalog->database,
-                                       "SELECT id FROM traces WHERE state IN"
-                                       " ('live', 'interrupted', 'indexing') ORDER BY sequence",
-                                       "");
-
-    while (database_step(catalog->database, row))
-        json_array_append_new(ids, json_integer(sqlite3_column_int64(row, 0)));
-    return ids;
+    return database_json(catalog->database,
+                         "SELECT json_group_array(id) FROM (SELECT id FROM traces WHERE state IN"
+                         " ('live', 'interrupted', 'indexing') ORDER BY sequence)",
+                         "");
 }
 
 void catalog_add_trace(struct catalog *catalog, uint64_t id, json_t *description)

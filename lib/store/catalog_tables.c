@@ -40,39 +40,26 @@ void catalog_parts_of_file(struct catalog *catalog, int64_t file, struct stored_
                database_query(catalog->database, SELECT_PARTS " WHERE file = ?", "i", file), parts);
 }
 
-static json_t *read_json(struct catalog *catalog, sqlite3_stmt *row)
-{
-    json_t *value = NULL;
-
-    while (database_step(catalog->database, row))
-        value = column_json(row, 0);
-    return value;
-}
-
 json_t *catalog_get_schema(struct catalog *catalog, uint64_t id)
 {
-    return read_json(
-        catalog,
-        database_query(catalog->database, "SELECT description FROM schemas WHERE id = ?", "i", id));
+    return database_json(catalog->database, "SELECT description FROM schemas WHERE id = ?", "i",
+                         id);
 }
 
 json_t *catalog_get_checkpoint(struct catalog *catalog, uint64_t trace)
 {
-    return read_json(catalog,
-                     database_query(catalog->database, "SELECT checkpoint FROM traces WHERE id = ?",
-                                    "i", trace));
+    return database_json(catalog->database, "SELECT checkpoint FROM traces WHERE id = ?", "i",
+                         trace);
 }
 
 json_t *catalog_list_files(struct catalog *catalog)
 {
-    return read_json(
-        catalog,
-        database_query(
-            catalog->database,
-            "SELECT json_group_array(json_object('type', type, 'schema', printf('%016x',"
-            " schema), 'path', name, 'rows', rows, 'bytes', size)) FROM (SELECT * FROM files"
-            " JOIN schemas ON schemas.id = schema ORDER BY type, files.id)",
-            ""));
+    return database_json(
+        catalog->database,
+        "SELECT json_group_array(json_object('type', type, 'schema', printf('%016x',"
+        " schema), 'path', name, 'rows', rows, 'bytes', size)) FROM (SELECT * FROM files"
+        " JOIN schemas ON schemas.id = schema ORDER BY type, files.id)",
+        "");
 }
 
 bool catalog_has_file(struct catalog *catalog, const char *name)
@@ -86,16 +73,15 @@ bool catalog_has_file(struct catalog *catalog, const char *name)
  */
 json_t *catalog_choose_merge(struct catalog *catalog)
 {
-    return read_json(
-        catalog, database_query(catalog->database,
-                                "SELECT json_array(id) FROM files WHERE stale UNION ALL"
-                                " SELECT (SELECT json_group_array(id) FROM (SELECT id FROM files"
-                                "  WHERE schema = tier.schema AND length(rows) = digits"
-                                "  AND size < 4000000 ORDER BY id LIMIT 64))"
-                                " FROM (SELECT schema, length(rows) AS digits FROM files"
-                                "  WHERE size < 4000000 GROUP BY 1, 2 HAVING count(*) >= 8) AS tier"
-                                " LIMIT 1",
-                                ""));
+    return database_json(catalog->database,
+                         "SELECT json_array(id) FROM files WHERE stale UNION ALL"
+                         " SELECT (SELECT json_group_array(id) FROM (SELECT id FROM files"
+                         "  WHERE schema = tier.schema AND length(rows) = digits"
+                         "  AND size < 4000000 ORDER BY id LIMIT 64))"
+                         " FROM (SELECT schema, length(rows) AS digits FROM files"
+                         "  WHERE size < 4000000 GROUP BY 1, 2 HAVING count(*) >= 8) AS tier"
+                         " LIMIT 1",
+                         "");
 }
 
 void catalog_drop_parts(struct catalog *catalog, uint64_t trace)

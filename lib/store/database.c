@@ -145,6 +145,15 @@ int64_t database_finish(struct database *database, sqlite3_stmt *statement)
     return first;
 }
 
+json_t *database_finish_json(struct database *database, sqlite3_stmt *statement)
+{
+    json_t *first = NULL;
+
+    while (database_step(database, statement))
+        first = first ? first : column_json(statement, 0);
+    return first;
+}
+
 const char *column_string(sqlite3_stmt *statement, int column)
 {
     return (const char *)sqlite3_column_text(statement, column);

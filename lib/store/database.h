@@ -30,6 +30,11 @@ bool database_step(struct database *, sqlite3_stmt *);
 int64_t database_finish(struct database *, sqlite3_stmt *);
 #define database_run(database, ...) database_finish(database, database_query(database, __VA_ARGS__))
 
+/* The same for a value that is JSON, which the caller owns, or NULL. */
+json_t *database_finish_json(struct database *, sqlite3_stmt *);
+#define database_json(database, ...)                                                               \
+    database_finish_json(database, database_query(database, __VA_ARGS__))
+
 /* A column of the current row. The caller owns the JSON, which is NULL for null. */
 const char *column_string(sqlite3_stmt *, int column);
 struct span column_span(sqlite3_stmt *, int column);

@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 
+#define TABLES_FOLDER "tables/default"
+
 /* Names are relative paths that the server made. */
 struct storage {
     const char *root;

@@ -1,5 +1,6 @@
 #include "store/store.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
@@ -212,13 +213,33 @@ static int recover(struct store *store, struct error *err)
     return 0;
 }
 
+/* A directory that others can enter, and that has other things in it, is not ours to make private.
+ */
+static int check_is_ours(const char *root, const char *journal, struct error *err)
+{
+    struct stat folder;
+    bool has_others = false;
+
+    if (stat(root, &folder) || !(folder.st_mode & 077) || access(journal, F_OK) == 0)
+        return 0;
+    DIR *directory = opendir(root);
+
+    for (struct dirent *entry; directory && (entry = readdir(directory));)
+        has_others |= entry->d_name[0] != '.' && strcmp(entry->d_name, "lost+found") != 0;
+    if (directory)
+        closedir(directory);
+    return has_others ? fail(err, E_CONFLICT,
+                             "%s has other files in it: name a new or empty directory", root)
+                      : 0;
+}
+
 static int lock_directory(struct store *store, struct error *err)
 {
     const char *root = store->storage.root;
     char *first_segment = storage_path(&store->storage, segment_name(1).text);
     char *journal = storage_path(&store->storage, "journal");
-    bool failed = file_make_parents(first_segment, err) || file_sync_name(journal, err) ||
-                  file_sync_name(root, err);
+    bool failed = check_is_ours(root, journal, err) || file_make_parents(first_segment, err) ||
+                  file_sync_name(journal, err) || file_sync_name(root, err);
 
     free(first_segment);
     free(journal);

@@ -79,7 +79,9 @@ static void decode_miniblock(struct reader *r, unsigned width, uint64_t least, u
 
 void delta_decode(struct reader *r, uint64_t *values, size_t count)
 {
-    if (read_varint(r) != BLOCK || read_varint(r) != MINIBLOCKS || read_varint(r) != count)
+    uint64_t block = read_varint(r), miniblocks = read_varint(r), stated_count = read_varint(r);
+
+    if (block != BLOCK || miniblocks != MINIBLOCKS || stated_count != count)
         reader_fail(r);
     values[0] = read_zigzag(r);
     for (size_t next = 1; next < count && !r->overrun;) {

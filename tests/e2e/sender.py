@@ -61,7 +61,7 @@ class Sender:
     def receive(self):
         header = self.input.read(60)
         kind, header_size, stored, trace, position = struct.unpack("<5xBH4xI8xQQ20x", header)
-        payload = self.input.read(header_size - 60 + stored)[header_size - 60:]
+        payload = self.input.read(header_size - 60 + stored)[header_size - 60 :]
         if kind == ERROR:
             self.hang_up()
             raise Refused(json.loads(payload)["message"])
@@ -77,7 +77,7 @@ class Sender:
         """Returns the frames, for sending again."""
         frames = []
         for start in range(0, len(data), 1 << 18):
-            position, piece = self.sizes.get(stream, 0), data[start:start + (1 << 18)]
+            position, piece = self.sizes.get(stream, 0), data[start : start + (1 << 18)]
             frames.append(frame(DATA, self.trace, piece, position, stream=stream, content=content, **options))
             self.sizes[stream] = position + len(piece)
             self.send(frames[-1])

@@ -1,6 +1,7 @@
 """HTTP: tokens, uploads, listings, editing, and clients that misbehave."""
 
 import csv
+import http.client
 import io
 import json
 import os
@@ -39,7 +40,9 @@ class Access(Case):
         self.server.start()
         self.assertEqual(self.server.token, token)
         for name in "localhost", "traces.example.org", socket.gethostname():
-            with tls.wrap_socket(socket.create_connection(("127.0.0.1", self.server.port)), server_hostname=name) as link:
+            with tls.wrap_socket(
+                socket.create_connection(("127.0.0.1", self.server.port)), server_hostname=name
+            ) as link:
                 self.assertEqual(link.version(), "TLSv1.3")
 
     def test_older_tls_is_refused(self):
@@ -51,6 +54,13 @@ class Access(Case):
         second = subprocess.run(command, capture_output=True, text=True, timeout=30)
         self.assertEqual(second.returncode, 1)
         self.assertIn("in use by another tracewelld", second.stderr)
+
+    def test_directory_with_other_files_is_left_alone(self):
+        shared = self.save("shared/notes", b"").parent
+        shared.chmod(0o755)
+        command = [BUILD / "tracewelld", "--data", shared, "--listen", "127.0.0.1:0"]
+        self.assertIn(b"has other files in it", subprocess.run(command, capture_output=True, timeout=30).stderr)
+        self.assertEqual((stat.S_IMODE(shared.stat().st_mode), len(list(shared.iterdir()))), (0o755, 1))
 
 
 class Requests(Case):
@@ -68,9 +78,15 @@ class Requests(Case):
 
     def test_curl_uploads_a_file_or_a_pipe(self):
         curl = ["curl", "-sS", "--noproxy", "*", "--cacert", self.server.data / "tls/ca.pem"]
-        curl += ["-H", f"Authorization: Bearer {self.server.token}", f"{self.server.url}/v1/traces/a%20b?wait=1&label=k=v=w"]
+        curl += [
+            "-H",
+            f"Authorization: Bearer {self.server.token}",
+            f"{self.server.url}/v1/traces/a%20b?wait=1&label=k=v=w",
+        ]
         for source in MIXED, "-":
-            trace = json.loads(subprocess.run([*curl, "-T", source], input=MIXED.read_bytes(), capture_output=True).stdout)
+            trace = json.loads(
+                subprocess.run([*curl, "-T", source], input=MIXED.read_bytes(), capture_output=True).stdout
+            )
             self.assertEqual((trace["name"], trace["labels"], trace["events"]), ("a b", {"k": "v=w"}, 16791))
         self.assertIn(b"curl -T", subprocess.run([*curl, "-F", f"file=@{MIXED}"], capture_output=True).stdout)
 
@@ -153,7 +169,10 @@ class Requests(Case):
         trace = self.server.upload(numbered_capture(3))["id"]
         (sample,) = self.server.call("GET", f"/v1/traces/{trace}/types")["types"]
         self.assertEqual((sample["name"], sample["count"]), ("test:sample", 3))
-        self.assertEqual([tuple(field.values()) for field in sample["fields"]], [("number", "int"), ("big", "uint"), ("word", "text")])
+        self.assertEqual(
+            [tuple(field.values()) for field in sample["fields"]],
+            [("number", "int"), ("big", "uint"), ("word", "text")],
+        )
         self.assertEqual(sample["format"].encode(), Machine().formats["test"][0])
 
     def test_pages_ndjson_and_csv_agree(self):
@@ -165,7 +184,10 @@ class Requests(Case):
         rows = list(csv.DictReader(io.StringIO(self.server.stream(trace, format="csv", **scope).read().decode())))
         self.assert_same_list(
             [(int(row["ts"]), row["type"], row["next_comm"], row["symbolic.prev_state"]) for row in rows],
-            [(e["ts"], e["type"], e["fields"].get("next_comm", ""), e.get("symbolic", {}).get("prev_state", "")) for e in events],
+            [
+                (e["ts"], e["type"], e["fields"].get("next_comm", ""), e.get("symbolic", {}).get("prev_state", ""))
+                for e in events
+            ],
         )
         quoted = self.server.events(trace, int64="string", limit=1, **scope)
         self.assertEqual([(event["ts"], event["cpu"]) for event in quoted], [(str(events[0]["ts"]), "1")])
@@ -192,7 +214,7 @@ class Requests(Case):
         with self.server.stream(trace) as response:
             for worker in self.server.workers():
                 os.kill(worker, signal.SIGKILL)
-            self.assertRaises(Exception, response.read)
+            self.assertRaises((http.client.IncompleteRead, OSError), response.read)
         self.assertEqual(self.server.query(trace)["rows"], [[150000]])
 
 
@@ -221,4 +243,6 @@ class OwnCertificate(Case):
         self.assertIn("token was not sent", server.client("ls", status=1)[1])
         trusting = {**server.environment(), "SSL_CERT_FILE": str(certificate)}
         self.assertIn("16791 events", server.client("upload", MIXED, env=trusting)[0])
-        self.assertIn("token was not sent", server.client("ls", "--url", f"localhost:{server.port}", env=trusting, status=1)[1])
+        self.assertIn(
+            "token was not sent", server.client("ls", "--url", f"localhost:{server.port}", env=trusting, status=1)[1]
+        )

@@ -101,8 +101,8 @@ class BrokenCaptures(Case):
         cases = {
             "truncated in the event formats": fixture("ppc32-stack-v6.dat.zst")[:5000],
             "truncated": MIXED.read_bytes()[:5000],
-            "version \"9\"": MIXED.read_bytes().replace(b"tracing7", b"tracing9", 1),
-            "compression \"lzma\"": MIXED.read_bytes().replace(b"zstd", b"lzma", 1),
+            'version "9"': MIXED.read_bytes().replace(b"tracing7", b"tracing9", 1),
+            'compression "lzma"': MIXED.read_bytes().replace(b"zstd", b"lzma", 1),
             "text that trace-cmd report prints": b"cpus=2\n",
             "no known format": bytes(range(256)),
         }
@@ -135,7 +135,9 @@ class BrokenCaptures(Case):
                     body[chance.randrange(600 if attempt < 6 else len(body))] = chance.randrange(256)
                 try:
                     trace = self.server.upload(bytes(body))
-                    self.assertEqual(len(self.server.stream(trace["id"]).read().decode().split("\n")) - 1, trace["events"])
+                    self.assertEqual(
+                        len(self.server.stream(trace["id"]).read().decode().split("\n")) - 1, trace["events"]
+                    )
                     outcomes.add("lossy" if trace["loss"] else "ready")
                 except ApiError as error:
                     self.assertEqual(error.status, 422)

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pty
+import signal
 import stat
 import subprocess
 
@@ -36,7 +37,9 @@ class Commands(Case):
         (folder / "link.dat").symlink_to(MIXED)
         (folder / "linked").symlink_to(FIXTURES)
         self.assertEqual([trace["name"] for trace in self.upload(folder)], ["no-suffix"])
-        self.assertIn("no capture in the directory", self.server.client("upload", self.save("other/x", b"x").parent, status=1)[1])
+        self.assertIn(
+            "no capture in the directory", self.server.client("upload", self.save("other/x", b"x").parent, status=1)[1]
+        )
 
     def test_upload_resumes_after_either_side_is_killed(self):
         content = MIXED.read_bytes() + os.urandom(100 << 20)
@@ -57,7 +60,9 @@ class Commands(Case):
             out, errors = client.communicate(timeout=60)
         self.assertEqual((client.returncode, out), (0, f"{trace['id']}  large.dat  16791 events\n"), errors)
         self.assertTrue(self.server.export(trace["id"]) == content)
-        self.assertLess(sum(each.stat().st_size for each in (self.server.data / "journal").iterdir()), len(content) + (1 << 20))
+        self.assertLess(
+            sum(each.stat().st_size for each in (self.server.data / "journal").iterdir()), len(content) + (1 << 20)
+        )
 
     def test_exit_status_tells_what_went_wrong(self):
         junk = self.save("junk", b"junk")
@@ -125,6 +130,12 @@ class Commands(Case):
         for arguments in ["query"], ["events", "last=1", "-n", "1", "--json"], ["export", "last=1", "-f", "text"]:
             self.assertIn("events are missing: ring overrun", self.server.client(*arguments)[1])
 
+    def test_closed_pipe_ends_the_output_quietly(self):
+        self.upload(MIXED)
+        with self.server.start_client("events", "last=1") as client:
+            client.stdout.close()
+            self.assertEqual((client.stderr.read(), client.wait()), ("", -signal.SIGPIPE))
+
     def test_export_leaves_a_whole_file_or_none(self):
         self.upload(MIXED)
         target = self.server.scratch / "out" / "trace.dat"
@@ -145,7 +156,9 @@ class Commands(Case):
 
     def test_every_command_has_help_with_examples(self):
         def help_of(*words):
-            return subprocess.run([BUILD / "tracewell", *words, "--help"], check=True, capture_output=True, text=True).stdout
+            return subprocess.run(
+                [BUILD / "tracewell", *words, "--help"], check=True, capture_output=True, text=True
+            ).stdout
 
         commands = [line.split()[0] for line in help_of().splitlines() if line.startswith("  ")]
         self.assertEqual(len(commands), 9)

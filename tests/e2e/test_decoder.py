@@ -20,7 +20,7 @@ class Decoder(Case):
         return self.server.export(self.trace["id"], "text").decode().split("\n", 1)[1].split(": ", 2)[2].strip()
 
     def test_one_logical_trace_reads_alike_from_every_machine(self):
-        values = [(-2**63, 2**64 - 1), (2**63 - 1, 2**63), (-1, 0), (0, 2**53 + 1)]
+        values = [(-(2**63), 2**64 - 1), (2**63 - 1, 2**63), (-1, 0), (0, 2**53 + 1)]
         for machine in every_machine() + [Machine(subbuffer=65536), Machine(">", 4, 256)]:
             ring = machine.ring((9 + 2**30 * i, machine.sample(*pair, b"w%d" % i)) for i, pair in enumerate(values))
             self.assertEqual(
@@ -53,13 +53,20 @@ class Decoder(Case):
     def test_timestamp_options_give_trace_cmds_times(self):
         for machine in Machine(), Machine(">", 4):
             points = [(1000, 50), (5000, -300), (9000, 700)]
-            shift = machine.pack("II", 1, 3) + machine.pack("9q", *(t for t, _ in points), *(o for _, o in points), 2, 2, 2)
+            shift = machine.pack("II", 1, 3) + machine.pack(
+                "9q", *(t for t, _ in points), *(o for _, o in points), 2, 2, 2
+            )
             choices = {
                 "date": [(1, b"0x5f5e100\0")],
                 "offset": [(7, b"-25\0")],
                 "cycles": [(14, machine.pack("IIQ", 715827883, 31, 0))],
                 "steps": [(12, machine.pack("QI", 1, 0) + shift + machine.pack("3q", 1, 1, 1))],
-                "all": [(1, b"0x10\0"), (7, b"3\0"), (14, machine.pack("IIQ", 3, 1, 0)), (12, machine.pack("QI", 1, 1) + shift)],
+                "all": [
+                    (1, b"0x10\0"),
+                    (7, b"3\0"),
+                    (14, machine.pack("IIQ", 3, 1, 0)),
+                    (12, machine.pack("QI", 1, 1) + shift),
+                ],
             }
             raw = [400, 1000, 3333, 7001, 2**33 + 1]
             for name, machine.options in choices.items():
@@ -79,11 +86,19 @@ class Decoder(Case):
 
     def test_dynamic_fields_are_found_from_either_origin(self):
         for machine in every_machine():
-            fields = [("__data_loc char[] a", 8, 4, 1), ("__rel_loc char[] b", 12, 4, 1), ("__data_loc s16[] c", 16, 4, 1)]
-            machine.define("test", "dynamic", 5, fields + [("u8 mac[4]", 20, 4, 0)], '"%s %s", __get_str(a), __get_rel_str(b)')
+            fields = [
+                ("__data_loc char[] a", 8, 4, 1),
+                ("__rel_loc char[] b", 12, 4, 1),
+                ("__data_loc s16[] c", 16, 4, 1),
+            ]
+            machine.define(
+                "test", "dynamic", 5, fields + [("u8 mac[4]", 20, 4, 0)], '"%s %s", __get_str(a), __get_rel_str(b)'
+            )
             body = machine.pack("III4B", 4 << 16 | 24, 4 << 16 | 12, 200 << 16 | 32, 1, 0, 3, 255)
             event = self.decode_one(machine, 5, body + b"one\0two\0" + machine.pack("100h", *range(-50, 50)))
-            self.assertEqual(event["fields"], {"a": "one", "b": "two", "c": list(range(-50, 50)), "mac": [1, 0, 3, 255]})
+            self.assertEqual(
+                event["fields"], {"a": "one", "b": "two", "c": list(range(-50, 50)), "mac": [1, 0, 3, 255]}
+            )
             self.assertEqual(self.text(), "one two")
 
     def test_names_come_from_the_captures_own_formats(self):
@@ -93,22 +108,31 @@ class Decoder(Case):
             machine.printk = '0xc0ffee00 : "Start \\"it\\""\n'
             fields = [("const char * why", 8, word, 0), ("unsigned long at", 8 + word, word, 0)]
             fields += [("int state", 8 + 2 * word, 4, 1), ("int code", 12 + 2 * word, 4, 1)]
-            state = 'REC->state & 7 ? __print_flags(REC->state & 7, "|", {1, "S"}, {2, "D"}) : "R", REC->state & 8 ? "+" : ""'
+            state = 'REC->state & 7 ? __print_flags(REC->state & 7, "|", {1, "S"}, {2, "D"}) : "R", '
+            state += 'REC->state & 8 ? "+" : ""'
             code = '__print_symbolic(REC->code, {-2, "ENOENT"}, {UNRESOLVED, "?"})'
             machine.define("test", "named", 5, fields, f'"%s %pS %s%s %s", REC->why, (void *)REC->at, {state}, {code}')
             event = self.decode_one(machine, 5, machine.pack("LLii", 0xC0FFEE00, 0xC0002010, 11, -2))
             self.assertEqual(event["fields"], {"why": "0xc0ffee00", "at": "0xc0002010", "state": 11, "code": -2})
-            self.assertEqual(event["symbolic"], {"why": 'Start "it"', "at": "second+0x10", "state": "S|D+", "code": "ENOENT"})
+            self.assertEqual(
+                event["symbolic"], {"why": 'Start "it"', "at": "second+0x10", "state": "S|D+", "code": "ENOENT"}
+            )
             self.assertEqual(self.text(), 'Start "it" second+0x10 S|D+ ENOENT')
-            self.assertEqual(self.decode_one(machine, 5, machine.pack("LLii", 1, 0xD0000000, 0, 0))["symbolic"], {"state": "R"})
+            self.assertEqual(
+                self.decode_one(machine, 5, machine.pack("LLii", 1, 0xD0000000, 0, 0))["symbolic"], {"state": "R"}
+            )
 
     def test_bprint_arguments_are_unpacked(self):
         for machine in every_machine():
             word = machine.word
             machine.printk = '0x1000 : "%c %s %hd %lx %lld %*d%%\\n"\n'
-            fields = [("unsigned long ip", 8, word, 0), ("const char * fmt", 8 + word, word, 0), ("u32 buf[]", 8 + 2 * word, 0, 0)]
+            fields = [
+                ("unsigned long ip", 8, word, 0),
+                ("const char * fmt", 8 + word, word, 0),
+                ("u32 buf[]", 8 + 2 * word, 0, 0),
+            ]
             machine.define("ftrace", "bprint", 6, fields, '"%ps: %s", (void *)REC->ip, REC->fmt')
-            packed = b"Aabc\0\0" + machine.pack("hLqii", -3, 0xBEEF, -2**40, 4, 7)
+            packed = b"Aabc\0\0" + machine.pack("hLqii", -3, 0xBEEF, -(2**40), 4, 7)
             event = self.decode_one(machine, 6, machine.pack("LL", 1, 0x1000) + packed)
             self.assertEqual(event["symbolic"]["buf"], "A abc -3 beef -1099511627776    7%")
 
@@ -129,11 +153,16 @@ class Decoder(Case):
 
     def test_text_is_valid_utf8_and_stays_text(self):
         machine = Machine()
-        words = [b"a\xff\xc3", "é\"\\\x1b\n".encode(), b"=1+1", b"sixteen-letters!"]
+        words = [b"a\xff\xc3", 'é"\\\x1b\n'.encode(), b"=1+1", b"sixteen-letters!"]
         events = self.decode(machine, machine.ring((i, machine.sample(-i, 0, word)) for i, word in enumerate(words)))
-        self.assertEqual([event["fields"]["word"] for event in events], [word.decode(errors="replace") for word in words])
-        self.assertIn(b",-2,0,\"'=1+1\"\n", self.server.stream(self.trace["id"], format="csv").read())
-        for shown in self.server.export(self.trace["id"], "text").decode(), self.server.client("events", self.trace["id"])[0]:
+        self.assertEqual(
+            [event["fields"]["word"] for event in events], [word.decode(errors="replace") for word in words]
+        )
+        self.assertIn(b',-2,0,"\'=1+1"\n', self.server.stream(self.trace["id"], format="csv").read())
+        for shown in (
+            self.server.export(self.trace["id"], "text").decode(),
+            self.server.client("events", self.trace["id"])[0],
+        ):
             self.assertIn("\\x1b", shown)
             self.assertNotIn("\x1b", shown)
 
@@ -141,8 +170,16 @@ class Decoder(Case):
         machine = Machine()
         machine.define("sched", "sched_waking", 5, [("char comm[16]", 8, 16, 1), ("pid_t pid", 24, 4, 1)], '""')
         wakings = [machine.payload(5, machine.pack("16si", b"learned", tid)) for tid in (7, 8)]
-        payloads = [machine.sample(0, tid=8), *wakings, machine.sample(0, tid=8), machine.sample(0, tid=7), machine.sample(0, tid=0)]
-        events = [event for event in self.decode(machine, machine.ring(enumerate(payloads))) if event["type"] == "test:sample"]
+        payloads = [
+            machine.sample(0, tid=8),
+            *wakings,
+            machine.sample(0, tid=8),
+            machine.sample(0, tid=7),
+            machine.sample(0, tid=0),
+        ]
+        events = [
+            event for event in self.decode(machine, machine.ring(enumerate(payloads))) if event["type"] == "test:sample"
+        ]
         self.assertEqual([event["task"].get("comm") for event in events], [None, "learned", "seven", "<idle>"])
 
     def test_equal_and_reversed_times_page_without_skipping(self):

@@ -168,13 +168,20 @@ class LiveReaders(Case):
         for machine in every_machine():
             options = {"order": 1 if machine.order == "<" else 2, "word": machine.word}
             sender = start_live(self.server, machine)
-            sender.ring(0, machine.ring([(ts, machine.sample(i, tid=8)) for i, ts in enumerate([10, 20, 20, 30, 40])], 6), **options)
+            sender.ring(
+                0,
+                machine.ring([(ts, machine.sample(i, tid=8)) for i, ts in enumerate([10, 20, 20, 30, 40])], 6),
+                **options,
+            )
             sender.append("tasks", TASK_NAMES, b"0 8 early\n30 8 late\n")
             for watermark in 5, 20, 21, 35:
                 sender.watermark(watermark)
                 from_tail = self.server.events(sender.id)
                 sender.hang_up()  # which has it indexed
-                wait_for(lambda: self.indexed_rows() == len(from_tail) and self.server.trace(sender.id)["state"] != "live", "tables")
+                wait_for(
+                    lambda: self.indexed_rows() == len(from_tail) and self.server.trace(sender.id)["state"] != "live",
+                    "tables",
+                )
                 self.assertEqual(self.server.events(sender.id), from_tail)
                 self.assertEqual(self.server.trace(sender.id)["loss"][-1], self.agent_down(watermark))
                 sender = Sender(self.server, sender.trace)

@@ -22,7 +22,9 @@ def random_samples(count, seed=1):
 
 def capture_of(samples):
     machine = Machine()
-    rings = [[(ts, machine.sample(n, big, word.encode())) for ts, c, n, big, word in samples if c == cpu] for cpu in range(3)]
+    rings = [
+        [(ts, machine.sample(n, big, word.encode())) for ts, c, n, big, word in samples if c == cpu] for cpu in range(3)
+    ]
     return machine.file(*map(machine.ring, rings))
 
 
@@ -82,7 +84,8 @@ class Aggregates(Case):
             '!(word !~ "w1*" || !(number != 3)) && ts < 5000': lambda ts, cpu, n, big, word: word[:2] == "w1"
             and n != 3
             and ts < 5000,
-            "common_pid == 7 && COMM == seven && type == test:sample && CPU == 2": lambda ts, cpu, n, big, word: cpu == 2,
+            "common_pid == 7 && COMM == seven && type == test:sample && CPU == 2": lambda ts, cpu, n, big, word: cpu
+            == 2,
         }
         for where, holds in filters.items():
             with self.subTest(where):
@@ -93,19 +96,30 @@ class Aggregates(Case):
 
     def test_window_includes_from_and_excludes_to(self):
         trace = self.server.upload(capture_of(random_samples(70000)))["id"]
-        answer = self.server.query(trace, from_=1000 + 7 * 30000, to=str(1000 + 7 * 40000), select=["count()", "min(ts)"])
+        answer = self.server.query(
+            trace, from_=1000 + 7 * 30000, to=str(1000 + 7 * 40000), select=["count()", "min(ts)"]
+        )
         self.assertEqual(answer["rows"], [[10000, 1000 + 7 * 30000]])
         self.assertEqual(self.server.query(trace, to=1000, select=["count()", "sum(number)"])["rows"], [[0, None]])
 
     def test_histograms_cover_every_value_once(self):
         machine = Machine()
-        values = [-2**63, -5, -4, -1, 0, 1, 2, 3, 4, 2**63 - 1]
+        values = [-(2**63), -5, -4, -1, 0, 1, 2, 3, 4, 2**63 - 1]
         trace = self.server.upload(machine.file(machine.ring(enumerate(map(machine.sample, values)))))["id"]
         (row,) = self.server.query(trace, select=["histogram(number)", "histogram(number, 5)"])["rows"]
         by_powers, even = ([tuple(entry.values()) for entry in cell] for cell in row)
         self.assertEqual(
             by_powers,
-            [(-2**63, -2**63, 1), (-7, -4, 2), (-1, -1, 1), (0, 0, 1), (1, 1, 1), (2, 3, 2), (4, 7, 1), (2**62, 2**63 - 1, 1)],
+            [
+                (-(2**63), -(2**63), 1),
+                (-7, -4, 2),
+                (-1, -1, 1),
+                (0, 0, 1),
+                (1, 1, 1),
+                (2, 3, 2),
+                (4, 7, 1),
+                (2**62, 2**63 - 1, 1),
+            ],
         )
         self.assertEqual(even[1:3], [(-5, -1, 3), (0, 4, 5)])
 
@@ -118,7 +132,13 @@ class Aggregates(Case):
 
     def test_order_limit_and_quoted_integers(self):
         trace = self.server.upload(capture_of(random_samples(100)))["id"]
-        query = {"traces": trace, "group_by": ["cpu"], "select": ["cpu", "count()"], "order_by": ["-count( )"], "limit": 2}
+        query = {
+            "traces": trace,
+            "group_by": ["cpu"],
+            "select": ["cpu", "count()"],
+            "order_by": ["-count( )"],
+            "limit": 2,
+        }
         answer = self.server.call("POST", "/v1/query", query, int64="string")
         expected = Counter(s[1] for s in random_samples(100)).most_common(2)
         self.assertEqual(answer["rows"], [[str(cpu), str(count)] for cpu, count in expected])
@@ -202,6 +222,8 @@ class ManyTraces(Case):
         for query in {"from": 5}, {"where": "ts > 5"}, {"group_by": ["bucket(ts, 1s)"]}:
             self.assert_refused(400, "use time", self.server.query, "host=?", **query)
         answer = self.server.query("", from_="2001-09-09T03:46:41+02:00", group_by=["bucket(time, 2s)"])
-        self.assertEqual(answer["rows"], [[f"2001-09-09T01:46:{s}.000000000Z", n] for s, n in ((40, 2), (42, 6), (44, 2))])
+        self.assertEqual(
+            answer["rows"], [[f"2001-09-09T01:46:{s}.000000000Z", n] for s, n in ((40, 2), (42, 6), (44, 2))]
+        )
         self.assertEqual([entry["trace"] for entry in answer["skipped"]], [unanchored])
         self.assert_refused(400, "wall clock", self.server.page, unanchored, from_="-15m")

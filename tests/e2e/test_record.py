@@ -12,7 +12,9 @@ from pathlib import Path
 from harness import Case, wait_for
 
 TRACEFS = Path("/sys/kernel/tracing")
-MACHINE_WIDE = "tracing_on current_tracer set_event trace_options trace_clock buffer_size_kb saved_cmdlines_size".split()
+MACHINE_WIDE = (
+    "tracing_on current_tracer set_event trace_options trace_clock buffer_size_kb saved_cmdlines_size".split()
+)
 
 
 def markers(events):
@@ -84,16 +86,23 @@ class Record(Case):
             time.sleep(0.13 * number)
             with open(instance / "trace_marker", "w") as marker:
                 marker.write(str(number))
-            wait_for(lambda: self.server.query(trace, where=f"buf == {number}")["rows"] == [[1]], "the marker", seconds=1)
+            wait_for(
+                lambda: self.server.query(trace, where=f"buf == {number}")["rows"] == [[1]], "the marker", seconds=1
+            )
         self.assertEqual(markers(self.server.events(trace, from_="-1m", to="now")), list(range(5)))
 
     def test_export_is_a_file_that_trace_cmd_reads_alike(self):
         trace = self.record("-e", "sched", "-e", "irq", "--", "sh", "-c", "ls / | wc -l; sleep 0.3")
         path = self.save("live.dat", self.server.export(trace["id"]))
         report = subprocess.run(["trace-cmd", "report", "-t", path], check=True, capture_output=True, text=True).stdout
-        theirs = [(int(s + ns), int(tid), name) for tid, s, ns, name in re.findall(r"-(\d+) +\[\d+\].* (\d+)\.(\d{9}): (\w+):", report)]
+        theirs = [
+            (int(s + ns), int(tid), name)
+            for tid, s, ns, name in re.findall(r"-(\d+) +\[\d+\].* (\d+)\.(\d{9}): (\w+):", report)
+        ]
         events = self.server.events(trace["id"])
-        self.assert_same_list(sorted((e["ts"], e["task"]["tid"], e["type"].split(":")[1]) for e in events), sorted(theirs))
+        self.assert_same_list(
+            sorted((e["ts"], e["task"]["tid"], e["type"].split(":")[1]) for e in events), sorted(theirs)
+        )
         self.assertIn("wc", {event["task"].get("comm") for event in events})
         self.assertRegex(report, r" wc-\d+ ")
         self.assertEqual(trace["host"], os.uname().nodename)
@@ -109,7 +118,9 @@ class Record(Case):
         execs = self.record("-e", "sched_process_exec", "-f", 'filename ~ "*true"', "-F", "-c", "-T", *script)["id"]
         self.assertEqual(self.server.query(execs, group_by=["filename"])["rows"], [["/bin/true", 2], [None, 2]])
         self.assertIn("bprm_execve", json.dumps(self.server.events(execs, type="kernel_stack")[0]["stack"]))
-        alone = self.record("-e", "sched:sched_process_*", "-e", "none", "-i", "-v", "-e", "sched_process_wait", "-F", *script)["id"]
+        alone = self.record(
+            "-e", "sched:sched_process_*", "-e", "none", "-i", "-v", "-e", "sched_process_wait", "-F", *script
+        )["id"]
         self.assertEqual(self.server.query(alone, select=["count_distinct(task.tid)"])["rows"], [[1]])
         self.assert_refused(400, "no event has", self.server.query, alone, type="sched_process_wait")
 

@@ -65,7 +65,9 @@ class Storage(Case):
             Sender(self.server, sender.trace).close()
             loss = self.server.trace(sender.id, wait=1)["loss"]
             self.assertEqual(numbers(self.server.events(sender.id)), [1, 3])
-            self.assertEqual([(entry["cause"], entry["from"], entry["to"]) for entry in loss], [("damaged storage", 10, 30)])
+            self.assertEqual(
+                [(entry["cause"], entry["from"], entry["to"]) for entry in loss], [("damaged storage", 10, 30)]
+            )
             self.assert_refused(503, "", self.server.export, sender.id, "text")
 
     def test_damaged_table_is_never_believed_and_is_rebuilt(self):
@@ -84,8 +86,12 @@ class Storage(Case):
         wait_for(lambda: len(list(self.server.data.rglob("*.parquet"))) == before // 9, "one file for each type")
         self.assert_same_list(self.server.events(ids[3]), events)
         self.server.call("DELETE", "/v1/traces/" + ids.pop())
-        wait_for(lambda: sum(file["rows"] for file in self.files()) == 7 * len(events), "the shared files to be rewritten")
-        self.assertEqual(self.server.query("", group_by=["trace"])["rows"], [[each, len(events)] for each in sorted(ids)])
+        wait_for(
+            lambda: sum(file["rows"] for file in self.files()) == 7 * len(events), "the shared files to be rewritten"
+        )
+        self.assertEqual(
+            self.server.query("", group_by=["trace"])["rows"], [[each, len(events)] for each in sorted(ids)]
+        )
 
     def test_deleted_bytes_leave_the_journal_and_others_stay(self):
         kept = self.server.upload(MIXED.read_bytes())["id"]
@@ -111,7 +117,9 @@ class DuckDB(Case):
     def assert_agree(self, event_type, sql, **query):
         tables = self.server.call("GET", "/v1/tables")
         paths = [f"{tables['root']}/{file['path']}" for file in tables["files"] if event_type in (None, file["type"])]
-        script = f"CREATE VIEW t AS FROM read_parquet({paths}, union_by_name = true); SELECT to_json(r) AS r FROM ({sql}) r"
+        script = (
+            f"CREATE VIEW t AS FROM read_parquet({paths}, union_by_name = true); SELECT to_json(r) AS r FROM ({sql}) r"
+        )
         answer = json.loads(subprocess.run(["duckdb", "-json", "-c", script], check=True, capture_output=True).stdout)
         ours = self.server.query("", type=event_type, **query)["rows"]
         self.assertTrue(ours)

@@ -2,7 +2,8 @@
 
 enum { RENAME_MAX_BYTES = 256 };
 
-static int add_live_ring(struct dat *dat, const struct stream *stream, struct error *err)
+static int add_live_ring(struct dat *dat, const struct stream *stream, bool is_growing,
+                         struct error *err)
 {
     const struct stream_label *label = &stream->label;
     int64_t cpu;
@@ -13,10 +14,12 @@ static int add_live_ring(struct dat *dat, const struct stream *stream, struct er
     if (label->byte_order != dat->layout.order || label->word_size != dat->layout.long_size)
         return fail(err, E_BAD_CAPTURE, "%s has another byte order or word size than the header",
                     label->name);
-    return dat_add_ring(dat,
-                        (struct dat_ring){stream, 0, stream->size - stream->size % dat->layout.size,
-                                          DAT_PLAIN, dat->layout.size, "", (int)cpu},
-                        err);
+    struct dat_ring ring = {stream, .size = stream->size, .subbuffer_size = dat->layout.size,
+                            .instance = "", .cpu = (int)cpu};
+
+    if (is_growing) /* the rest of the last sub-buffer may yet come */
+        ring.size -= ring.size % ring.subbuffer_size;
+    return dat_add_ring(dat, ring, err);
 }
 
 static int open_container(struct recording *recording, const struct capture *capture,
@@ -33,7 +36,7 @@ static int open_container(struct recording *recording, const struct capture *cap
         return fail(err, E_BAD_CAPTURE, "a live trace's header must be of version 6");
     array_each (stream, &capture->streams)
         if (stream->label.content == CONTENT_FTRACE_RING &&
-            add_live_ring(&recording->dat, stream, err))
+            add_live_ring(&recording->dat, stream, capture->watermark < INT64_MAX, err))
             return -1;
     recording->renames.window.stream = capture_find(capture, CONTENT_TASK_NAMES);
     return 0;

@@ -10,7 +10,7 @@ struct subbuffer_layout {
 };
 
 /* Reads the text of events/header_page, and leaves `order` as it is. */
-int subbuffer_layout_parse(struct span header_page, struct subbuffer_layout *, struct error *);
+int subbuffer_layout_parse(struct span text, struct subbuffer_layout *, struct error *);
 int subbuffer_layout_check(const struct subbuffer_layout *, struct error *);
 
 struct subbuffer {

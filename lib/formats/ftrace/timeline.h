@@ -26,4 +26,4 @@ struct timeline {
 void timeline_read_sync_points(struct timeline *, struct reader *);
 void timeline_clear(struct timeline *);
 
-int64_t timeline_convert(const struct timeline *, int cpu, uint64_t raw);
+int64_t timeline_convert(const struct timeline *, int cpu, uint64_t time);
