@@ -36,6 +36,7 @@ static void add_flags(struct flag_set *set, const struct flag *flag)
     }
 }
 
+/* Returns 1 if no more flags follow, 0, or -1. */
 static int take_flag(struct arguments *arguments, const struct flag_set *set, int code,
                      const char *word, struct error *err)
 {
@@ -47,7 +48,7 @@ static int take_flag(struct arguments *arguments, const struct flag_set *set, in
         if (!flag->repeats && argument(arguments, flag->name))
             return fail(err, E_INVALID, "--%s is given twice", flag->name);
         *array_push(&arguments->flags) = (struct argument){flag->name, flag->value ? optarg : ""};
-        return 0;
+        return flag->ends_flags;
     }
     if (code == '?' && optopt > 0 && optopt < FIRST_LONG_ONLY)
         return fail(err, E_INVALID, "unknown option -%c", optopt);
@@ -63,8 +64,9 @@ int arguments_parse(struct arguments *arguments, const struct command *command, 
     snprintf(set.letters, sizeof set.letters, "%s:", command->operands_end_flags ? "+" : "");
     add_flags(&set, command->flags);
     add_flags(&set, common_flags);
-    for (int code; (code = getopt_long(argc, argv, set.letters, set.options, NULL)) != -1;)
-        if (take_flag(arguments, &set, code, argv[optind - 1], err))
+    for (int code, is_last = 0;
+         !is_last && (code = getopt_long(argc, argv, set.letters, set.options, NULL)) != -1;)
+        if ((is_last = take_flag(arguments, &set, code, argv[optind - 1], err)) < 0)
             return -1;
     arguments->operands = argv + optind;
     arguments->operand_count = argc - optind;

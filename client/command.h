@@ -13,6 +13,7 @@ struct flag {
     const char *value; /* what help calls its value, or NULL if it takes none */
     const char *help;
     bool repeats;
+    bool ends_flags; /* all words after it are operands */
 };
 
 struct argument {
@@ -37,7 +38,7 @@ struct command {
 };
 
 extern const struct command upload_command, record_command, ls_command, show_command,
-    events_command, query_command, export_command, rm_command, login_command;
+    events_command, query_command, export_command, rm_command, symbols_command, login_command;
 
 /* Flags that several commands have. */
 // clang-format off

@@ -5,8 +5,8 @@
 #include "client/display.h"
 
 static const struct command *const commands[] = {
-    &record_command, &upload_command, &ls_command, &show_command,  &events_command,
-    &query_command,  &export_command, &rm_command, &login_command,
+    &record_command, &upload_command, &ls_command, &show_command,    &events_command,
+    &query_command,  &export_command, &rm_command, &symbols_command, &login_command,
 };
 
 static void print_overview(FILE *out)

@@ -1,5 +1,6 @@
 #include "client/uplink.h"
 
+#include <inttypes.h>
 #include <signal.h>
 
 #include "base/clock.h"
@@ -64,6 +65,24 @@ void uplink_put(struct uplink *uplink, struct frame frame, struct span payload)
         uplink->compressor = allocated(ZSTD_createCCtx());
     frame.trace = uplink->trace;
     frame_encode(&frame, payload, uplink->compressor, &uplink->queue);
+}
+
+void uplink_put_stream(struct uplink *uplink, struct stream_label label, uint64_t *position,
+                       struct span bytes)
+{
+    for (struct reader r = reader_over(bytes, ORDER_UNKNOWN); r.left;) {
+        struct span piece = read_span(&r, MIN(r.left, FRAME_USUAL_PLAIN_SIZE));
+
+        uplink_put(uplink, (struct frame){FRAME_DATA, .position = *position, .stream = label},
+                   piece);
+        *position += piece.size;
+    }
+}
+
+int uplink_close(struct uplink *uplink, struct error *err)
+{
+    uplink_put(uplink, (struct frame){FRAME_CLOSE}, span_of("", 0));
+    return uplink_drain(uplink, 0, err);
 }
 
 size_t uplink_backlog(const struct uplink *uplink)
@@ -234,4 +253,15 @@ struct uplink *uplink_open(const struct remote *remote, json_t *description, str
         }
     }
     return uplink;
+}
+
+/* The key is random: it only lets a first OPEN be repeated if its answer is lost. */
+struct uplink *uplink_open_live(const struct remote *remote, json_t *description, struct error *err)
+{
+    uint64_t key;
+
+    arc4random_buf(&key, sizeof key);
+    json_object_update_new(
+        description, json_pack("{so sb}", "key", json_sprintf("%" PRIx64, key), "live", true));
+    return uplink_open(remote, description, err);
 }

@@ -16,6 +16,7 @@ struct uplink;
 
 /* Returns once the trace is open. The remote must outlast it. */
 struct uplink *uplink_open(const struct remote *, json_t *description, struct error *);
+struct uplink *uplink_open_live(const struct remote *, json_t *description, struct error *);
 void uplink_free(struct uplink *);
 
 uint64_t uplink_trace(const struct uplink *);
@@ -28,6 +29,12 @@ void uplink_send(struct uplink *, struct span frame);
 
 /* Queues a frame of this trace, compressing its payload. */
 void uplink_put(struct uplink *, struct frame, struct span payload);
+
+/* Queues bytes that continue a stream at *position, and moves that past them. */
+void uplink_put_stream(struct uplink *, struct stream_label, uint64_t *position, struct span);
+
+/* Queues the CLOSE, and returns once all is durable. */
+int uplink_close(struct uplink *, struct error *);
 
 /* The bytes that are not durable yet. */
 size_t uplink_backlog(const struct uplink *);

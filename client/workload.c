@@ -9,14 +9,14 @@
 
 /* The channel closes on exec, so the parent reads either an errno or the end. */
 static _Noreturn void run_when_told(int channel, char **argv, const sigset_t *signal_mask,
-                                    bool spare_stdout)
+                                    int stdout_fd)
 {
     char go;
 
     if (fd_read_all(channel, &go, 1) == 0) {
         sigprocmask(SIG_SETMASK, signal_mask, NULL);
-        if (spare_stdout)
-            dup2(STDERR_FILENO, STDOUT_FILENO);
+        signal(SIGPIPE, SIG_DFL);
+        dup2(stdout_fd, STDOUT_FILENO);
         execvp(argv[0], argv);
         fd_write_all(channel, span_of(&(int){errno}, sizeof(int)));
     }
@@ -24,7 +24,7 @@ static _Noreturn void run_when_told(int channel, char **argv, const sigset_t *si
 }
 
 int workload_prepare(struct workload *workload, char **argv, const sigset_t *signal_mask,
-                     bool spare_stdout, struct error *err)
+                     int stdout_fd, struct error *err)
 {
     int ends[2];
 
@@ -36,7 +36,7 @@ int workload_prepare(struct workload *workload, char **argv, const sigset_t *sig
         return fail_errno(err, "starting %s", argv[0]);
     close(ends[pid ? 1 : 0]);
     if (!pid)
-        run_when_told(ends[1], argv, signal_mask, spare_stdout);
+        run_when_told(ends[1], argv, signal_mask, stdout_fd);
     *workload = (struct workload){pid, argv[0], ends[0]};
     return 0;
 }
@@ -60,6 +60,12 @@ bool workload_has_ended(struct workload *workload)
     if (workload->pid && !workload->has_ended)
         workload->has_ended = waitpid(workload->pid, &workload->status, WNOHANG) == workload->pid;
     return workload->has_ended;
+}
+
+void workload_wait(struct workload *workload)
+{
+    if (workload->pid && !workload->has_ended)
+        workload->has_ended = waitpid(workload->pid, &workload->status, 0) == workload->pid;
 }
 
 int workload_finish(struct workload *workload)

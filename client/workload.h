@@ -16,14 +16,15 @@ struct workload {
     int status;
 };
 
-/* `argv` may be empty. With `spare_stdout`, its output goes to standard error. */
-int workload_prepare(struct workload *, char **argv, const sigset_t *signal_mask, bool spare_stdout,
+/* `argv` may be empty. */
+int workload_prepare(struct workload *, char **argv, const sigset_t *signal_mask, int stdout_fd,
                      struct error *);
 
 /* Lets it run. Fails if the program cannot be started. */
 int workload_release(struct workload *, struct error *);
 
 bool workload_has_ended(struct workload *);
+void workload_wait(struct workload *);
 
 /* Its exit status, as a shell would give it. One that still runs is asked to end, and counts as 0.
  */

@@ -47,13 +47,13 @@ int description_add_label(json_t *labels, const char *assignment, struct error *
 
 int description_check(json_t *description, struct error *err)
 {
-    static const char *const texts[] = {"key", "name", "host", "boot_id"};
+    static const char *const texts[] = {"key", "name", "host", "boot_id", "symbols"};
     json_t *labels = json_object_get(description, "labels");
     json_t *live = json_object_get(description, "live");
     json_t *offset = json_object_get(description, "wall_offset_ns");
 
-    if (json_check_keys(description, "key name host labels live boot_id wall_offset_ns", "key",
-                        err))
+    if (json_check_keys(description, "key name host labels live boot_id wall_offset_ns symbols",
+                        "key", err))
         return -1;
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         json_t *text = json_object_get(description, texts[i]);

@@ -58,7 +58,7 @@ void indexer_note(struct indexer *indexer, uint64_t trace, uint64_t new_bytes, b
     }
 }
 
-void indexer_catch_up(struct indexer *indexer)
+static void take_up(struct indexer *indexer, bool only_dropped)
 {
     struct catalog *catalog = indexer->server->store->catalog;
     struct error err;
@@ -66,13 +66,24 @@ void indexer_catch_up(struct indexer *indexer)
     json_t *id;
 
     catalog_begin(catalog, false);
-    json_t *ids = catalog_list_unindexed(catalog);
+    json_t *ids = catalog_list_unindexed(catalog, only_dropped);
 
     if (catalog_end(catalog, &err))
         log_error("finding what to index", &err);
     json_array_foreach (ids, index, id)
-        indexer_note(indexer, json_integer_value(id), 0, true);
+        if (!only_dropped || !map_get(&indexer->by_trace, json_integer_value(id)))
+            indexer_note(indexer, json_integer_value(id), 0, true);
     json_decref(ids);
+}
+
+void indexer_catch_up(struct indexer *indexer)
+{
+    take_up(indexer, false);
+}
+
+void indexer_redo(struct indexer *indexer)
+{
+    take_up(indexer, true);
 }
 
 static void drop_finished_tasks(struct indexer *indexer)
@@ -132,6 +143,7 @@ static void on_batch_end(void *context, json_t *result, const struct error *err)
     }
     batch->tasks.count = 0;
     drop_finished_tasks(batch->indexer);
+    indexer_redo(batch->indexer); /* symbols may have come while it ran */
     event_active(batch->indexer->timer, 0, 0);
 }
 

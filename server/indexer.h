@@ -12,3 +12,6 @@ void indexer_note(struct indexer *, uint64_t trace, uint64_t new_bytes, bool is_
 
 /* Takes up every trace that the catalog says is not wholly indexed. */
 void indexer_catch_up(struct indexer *);
+
+/* Takes up those whose tables have been dropped, to be made again. */
+void indexer_redo(struct indexer *);

@@ -18,7 +18,7 @@ struct open_stream {
 struct open_trace {
     uint64_t id;
     char *key;
-    bool is_streamed, is_closed, is_deleted;
+    bool is_streamed, is_symbols, is_closed, is_deleted;
     ARRAY(struct open_stream) streams;
     size_t sender_count;
     bool shows_connected;       /* in the catalog */
@@ -119,7 +119,10 @@ static void show_connection(struct server *server, struct open_trace *trace)
 static void spread_news(struct server *server, struct open_trace *trace)
 {
     show_connection(server, trace);
-    if (!trace->is_deleted && (trace->is_streamed || trace->will_be_closed)) {
+    if (trace->is_symbols) {
+        if (trace->will_be_closed && trace->new_bytes)
+            indexer_redo(server->indexer);
+    } else if (!trace->is_deleted && (trace->is_streamed || trace->will_be_closed)) {
         indexer_note(server->indexer, trace->id, trace->new_bytes,
                      trace->will_be_closed || !trace->sender_count);
         trace->new_bytes = 0;
@@ -254,6 +257,7 @@ static struct open_trace *add_trace(struct ingest *ingest, uint64_t id, json_t *
     trace->id = id;
     trace->key = key ? string_copy(key) : NULL;
     trace->is_streamed = json_is_true(json_object_get(description, "live"));
+    trace->is_symbols = json_string_at(description, "symbols");
     LIST_INSERT_HEAD(&ingest->traces, trace, link);
     return trace;
 }
@@ -347,10 +351,11 @@ static int check_new_stream(const struct open_trace *trace, const struct stream_
             return fail(err, E_INVALID, "its name must be printable ASCII");
     if (!*label->name || !label->content)
         return fail(err, E_INVALID, "a stream needs a name and a content");
-    if (trace->is_streamed == (label->content == CONTENT_FILE))
+    if (label->content != CONTENT_SYMBOL_LINKS &&
+        trace->is_streamed == (label->content == CONTENT_FILE))
         return fail(err, E_INVALID, "its content is not one for %s",
                     trace->is_streamed ? "a live trace" : "an upload");
-    if (trace->streams.count == (trace->is_streamed ? MAX_STREAMS : 1))
+    if (trace->streams.count == (trace->is_streamed ? MAX_STREAMS : 2))
         return fail(err, E_LIMIT, "the trace cannot have more than %zu streams",
                     trace->streams.count);
     return 0;

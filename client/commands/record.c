@@ -9,7 +9,7 @@
 #include "client/display.h"
 #include "client/sources/ftrace_recorder.h"
 #include "client/sources/ftrace_setup.h"
-#include "client/workload.h"
+#include "client/sources/perf_recorder.h"
 #include "proto/trace_id.h"
 
 struct session {
@@ -48,23 +48,23 @@ static bool should_stop(struct session *session)
     return stops;
 }
 
-/* The key is random: it only lets a first OPEN be repeated if its answer is lost. */
 static int open_trace(struct session *session, json_t *description, struct error *err)
 {
     struct buffer boot = {0};
-    int64_t wall_offset_ns;
-    uint64_t key;
 
-    arc4random_buf(&key, sizeof key);
-    if (instance_wall_offset(&session->instance, &wall_offset_ns, err))
-        return -1;
     if (file_read("/proc/sys/kernel/random/boot_id", &boot, err) == 0 && boot.size)
         json_object_set_new(description, "boot_id", json_text(span_of(boot.bytes, boot.size - 1)));
     buffer_free(&boot);
-    json_object_update_new(description,
-                           json_pack("{so sb sI}", "key", json_sprintf("%" PRIx64, key), "live",
-                                     true, "wall_offset_ns", (json_int_t)wall_offset_ns));
-    return (session->uplink = uplink_open(&session->api->remote, description, err)) ? 0 : -1;
+    return (session->uplink = uplink_open_live(&session->api->remote, description, err)) ? 0 : -1;
+}
+
+static int add_wall_offset(struct session *session, json_t *description, struct error *err)
+{
+    int64_t ns;
+
+    if (instance_wall_offset(&session->instance, &ns, err))
+        return -1;
+    return json_object_set_new(description, "wall_offset_ns", json_integer(ns));
 }
 
 static int stream_events(struct session *session, struct error *err)
@@ -91,7 +91,7 @@ static int record_in_instance(struct session *session, json_t *description, stru
     bool failed =
         instance_create(&session->instance, err) ||
         ftrace_setup(&session->instance, arguments, session->workload.pid, &events, err) ||
-        open_trace(session, description, err) ||
+        add_wall_offset(session, description, err) || open_trace(session, description, err) ||
         !(session->recorder =
               ftrace_recorder_start(&session->instance, &events, session->uplink, err)) ||
         stream_events(session, err);
@@ -102,10 +102,61 @@ static int record_in_instance(struct session *session, json_t *description, stru
     return failed ? -1 : 0;
 }
 
+/* These return the command's exit status, or -1. */
+static int record_with_ftrace(struct session *session, json_t *description, struct error *err)
+{
+    const struct arguments *arguments = session->api->arguments;
+    bool failed =
+        workload_prepare(&session->workload, arguments->operands, &session->usual_signals,
+                         argument(arguments, "json") ? STDERR_FILENO : STDOUT_FILENO, err) ||
+        record_in_instance(session, description, err);
+    int exit_status = workload_finish(&session->workload);
+
+    return failed ? -1 : exit_status;
+}
+
+static int record_with_perf(struct session *session, json_t *description, struct error *err)
+{
+    const struct arguments *arguments = session->api->arguments;
+    struct perf_recorder recorder = {0};
+    bool is_stopping = false;
+    struct error later;
+    int more = open_trace(session, description, err) ||
+                       perf_recorder_start(&recorder, arguments->operands, &session->usual_signals,
+                                           &session->api->remote, session->uplink, err)
+                   ? -1
+                   : 1;
+    int64_t end_ns = time_add(clock_now_ns(CLOCK_MONOTONIC), session->duration_ns);
+
+    session->has_begun = more > 0;
+    if (session->has_begun && !argument(arguments, "quiet"))
+        notice("recording trace " TRACE_ID_FORMAT " with perf", uplink_trace(session->uplink));
+    while (more > 0) {
+        more = perf_recorder_step(&recorder, session->signal_fd, err);
+        if ((should_stop(session) || more < 0 || clock_now_ns(CLOCK_MONOTONIC) >= end_ns) &&
+            !is_stopping) {
+            perf_recorder_interrupt(&recorder);
+            is_stopping = true;
+        }
+    }
+    int exit_status = perf_recorder_finish(&recorder, more < 0 ? &later : err);
+
+    return more < 0 ? -1 : is_stopping ? MIN(exit_status, 0) : exit_status;
+}
+
+/* An option for ftrace would silently do nothing. */
+static int check_perf_flags(const struct arguments *arguments, struct error *err)
+{
+    for (const struct flag *flag = record_command.flags; strcmp(flag->name, "perf") != 0; flag++)
+        if (argument(arguments, flag->name))
+            return fail(err, E_INVALID, "--%s is for ftrace; perf's own options go after --perf",
+                        flag->name);
+    return 0;
+}
+
 static int deliver(struct session *session, struct error *err)
 {
-    uplink_put(session->uplink, (struct frame){FRAME_CLOSE}, span_of("", 0));
-    if (uplink_drain(session->uplink, 0, err))
+    if (uplink_close(session->uplink, err))
         return fail_within(err, "%zu bytes were not delivered", uplink_backlog(session->uplink));
     json_t *trace = api_await_trace(session->api, uplink_trace(session->uplink), err);
     int status = trace ? print_sent_trace(session->api->arguments, trace, err) : -1;
@@ -133,23 +184,30 @@ static int record(struct api *api, struct error *err)
 {
     const struct arguments *arguments = api->arguments;
     const char *duration = argument(arguments, "duration");
+    bool uses_perf = argument(arguments, "perf");
     struct session session = {api, INT64_MAX};
 
     if (duration && !parse_duration(duration, &session.duration_ns))
         return fail(err, E_INVALID, "--duration takes a time such as 30s or 5m");
-    json_t *description = arguments_description(
-        arguments, arguments->operand_count ? basename(arguments->operands[0]) : "record", err);
+    if (uses_perf && check_perf_flags(arguments, err))
+        return -1;
+    json_t *description =
+        arguments_description(arguments,
+                              uses_perf                  ? "perf"
+                              : arguments->operand_count ? basename(arguments->operands[0])
+                                                         : "record",
+                              err);
 
     if (!description)
         return -1;
-    bool failed = catch_signals(&session, err) ||
-                  workload_prepare(&session.workload, arguments->operands, &session.usual_signals,
-                                   argument(arguments, "json"), err) ||
-                  record_in_instance(&session, description, err);
-    int workload_status = workload_finish(&session.workload);
+    int workload_status =
+        catch_signals(&session, err)
+            ? -1
+            : (uses_perf ? record_with_perf : record_with_ftrace)(&session, description, err);
+    bool failed = workload_status < 0;
 
-    should_stop(
-        &session); /* those that came so far have been obeyed; the next one ends the program */
+    /* The signals that came so far have been obeyed; the next one ends the program. */
+    should_stop(&session);
     close(session.signal_fd);
     sigprocmask(SIG_SETMASK, &session.usual_signals, NULL);
     if (session.uplink && failed)
@@ -170,7 +228,8 @@ const struct command record_command = {
         "If COMMAND fails, its exit status is passed on.\n",
     .examples = "  sudo tracewell record -e sched -e irq\n"
                 "  sudo tracewell record -e sched:sched_switch -f 'prev_pid != 0' --duration 30s\n"
-                "  sudo tracewell record -e syscalls -F -c --label build=42 -- make -j8\n",
+                "  sudo tracewell record -e syscalls -F -c --label build=42 -- make -j8\n"
+                "  sudo tracewell record --duration 30s --perf -a -g -F 99\n",
     .flags =
         (const struct flag[]){
             {"event", 'e', "EVENT", "a system, an event, SYSTEM:EVENT, a glob, or all", true},
@@ -188,6 +247,8 @@ const struct command record_command = {
             {"clock", 'C', "CLOCK", "the trace clock; default mono"},
             {"cpumask", 'M', "HEX", "trace only these CPUs"},
             {"option", 'O', "OPTION", "set a trace option, or clear it with noOPTION", true},
+            {"perf", 0, NULL, "use perf record, which gets all the words that follow",
+             .ends_flags = true},
             {"duration", 0, "TIME", "stop after this long, such as 30s"},
             {"quiet", 'q', NULL, "do not announce the start"},
             DESCRIPTION_FLAGS,

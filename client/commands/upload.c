@@ -36,9 +36,9 @@ static bool send_path(struct uploads *uploads, const char *path, enum file_choic
     struct sent sent = {0};
     json_t *description = arguments_description(
         uploads->api->arguments, strcmp(path, "-") == 0 ? "stdin" : basename(path), &err);
-    int status = description ? file_send(&uploads->api->remote, path, choice, description,
-                                         &sent.trace, &sent.size_bytes, &err)
-                             : -1;
+    struct file_order order = {&uploads->api->remote, choice, description,
+                               argument(uploads->api->arguments, "kallsyms")};
+    int status = description ? file_send(&order, path, &sent.trace, &sent.size_bytes, &err) : -1;
 
     if (status < 0)
         note_failure(uploads, path, &err);
@@ -119,12 +119,17 @@ const struct command upload_command = {
     .operands = "PATH...",
     .summary = "Send captures, and return when they can be queried",
     .details =
-        "A capture is a trace.dat, perhaps compressed with gzip or zstd; - is standard input.\n"
+        "A capture is a trace.dat or perf.data, perhaps in gzip or zstd; - is standard input.\n"
+        "With a perf.data go the symbols that this machine has for it.\n"
         "From a directory it takes only captures, and follows no links.\n"
         "Running the same command again resumes an upload, and never makes a second trace.\n",
     .examples = "  tracewell upload trace.dat\n"
+                "  perf record -g -o - make | tracewell upload -\n"
                 "  tracewell upload artifacts/ --label branch=main --label job=boot --json\n",
-    .flags = (const struct flag[]){DESCRIPTION_FLAGS, {0}},
+    .flags = (const struct flag[]){DESCRIPTION_FLAGS,
+                                   {"kallsyms", 0, "FILE",
+                                    "for a perf.data from elsewhere, its /proc/kallsyms"},
+                                   {0}},
     .min_operands = 1,
     .max_operands = INT32_MAX,
     .run_with_api = upload,

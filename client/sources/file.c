@@ -3,30 +3,40 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "client/progress.h"
-#include "client/uplink.h"
-#include "formats/format.h"
+#include "client/sources/perf_pipe.h"
+#include "client/symbols/survey.h"
+#include "formats/perf/perf.h"
 #include "pack/packer.h"
 
-enum { WINDOW_BYTES = 24 << 20 };
+enum { WINDOW_BYTES = 24 << 20, SURVEY_READ_BYTES = 256 << 10 };
 
 struct source {
+    const struct file_order *order;
     const char *path;
     int fd;
     bool is_named_file; /* as opposed to a pipe, or a file that others may have read from */
     struct stat status;
     uint64_t read_bytes;
+    uint8_t head[PERF_PIPE_HEADER_SIZE]; /* read early, to learn what it is */
+    size_t head_size;
 };
 
 static ssize_t read_source(void *context, void *bytes, size_t size, struct error *err)
 {
     struct source *source = context;
-    ssize_t got = TEMP_FAILURE_RETRY(read(source->fd, bytes, size));
+    ssize_t got =
+        (ssize_t)MIN(size, source->head_size - MIN(source->read_bytes, source->head_size));
 
+    if (got)
+        memcpy(bytes, source->head + source->read_bytes, got);
+    else
+        got = TEMP_FAILURE_RETRY(read(source->fd, bytes, size));
     source->read_bytes += MAX(got, 0);
     return got < 0 ? fail_errno(err, "reading") : got;
 }
@@ -65,65 +75,150 @@ static int check_unchanged(const struct source *source, struct error *err)
     return 0;
 }
 
+static int load_plain(const struct stream *stream, uint64_t position, struct buffer *out,
+                      uint64_t *start, struct error *err)
+{
+    ssize_t got = pread(*(int *)stream->source, buffer_reserve(out, SURVEY_READ_BYTES),
+                        SURVEY_READ_BYTES, (off_t)(*start = position));
+
+    out->size += MAX(got, 0);
+    return got > 0 ? 0 : fail(err, E_IO, "the file cannot be read again");
+}
+
+static int attach_symbols(const struct source *source, int plain_fd, struct uplink *uplink,
+                          struct error *err)
+{
+    struct stream plain = {
+        .size = lseek(plain_fd, 0, SEEK_END), .load = load_plain, .source = &plain_fd};
+    struct survey *survey = survey_new(source->order->remote, uplink, &plain,
+                                       &source->status.st_mtim, source->order->kallsyms_path);
+    struct error later;
+    int status = survey_advance(survey, err);
+
+    return survey_finish(survey, status ? &later : err) || status ? -1 : 0;
+}
+
 static int send_frames(struct source *source, struct packer *packer, struct uplink *uplink,
                        struct error *err)
 {
-    const json_t *opened = uplink_opened(uplink);
     struct span frame;
     int more;
 
-    if (json_is_true(json_object_get(opened, "closed")))
-        return 0;
     packer_aim(packer, uplink_trace(uplink),
-               json_integer_at(json_object_get(opened, "streams"), FILE_STREAM));
+               json_integer_at(json_object_get(uplink_opened(uplink), "streams"), FILE_STREAM));
     while ((more = packer_next(packer, &frame, err)) > 0) {
         uplink_send(uplink, frame);
         progress_show(basename(source->path), source->read_bytes, source->status.st_size);
         if (uplink_drain(uplink, WINDOW_BYTES, err))
             return -1;
     }
-    if (more < 0 || check_unchanged(source, err))
-        return -1;
-    uplink_put(uplink, (struct frame){FRAME_CLOSE}, span_of("", 0));
-    return uplink_drain(uplink, 0, err);
+    return more < 0 ? -1 : check_unchanged(source, err);
 }
 
-static int send_source(const struct remote *remote, struct source *source, enum file_choice choice,
-                       json_t *description, uint64_t *trace, struct error *err)
+/* A perf.data is read again for its symbols, from a copy if it is compressed or cannot be rewound.
+ */
+static int send_content(struct source *source, struct packer *packer, bool is_perf,
+                        struct uplink *uplink, struct error *err)
 {
+    bool needs_copy = is_perf && !(source->is_named_file &&
+                                   format_of_file(span_of(source->head, source->head_size)));
+    FILE *copy = needs_copy ? tmpfile() : NULL;
+
+    if (needs_copy && !copy)
+        return fail_errno(err, "making a temporary copy");
+    packer_copy_to(packer, copy ? fileno(copy) : -1);
+    bool failed =
+        send_frames(source, packer, uplink, err) ||
+        (is_perf && attach_symbols(source, copy ? fileno(copy) : source->fd, uplink, err)) ||
+        uplink_close(uplink, err);
+
+    if (copy)
+        fclose(copy);
+    return failed ? -1 : 0;
+}
+
+static int send_whole(struct source *source, uint64_t *trace, struct error *err)
+{
+    const struct file_order *order = source->order;
     struct packer *packer = packer_new(read_source, source);
     struct uplink *uplink = NULL;
     struct span start;
     int status = packer_peek(packer, &start, err);
 
-    if (choice == FILE_IF_CAPTURE &&
+    if (order->choice == FILE_IF_CAPTURE &&
         (status ? !source->read_bytes && err->code == E_INVALID : !format_of_file(start))) {
         status = 0;
     } else if (!status) {
-        json_object_set_new(description, "key", make_key(source, description));
-        uplink = uplink_open(remote, description, err);
-        status = uplink ? send_frames(source, packer, uplink, err) : -1;
+        json_object_set_new(order->description, "key", make_key(source, order->description));
+        uplink = uplink_open(order->remote, order->description, err);
+        status = uplink ? 0 : -1;
         *trace = uplink ? uplink_trace(uplink) : 0;
     }
+    if (uplink && !json_is_true(json_object_get(uplink_opened(uplink), "closed")))
+        status = send_content(source, packer, format_of_file(start) == &perf_format, uplink, err);
     uplink_free(uplink);
     packer_free(packer);
     return status;
 }
 
-int file_send(const struct remote *remote, const char *path, enum file_choice choice,
-              json_t *description, uint64_t *trace, uint64_t *size_bytes, struct error *err)
+static void carry_on(int signal_number)
+{
+}
+
+/* Ctrl-C reaches perf too, which then writes its last records. Only a second one ends this program.
+ */
+static int send_live(struct source *source, uint64_t *trace, struct error *err)
+{
+    const struct file_order *order = source->order;
+    struct uplink *uplink = uplink_open_live(order->remote, order->description, err);
+    struct error later;
+    int more;
+
+    if (!uplink)
+        return -1;
+    sigaction(SIGINT,
+              &(struct sigaction){.sa_handler = carry_on, .sa_flags = SA_RESETHAND | SA_RESTART},
+              NULL);
+    struct perf_pipe *pipe =
+        perf_pipe_new(order->remote, uplink, source->fd, span_of(source->head, source->head_size),
+                      order->kallsyms_path);
+
+    while ((more = perf_pipe_step(pipe, -1, err)) > 0)
+        continue;
+    bool failed = perf_pipe_finish(pipe, more ? &later : err) || more || uplink_close(uplink, err);
+
+    *trace = uplink_trace(uplink);
+    uplink_free(uplink);
+    return failed ? -1 : 0;
+}
+
+/* A failure shows when the rest is read. */
+static void read_head(struct source *source)
+{
+    for (ssize_t got = 1; got > 0 && source->head_size < sizeof source->head;
+         source->head_size += MAX(got, 0))
+        got = read(source->fd, source->head + source->head_size,
+                   sizeof source->head - source->head_size);
+}
+
+int file_send(const struct file_order *order, const char *path, uint64_t *trace,
+              uint64_t *size_bytes, struct error *err)
 {
     bool is_stdin = strcmp(path, "-") == 0;
     struct source source = {
-        path,
+        order, path,
         is_stdin ? dup(STDIN_FILENO)
-                 : open(path, O_RDONLY | O_CLOEXEC | (choice == FILE_IF_CAPTURE ? O_NOFOLLOW : 0))};
+                 : open(path, O_RDONLY | O_CLOEXEC |
+                                  (order->choice == FILE_IF_CAPTURE ? O_NOFOLLOW : 0))};
 
     if (source.fd < 0)
         return fail_errno(err, "opening it");
-    source.is_named_file =
-        fstat(source.fd, &source.status) == 0 && S_ISREG(source.status.st_mode) && !is_stdin;
-    int status = send_source(remote, &source, choice, description, trace, err);
+    bool is_regular = fstat(source.fd, &source.status) == 0 && S_ISREG(source.status.st_mode);
+
+    source.is_named_file = is_regular && !is_stdin;
+    read_head(&source);
+    bool is_live = !is_regular && perf_is_pipe(span_of(source.head, source.head_size));
+    int status = (is_live ? send_live : send_whole)(&source, trace, err);
 
     *size_bytes = source.read_bytes;
     close(source.fd);

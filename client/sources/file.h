@@ -5,9 +5,16 @@
 
 enum file_choice { FILE_AS_IT_IS, FILE_IF_CAPTURE };
 
+struct file_order {
+    const struct remote *remote;
+    enum file_choice choice;
+    json_t *description;
+    const char *kallsyms_path; /* or NULL */
+};
+
 /*
  * Sends what the server does not have yet, and returns once all is durable. "-" is standard input.
  * It leaves *trace alone if the file was not one to send. It adds a key to the description.
  */
-int file_send(const struct remote *, const char *path, enum file_choice, json_t *description,
-              uint64_t *trace, uint64_t *size_bytes, struct error *);
+int file_send(const struct file_order *, const char *path, uint64_t *trace, uint64_t *size_bytes,
+              struct error *);

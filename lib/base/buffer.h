@@ -10,6 +10,11 @@ struct buffer {
     size_t size, capacity;
 };
 
+struct buffers {
+    struct buffer *items;
+    size_t count, capacity;
+};
+
 void buffer_grow(struct buffer *, size_t more);
 void buffer_free(struct buffer *);
 

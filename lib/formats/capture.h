@@ -22,6 +22,10 @@ struct capture {
 
     /* Where several decoders each take a share of the events and their loss, this one's number. */
     unsigned share, other_shares;
+
+    /* Adds every set of symbols that is stored under a key. */
+    int (*load_symbols)(void *source, const char *key, struct buffers *, struct error *);
+    void *symbol_source;
 };
 
 uint64_t capture_size(const struct capture *);

@@ -1,16 +1,15 @@
 #include "formats/format.h"
 
 #include "formats/ftrace/ftrace.h"
+#include "formats/perf/perf.h"
 
-static const struct format *const formats[] = {&ftrace_format};
+static const struct format *const formats[] = {&ftrace_format, &perf_format};
 
 /* Files that people send by mistake. */
 static const struct {
     size_t offset;
     const char *magic, *what;
 } others[] = {
-    {0, "PERFILE2", "a perf.data file"},
-    {0, "2ELIFREP", "a perf.data file"},
     {0, "# tracer:", "the text of tracefs's trace file"},
     {0, "cpus=", "the text that trace-cmd report prints"},
     {0, "version https://git-lfs", "a Git LFS pointer"},
@@ -26,7 +25,7 @@ static const struct {
 const struct format *format_of_file(struct span start)
 {
     for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (span_starts_with(start, formats[i]->magic))
+        if (formats[i]->recognises(start))
             return formats[i];
     return NULL;
 }
@@ -52,7 +51,7 @@ static const struct format *format_of_stream(const struct stream *file, struct e
 
     if (!window_read(&window, 0, FORMAT_PROBE_BYTES, &start, err) &&
         !(format = format_of_file(start)))
-        error_set(err, E_BAD_CAPTURE, "the file is %s: Tracewell reads trace-cmd's trace.dat",
+        error_set(err, E_BAD_CAPTURE, "the file is %s: Tracewell reads trace.dat and perf.data",
                   describe_other(start));
     buffer_free(&window.loaded);
     return format;

@@ -13,20 +13,22 @@ typedef void schema_fn(void *context, struct schema *);
 
 struct format {
     const char *name;
-    struct span magic;        /* how a file starts */
+    bool (*recognises)(struct span start_of_file);
+    bool has_shares;          /* it heeds capture->share */
     enum content live_header; /* the stream that marks a live trace as this format */
 
     /*
      * Appends the events that follow summary["checkpoint"] and precede the watermark, flushes the
      * writer, and brings the summary up to date: "checkpoint", "loss" (which exists), "byte_order",
-     * "word_size", "recorder", and where known "clock", "host" and "wall_offset_ns".
+     * "word_size", "recorder", and where known "clock", "host", "wall_offset_ns",
+     * and "watermark" if it is the decoder that knows how far a live trace is complete.
      */
     int (*decode)(const struct capture *, json_t *summary, struct table_writer *, struct error *);
 
     /* Lists the types that the capture describes, whether or not they have occurred. */
     int (*list_types)(const struct capture *, schema_fn *, void *context, struct error *);
 
-    /* All events as text, in the manner of the tracer's own tool. */
+    /* All events as text, in the manner of the tracer's own tool; or NULL. */
     int (*export_text)(const struct capture *, struct output *, struct error *);
 
     /* A live trace as the tracer's own kind of file. */

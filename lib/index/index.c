@@ -37,8 +37,13 @@ static void add_share(struct store *store, struct task *task, struct outcome *ou
 static void plan_task(struct store *store, struct task *task, struct outcome *outcome)
 {
     add_share(store, task, outcome);
+    const struct capture *capture = &task->shares->stored->capture;
+    const struct format *format;
+    struct error unknown; /* decoding will say so */
+
     if (!task->trace.is_closed || task->trace.summary ||
-        capture_size(&task->shares->stored->capture) < SHARED_FROM_BYTES)
+        capture_size(capture) < SHARED_FROM_BYTES ||
+        !(format = format_of_capture(capture, &unknown)) || !format->has_shares)
         return;
     for (unsigned count = MIN(pipeline_core_count(), MAX_SHARES); task->share_count < count;) {
         struct share *share = &task->shares[task->share_count];
@@ -95,11 +100,12 @@ static int run_task(struct task *task, struct outcome *outcome, struct error *er
         }
     }
     pipeline_free(pipeline);
-    json_array_append_new(json_object_get(outcome->document, "traces"),
-                          json_pack("{sI sI sO* sO* sb}", "trace", (json_int_t)first->trace.id,
-                                    "generation", (json_int_t)first->trace.generation, "summary",
-                                    first->trace.summary, "checkpoint", first->stored->checkpoint,
-                                    "is_done", first->trace.is_closed));
+    json_array_append_new(
+        json_object_get(outcome->document, "traces"),
+        json_pack("{sO sI sI sO* sO* sb}", "symbol_uses", first->stored->symbol_uses, "trace",
+                  (json_int_t)first->trace.id, "generation", (json_int_t)first->trace.generation,
+                  "summary", first->trace.summary, "checkpoint", first->stored->checkpoint,
+                  "is_done", first->trace.is_closed));
     return status;
 }
 

@@ -3,7 +3,7 @@
  *
  *   {"files": [{"name", "schema", "schema_id", "footer_offset", "size", "footer_checksum", "rows",
  *               "parts": [{"trace", "generation", "rows", "first_ts", "last_ts"}]}],
- *    "traces": [{"trace", "generation", "summary", "checkpoint", "is_done"}],
+ *    "traces": [{"trace", "generation", "summary", "checkpoint", "symbol_uses", "is_done"}],
  *    "replaced": [FILE ID]}
  */
 #pragma once

@@ -16,8 +16,47 @@ static int load_frame(const struct stream *stream, uint64_t position, struct buf
         return fail(err, E_DAMAGED, "the journal has lost the frame at %" PRIu64, position);
     *start = place->position;
     if (!stored->reader)
-        stored->reader = read_ahead_new(stored->storage);
+        stored->reader = read_ahead_new(&stored->store->storage);
     return read_ahead_load(stored->reader, index, place, out, err);
+}
+
+/* A damaged set counts as empty: the events matter more than their names. */
+static int load_whole(struct store *store, uint64_t id, struct buffer *out, struct error *err)
+{
+    struct trace_index index = catalog_index_trace(store->catalog, id, &store->open);
+    struct frame_loader loader = {&store->storage};
+    int status = 0;
+
+    array_each (stream, &index.streams)
+        array_each (frame, &stream->frames)
+            if (!status && stream->label.content == CONTENT_FILE)
+                status = frame->position == out->size ? frame_load(&loader, frame, out, err)
+                                                      : fail(err, E_DAMAGED, "a gap");
+    frame_loader_clear(&loader);
+    trace_index_clear(&index);
+    out->size = status ? 0 : out->size;
+    return status && err->code != E_DAMAGED ? -1 : 0;
+}
+
+static int load_symbols(void *source, const char *key, struct buffers *sets, struct error *err)
+{
+    struct stored_trace *stored = source;
+    struct store *store = stored->store;
+    int status = store_begin_snapshot(store, err);
+    size_t index;
+    json_t *id;
+
+    if (status)
+        return -1;
+    json_t *ids = catalog_find_symbols(store->catalog, key);
+
+    json_array_foreach (ids, index, id)
+        status = status ? status : load_whole(store, json_integer_value(id), array_push(sets), err);
+    if (!json_object_get(stored->symbol_uses, key))
+        json_object_set_new(stored->symbol_uses, key,
+                            json_integer((json_int_t)json_array_size(ids)));
+    json_decref(ids);
+    return catalog_end(store->catalog, err) ? -1 : status;
 }
 
 struct stored_trace *stored_trace_new(struct store *store, struct trace *trace)
@@ -25,7 +64,10 @@ struct stored_trace *stored_trace_new(struct store *store, struct trace *trace)
     struct stored_trace *stored = allocate(1, sizeof *stored);
 
     stored->trace = trace;
-    stored->storage = &store->storage;
+    stored->store = store;
+    stored->symbol_uses = json_object();
+    stored->capture.load_symbols = load_symbols;
+    stored->capture.symbol_source = stored;
     stored->index = catalog_index_trace(store->catalog, trace->id, &store->open);
     stored->checkpoint = catalog_get_checkpoint(store->catalog, trace->id);
     stored->capture.watermark =
@@ -43,6 +85,7 @@ void stored_trace_free(struct stored_trace *stored)
     read_ahead_free(stored->reader);
     trace_index_clear(&stored->index);
     json_decref(stored->checkpoint);
+    json_decref(stored->symbol_uses);
     free(stored->capture.streams.items);
     free(stored);
 }

@@ -9,11 +9,12 @@ struct stored_trace {
     struct trace_index index;
     json_t *checkpoint;
     struct capture capture;
-    const struct storage *storage;
+    json_t *symbol_uses; /* how many sets of symbols each key that it asked for had */
+    struct store *store;
     struct read_ahead *reader; /* once something has been read */
 };
 
-/* The trace must outlast it. Call this within a snapshot; the rest does not need one. */
+/* The trace must outlast it. Call this within a snapshot; the rest must be outside any. */
 struct stored_trace *stored_trace_new(struct store *, struct trace *);
 void stored_trace_free(struct stored_trace *);
 

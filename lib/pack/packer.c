@@ -1,5 +1,6 @@
 #include "pack/packer.h"
 
+#include "base/file.h"
 #include "base/pipeline.h"
 
 struct block {
@@ -10,6 +11,7 @@ struct block {
 struct packer {
     struct unwrapper *input;
     bool has_ended;
+    int copy_fd; /* or -1 */
     uint64_t trace, wanted_position, position;
     struct block *peeked, *spare;
     struct pipeline *pipeline;
@@ -43,6 +45,7 @@ struct packer *packer_new(input_fn *read, void *context)
     struct packer *packer = allocate(1, sizeof *packer);
 
     packer->input = unwrapper_new(read, context);
+    packer->copy_fd = -1;
     packer->pipeline = pipeline_new(encode_block, packer);
     return packer;
 }
@@ -92,6 +95,11 @@ void packer_aim(struct packer *packer, uint64_t trace, uint64_t position)
     packer->wanted_position = position;
 }
 
+void packer_copy_to(struct packer *packer, int fd)
+{
+    packer->copy_fd = fd;
+}
+
 static void recycle(struct packer *packer, struct block *block)
 {
     free_block(packer->spare);
@@ -106,6 +114,8 @@ int packer_next(struct packer *packer, struct span *frame, struct error *err)
             return -1;
         struct block *block = packer->peeked;
 
+        if (packer->copy_fd >= 0 && fd_write_all(packer->copy_fd, buffer_span(&block->plain)))
+            return fail_errno(err, "writing a temporary copy");
         packer->peeked = NULL;
         packer->has_ended = !block->plain.size;
         if (packer->has_ended || block->position < packer->wanted_position)

@@ -18,5 +18,8 @@ int packer_peek(struct packer *, struct span *, struct error *);
 /* Frames will be for this trace, and start at a position where an earlier packer's frame ended. */
 void packer_aim(struct packer *, uint64_t trace, uint64_t position);
 
+/* Also writes the plain content to a file, from its start. Call it before any frame is taken. */
+void packer_copy_to(struct packer *, int fd);
+
 /* Returns 1 with the next frame, which lasts until the next call; 0 at the end; or -1. */
 int packer_next(struct packer *, struct span *frame, struct error *);

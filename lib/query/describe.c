@@ -15,6 +15,8 @@ static void add_extent(json_t *object, const struct trace_view *view)
     json_int_t events = 0;
 
     array_each (part, &view->parts) {
+        if (part->is_side_band)
+            continue;
         events += (json_int_t)part->rows;
         first = MIN(first, part->first_ts);
         last = MAX(last, part->last_ts);
@@ -75,7 +77,7 @@ static int compare_types(const void *a, const void *b)
                   ((const struct part *)b)->source->schema->type);
 }
 
-json_t *describe_types(const struct trace_view *view)
+json_t *describe_types(const struct trace_view *view, const char *pattern)
 {
     json_t *types = json_array(), *type = NULL;
 
@@ -83,7 +85,9 @@ json_t *describe_types(const struct trace_view *view)
     array_each (part, &view->parts) {
         const struct schema *schema = part->source->schema;
 
-        if (!type || compare_types(part - 1, part) != 0) {
+        if (!type_matches(pattern, schema))
+            continue;
+        if (!type || strcmp(json_string_at(type, "name"), schema->type) != 0) {
             type = json_pack("{ss si s[] s{} ss}", "name", schema->type, "count", 0, "fields",
                              "columns", "format", schema->definition);
             json_array_append_new(types, type);

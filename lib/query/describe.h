@@ -5,7 +5,7 @@
 
 json_t *describe_trace(const struct trace_view *);
 
-/* Its event types, by name. The snapshot needs SNAPSHOT_TABLES. */
-json_t *describe_types(const struct trace_view *);
+/* Its event types that match a pattern, by name. The snapshot needs SNAPSHOT_TABLES. */
+json_t *describe_types(const struct trace_view *, const char *pattern);
 
 json_t *json_trace_id(uint64_t id);

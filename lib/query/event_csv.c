@@ -58,10 +58,12 @@ void put_event_csv(struct event_csv *csv, struct run *run, struct buffer *out)
     const int *columns = run->layout ? run->layout : (run->layout = find_layout(csv, schema));
     int64_t ts = run->position.key[COLUMN_TS];
 
-    put_signed_decimal(out, ts);
+    if (!schema->is_untimed)
+        put_signed_decimal(out, ts);
     put_byte(out, ',');
     if (csv->wall_offset != TIME_UNKNOWN) {
-        put_rfc3339(out, time_add(ts, csv->wall_offset));
+        if (!schema->is_untimed)
+            put_rfc3339(out, time_add(ts, csv->wall_offset));
         put_byte(out, ',');
     }
     put_csv_text(out, span_of_string(schema->type));

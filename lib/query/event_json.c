@@ -58,7 +58,7 @@ static struct layout *make_layout(const struct schema *schema)
         layout->openings[i] = make_opening(layout, i - 1, i);
     array_each (column, &schema->columns)
         has_fields |= path_shared_parents(column->path, "fields.") > 0;
-    put_string(&type, ",\"type\":");
+    put_string(&type, schema->is_untimed ? "{\"type\":" : ",\"type\":");
     put_json_string(&type, span_of_string(schema->type));
     put_string(&type, has_fields ? "" : ",\"fields\":{}");
     layout->type = text_new(&layout->memory, buffer_span(&type));
@@ -86,13 +86,8 @@ static void put_opening(struct layout *layout, size_t from, size_t to, struct bu
     put_span(out, text_span(opening));
 }
 
-void put_event_json(struct event_json *json, struct run *run, struct buffer *out)
+static void put_times(const struct event_json *json, int64_t ts, struct buffer *out)
 {
-    const struct schema *schema = run->slice.source->schema;
-    struct layout *layout = run->layout ? run->layout : (run->layout = find_layout(json, schema));
-    int64_t ts = run->position.key[COLUMN_TS];
-    size_t written = ORDER_COLUMN_COUNT - 1;
-
     put_string(out, "{\"ts\":");
     put_value_json(out, (struct value){VALUE_INT, false, ts}, json->quote_integers);
     if (json->wall_offset != TIME_UNKNOWN) {
@@ -100,6 +95,16 @@ void put_event_json(struct event_json *json, struct run *run, struct buffer *out
         put_value_json(out, (struct value){VALUE_TIME, false, time_add(ts, json->wall_offset)},
                        false);
     }
+}
+
+void put_event_json(struct event_json *json, struct run *run, struct buffer *out)
+{
+    const struct schema *schema = run->slice.source->schema;
+    struct layout *layout = run->layout ? run->layout : (run->layout = find_layout(json, schema));
+    size_t written = ORDER_COLUMN_COUNT - 1;
+
+    if (!schema->is_untimed)
+        put_times(json, run->position.key[COLUMN_TS], out);
     put_span(out, text_span(layout->type));
     for (size_t i = ORDER_COLUMN_COUNT; i < schema->columns.count; i++) {
         struct value value = series_at(&run->columns[i], run->row);

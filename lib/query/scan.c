@@ -1,7 +1,5 @@
 #include "query/scan.h"
 
-#include <fnmatch.h>
-
 #include "query/describe.h"
 #include "query/selector.h"
 #include "table/loss.h"
@@ -44,22 +42,13 @@ static int parse_scope(struct scan *scan, const struct scope *scope, struct erro
     return 0;
 }
 
-/* A pattern with no system in it, such as sched_switch, is about the event's own name. */
-static bool selects_type(const struct scan *scan, const struct schema *schema)
-{
-    const char *colon = strchr(schema->type, ':');
-
-    return !scan->type || fnmatch(scan->type, schema->type, 0) == 0 ||
-           (colon && !strpbrk(scan->type, ":*?[") && strcmp(scan->type, colon + 1) == 0);
-}
-
 static void collect_schemas(struct scan *scan)
 {
     size_t position = 0;
 
     scan->schemas.count = 0;
     for (struct map_entry *entry; (entry = map_next(&scan->snapshot.tables.schemas, &position));)
-        if (selects_type(scan, entry->value))
+        if (type_matches(scan->type, entry->value))
             *array_push(&scan->schemas) = entry->value;
 }
 
@@ -241,7 +230,7 @@ static int plan_trace(struct scan *scan, const struct trace_view *view, struct e
         }
     }
     array_each (part, &view->parts) {
-        if (!selects_type(scan, part->source->schema) ||
+        if (!type_matches(scan->type, part->source->schema) ||
             !overlaps(&candidate, part->first_ts, part->last_ts))
             continue;
         if (table_read_footer(&scan->snapshot.tables, part->source, err))

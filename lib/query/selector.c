@@ -28,6 +28,20 @@ const char *trace_label(const struct trace *trace, const char *key)
     return json_string_at(json_object_get(trace->description, "labels"), key);
 }
 
+/* A bare name, such as sched_switch, needs no system. Side-band events need theirs spelled out. */
+bool type_matches(const char *pattern, const struct schema *schema)
+{
+    const char *colon = strchr(schema->type, ':');
+
+    if (!pattern)
+        return !schema->is_side_band;
+    if (schema->is_side_band &&
+        (!colon || strncmp(pattern, schema->type, colon + 1 - schema->type) != 0))
+        return false;
+    return strcmp(pattern, schema->type) == 0 || fnmatch(pattern, schema->type, 0) == 0 ||
+           (colon && !strchr(pattern, ':') && strcmp(pattern, colon + 1) == 0);
+}
+
 static char *trimmed(char *text)
 {
     size_t size = strlen(text += strspn(text, " \t\r\n"));
@@ -118,7 +132,8 @@ static int list_candidates(struct catalog *catalog, const struct selector *selec
     if (!selector->ids.count)
         catalog_list_traces(catalog, candidates);
     array_each (id, &selector->ids)
-        if (!catalog_get_trace(catalog, *id, array_push(candidates)))
+        if (!catalog_get_trace(catalog, *id, array_push(candidates)) ||
+            json_string_at(candidates->items[candidates->count - 1].description, "symbols"))
             return fail(err, E_NOT_FOUND, "there is no trace " TRACE_ID_FORMAT, *id);
     array_sort(candidates, newest_first);
     return 0;

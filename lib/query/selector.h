@@ -2,9 +2,13 @@
 #pragma once
 
 #include "store/catalog.h"
+#include "table/schema.h"
 
 /* Appends the traces that match, newest first. An id that names no trace is an error. */
 int select_traces(struct catalog *, const char *text, struct traces *, struct error *);
+
+/* Whether a "type" parameter, which may be NULL, selects events of this schema. */
+bool type_matches(const char *pattern, const struct schema *);
 
 /* The host that was given for the trace, or else the one that its capture names, or NULL. */
 const char *trace_host(const struct trace *);

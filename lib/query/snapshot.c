@@ -11,7 +11,8 @@ struct tail {
 static int add_tail_file(void *context, struct table_file *file, struct error *err)
 {
     struct tail *tail = context;
-    struct part part = {.first_ts = INT64_MAX, .last_ts = INT64_MIN};
+    struct part part = {
+        .first_ts = INT64_MAX, .last_ts = INT64_MIN, .is_side_band = file->schema->is_side_band};
 
     array_each (group, &file->footer->groups) {
         part.rows += group->rows;
@@ -66,7 +67,8 @@ static int add_view(struct snapshot *snapshot, struct trace *trace, unsigned nee
     array_each (stored, &parts) {
         struct part *part = array_push(&view->parts);
 
-        *part = (struct part){NULL, stored->rows, stored->first_ts, stored->last_ts};
+        *part = (struct part){NULL, stored->rows, stored->first_ts, stored->last_ts,
+                              stored->is_side_band};
         if ((needs & SNAPSHOT_TABLES) &&
             !(part->source = table_reader_stored(&snapshot->tables, &stored->file)))
             status = fail(err, E_IO, "the catalog has no schema for %s", stored->file.name);
@@ -96,8 +98,8 @@ static void gather_loss(struct trace_view *view)
     view->loss = json_array();
     json_array_extend(view->loss, json_object_get(view->trace->summary, "loss"));
     if (view->trace->state == TRACE_INTERRUPTED && view->is_usable)
-        loss_add(view->loss, (struct loss){LOSS_AGENT_DOWN, NULL, view->stored->capture.watermark,
-                                           TIME_UNKNOWN});
+        loss_add(view->loss,
+                 (struct loss){LOSS_AGENT_DOWN, NULL, view_watermark(view), TIME_UNKNOWN});
 }
 
 int snapshot_open(struct snapshot *snapshot, struct store *store, struct snapshot_request request,
@@ -128,6 +130,13 @@ void snapshot_close(struct snapshot *snapshot)
     free(snapshot->views.items);
     traces_clear(&snapshot->traces);
     table_reader_clear(&snapshot->tables);
+}
+
+int64_t view_watermark(const struct trace_view *view)
+{
+    json_t *decoded = json_object_get(view->trace->summary, "watermark");
+
+    return decoded ? json_integer_value(decoded) : view->stored->capture.watermark;
 }
 
 int64_t view_wall_offset(const struct trace_view *view)

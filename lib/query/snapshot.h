@@ -8,6 +8,7 @@ struct part {
     struct table_source *source; /* NULL in a snapshot without SNAPSHOT_TABLES */
     uint64_t rows;
     int64_t first_ts, last_ts;
+    bool is_side_band;
 };
 
 struct trace_view {
@@ -51,6 +52,9 @@ static inline bool view_is_growing(const struct trace_view *view)
 {
     return view->trace->state == TRACE_LIVE || view->trace->state == TRACE_INTERRUPTED;
 }
+
+/* The time before which a growing trace has all its events. */
+int64_t view_watermark(const struct trace_view *);
 
 /* What to add to a ts to get the wall clock's time, or TIME_UNKNOWN. */
 int64_t view_wall_offset(const struct trace_view *);

@@ -10,9 +10,15 @@ static const char tables[] =
     "CREATE TABLE traces (sequence INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE,"
     "  state TEXT NOT NULL, closed INTEGER NOT NULL DEFAULT 0, pinned INTEGER NOT NULL DEFAULT 0,"
     "  generation INTEGER NOT NULL DEFAULT 0, watermark INTEGER,"
-    "  key TEXT, description TEXT, summary TEXT, error TEXT, checkpoint TEXT);"
+    "  key TEXT, symbols TEXT, description TEXT, summary TEXT, error TEXT, checkpoint TEXT);"
     "CREATE INDEX traces_by_key ON traces (key);"
+    "CREATE INDEX traces_by_symbols ON traces (symbols) WHERE symbols IS NOT NULL;"
     "CREATE INDEX traces_by_state ON traces (state);"
+
+    "CREATE TABLE symbol_uses (symbols TEXT NOT NULL, trace INTEGER NOT NULL, found INTEGER NOT "
+    "NULL,"
+    "  PRIMARY KEY (symbols, trace)) WITHOUT ROWID;"
+    "CREATE INDEX symbol_uses_by_trace ON symbol_uses (trace);"
 
     "CREATE TABLE extents (trace INTEGER NOT NULL, segment INTEGER NOT NULL, stream BLOB NOT NULL,"
     "  content INTEGER NOT NULL, byte_order INTEGER NOT NULL, word_size INTEGER NOT NULL,"
@@ -20,7 +26,8 @@ static const char tables[] =
     "CREATE INDEX extents_by_trace ON extents (trace, segment);"
     "CREATE INDEX extents_by_segment ON extents (segment);"
 
-    "CREATE TABLE schemas (id INTEGER PRIMARY KEY, type TEXT NOT NULL, description TEXT NOT NULL);"
+    "CREATE TABLE schemas (id INTEGER PRIMARY KEY, type TEXT NOT NULL, side_band INTEGER NOT NULL,"
+    "  description TEXT NOT NULL);"
 
     "CREATE TABLE files (id INTEGER PRIMARY KEY AUTOINCREMENT, schema INTEGER NOT NULL,"
     "  name TEXT NOT NULL UNIQUE, footer_offset INTEGER NOT NULL, size INTEGER NOT NULL,"
@@ -147,8 +154,8 @@ bool catalog_get_trace(struct catalog *catalog, uint64_t id, struct trace *trace
 
 void catalog_list_traces(struct catalog *catalog, struct traces *traces)
 {
-    sqlite3_stmt *row =
-        database_query(catalog->database, SELECT_TRACES " ORDER BY sequence DESC", "");
+    sqlite3_stmt *row = database_query(
+        catalog->database, SELECT_TRACES " AND symbols IS NULL ORDER BY sequence DESC", "");
 
     while (database_step(catalog->database, row))
         *array_push(traces) = read_trace(row);
@@ -160,12 +167,13 @@ uint64_t catalog_find_key(struct catalog *catalog, const char *key)
                         "SELECT id FROM traces WHERE key = ? AND state != 'failed'", "s", key);
 }
 
-json_t *catalog_list_unindexed(struct catalog *catalog)
+json_t *catalog_list_unindexed(struct catalog *catalog, bool only_dropped)
 {
     return database_json(catalog->database,
                          "SELECT json_group_array(id) FROM (SELECT id FROM traces WHERE state IN"
-                         " ('live', 'interrupted', 'indexing') ORDER BY sequence)",
-                         "");
+                         " ('live', 'interrupted', 'indexing') AND symbols IS NULL"
+                         " AND (NOT ? OR generation AND summary IS NULL) ORDER BY sequence)",
+                         "i", (int64_t)only_dropped);
 }
 
 void catalog_add_trace(struct catalog *catalog, uint64_t id, json_t *description)
@@ -173,18 +181,21 @@ void catalog_add_trace(struct catalog *catalog, uint64_t id, json_t *description
     bool is_unlisted = json_is_true(json_object_get(description, "unlisted"));
 
     database_run(catalog->database,
-                 "INSERT OR IGNORE INTO traces (id, state, key, description) VALUES (?, ?, ?, ?)",
-                 "issj", id, state_names[is_unlisted ? TRACE_UNLISTED : TRACE_INTERRUPTED],
-                 json_string_at(description, "key"), description);
+                 "INSERT OR IGNORE INTO traces (id, state, key, symbols, description) VALUES (?, "
+                 "?, ?, ?, ?)",
+                 "isssj", id, state_names[is_unlisted ? TRACE_UNLISTED : TRACE_INTERRUPTED],
+                 json_string_at(description, "key"), json_string_at(description, "symbols"),
+                 description);
 }
 
 void catalog_close_trace(struct catalog *catalog, uint64_t id)
 {
     database_run(catalog->database,
-                 "UPDATE traces SET closed = 1,"
-                 " state = iif(state IN ('live', 'interrupted', 'unlisted'), 'indexing', state)"
-                 " WHERE id = ?",
+                 "UPDATE traces SET closed = 1, state = CASE WHEN symbols IS NOT NULL THEN 'ready'"
+                 " WHEN state IN ('live', 'interrupted', 'unlisted') THEN 'indexing' ELSE state "
+                 "END WHERE id = ?",
                  "i", id);
+    catalog_apply_new_symbols(catalog, id);
 }
 
 void catalog_set_connected(struct catalog *catalog, uint64_t id, bool is_connected)

@@ -60,7 +60,7 @@ void catalog_list_traces(struct catalog *, struct traces *);
 uint64_t catalog_find_key(struct catalog *, const char *key);
 
 /* Ids of the traces that may have events to index, oldest first. The caller owns them. */
-json_t *catalog_list_unindexed(struct catalog *);
+json_t *catalog_list_unindexed(struct catalog *, bool only_dropped);
 
 /* Does nothing if the id has been used, so that replaying the journal is harmless. */
 void catalog_add_trace(struct catalog *, uint64_t id, json_t *description);
@@ -72,6 +72,10 @@ void catalog_delete_trace(struct catalog *, uint64_t id);
 
 /* After a restart nobody is connected, and no HTTP upload will complete. */
 void catalog_drop_connections(struct catalog *);
+
+/* Sets of symbols are stored as traces that are never listed. The caller owns the ids of a key's.
+ */
+json_t *catalog_find_symbols(struct catalog *, const char *key);
 
 /* ---- The journal ---- */
 
@@ -103,6 +107,7 @@ struct stored_part {
     struct stored_file file;
     uint64_t trace, rows;
     int64_t first_ts, last_ts;
+    bool is_side_band;
 };
 
 struct stored_parts {

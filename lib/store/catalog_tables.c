@@ -10,8 +10,10 @@ void stored_parts_clear(struct stored_parts *parts)
 }
 
 #define SELECT_PARTS                                                                               \
-    "SELECT id, schema, name, footer_offset, size, footer_checksum,"                               \
-    " trace, parts.rows, first_ts, last_ts FROM parts JOIN files ON id = file"
+    "SELECT files.id, schema, name, footer_offset, size, footer_checksum, trace, parts.rows, "     \
+    "first_ts,"                                                                                    \
+    " last_ts, side_band FROM parts JOIN files ON files.id = file JOIN schemas ON schemas.id = "   \
+    "schema"
 
 static void read_parts(struct catalog *catalog, sqlite3_stmt *row, struct stored_parts *parts)
 {
@@ -24,6 +26,7 @@ static void read_parts(struct catalog *catalog, sqlite3_stmt *row, struct stored
             .rows = sqlite3_column_int64(row, 7),
             .first_ts = sqlite3_column_int64(row, 8),
             .last_ts = sqlite3_column_int64(row, 9),
+            .is_side_band = sqlite3_column_int(row, 10),
         };
 }
 
@@ -90,6 +93,7 @@ void catalog_drop_parts(struct catalog *catalog, uint64_t trace)
                  "UPDATE files SET stale = 1 WHERE id IN (SELECT file FROM parts WHERE trace = ?)",
                  "i", trace);
     database_run(catalog->database, "DELETE FROM parts WHERE trace = ?", "i", trace);
+    database_run(catalog->database, "DELETE FROM symbol_uses WHERE trace = ?", "i", trace);
     database_run(catalog->database,
                  "UPDATE traces SET generation = generation + 1, summary = NULL, checkpoint = NULL,"
                  " state = iif(state = 'ready', 'indexing', state) WHERE id = ?",
@@ -112,8 +116,9 @@ static void publish_file(struct catalog *catalog, json_t *file)
     int64_t schema_id = json_integer_at(file, "schema_id");
     size_t index;
 
-    database_run(database, "INSERT OR IGNORE INTO schemas VALUES (?, ?, ?)", "isj", schema_id,
-                 json_string_at(schema, "type"), schema);
+    database_run(database, "INSERT OR IGNORE INTO schemas VALUES (?, ?, ?, ?)", "isij", schema_id,
+                 json_string_at(schema, "type"),
+                 (int64_t)json_is_true(json_object_get(schema, "side_band")), schema);
     int64_t id =
         database_run(database,
                      "INSERT INTO files (schema, name, footer_offset, size, footer_checksum,"
@@ -132,6 +137,19 @@ static void publish_file(struct catalog *catalog, json_t *file)
     }
 }
 
+static void publish_trace(struct catalog *catalog, json_t *entry)
+{
+    int64_t trace = json_integer_at(entry, "trace");
+
+    database_run(catalog->database,
+                 "UPDATE traces SET summary = ?, checkpoint = ?, state = iif(?, 'ready', state) "
+                 "WHERE id = ?",
+                 "jjii", json_object_get(entry, "summary"), json_object_get(entry, "checkpoint"),
+                 (int64_t)json_is_true(json_object_get(entry, "is_done")), trace);
+    catalog_add_symbol_uses(catalog, trace, json_object_get(entry, "symbol_uses"));
+    catalog_apply_new_symbols(catalog, trace);
+}
+
 void catalog_publish(struct catalog *catalog, json_t *outcome)
 {
     struct database *database = catalog->database;
@@ -148,13 +166,7 @@ void catalog_publish(struct catalog *catalog, json_t *outcome)
     }
     json_array_foreach (json_object_get(outcome, "traces"), index, entry)
         if (is_current(catalog, entry))
-            database_run(
-                database,
-                "UPDATE traces SET summary = ?, checkpoint = ?, state = iif(?, 'ready', state)"
-                " WHERE id = ?",
-                "jjii", json_object_get(entry, "summary"), json_object_get(entry, "checkpoint"),
-                (int64_t)json_is_true(json_object_get(entry, "is_done")),
-                json_integer_at(entry, "trace"));
+            publish_trace(catalog, entry);
 }
 
 void catalog_discard_file(struct catalog *catalog, int64_t file)

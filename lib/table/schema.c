@@ -39,6 +39,8 @@ struct schema *schema_copy(const struct schema *schema)
 {
     struct schema *copy = schema_new(schema->type, span_of_string(schema->definition));
 
+    copy->is_side_band = schema->is_side_band;
+    copy->is_untimed = schema->is_untimed;
     for (size_t i = ORDER_COLUMN_COUNT; i < schema->columns.count; i++)
         schema_add(copy, NULL, schema->columns.items[i].path, schema->columns.items[i]);
     return copy;
@@ -78,7 +80,8 @@ uint64_t schema_id(const struct schema *schema)
 {
     struct buffer all = {0};
 
-    put_format(&all, "%s%c%s%c", schema->type, 0, schema->definition, 0);
+    put_format(&all, "%s%c%s%c%d%d", schema->type, 0, schema->definition, 0, schema->is_side_band,
+               schema->is_untimed);
     array_each (column, &schema->columns) {
         put_string(&all, column->path);
         put_bytes(&all, (uint8_t[]){0, column->kind, column->optional, column->list}, 4);
@@ -99,8 +102,9 @@ json_t *schema_to_json(const struct schema *schema)
         json_array_append_new(columns, json_pack("[ssbb]", column->path, kind_names[column->kind],
                                                  column->optional, column->list));
     }
-    return json_pack("{ss ss so}", "type", schema->type, "definition", schema->definition,
-                     "columns", columns);
+    return json_pack("{ss ss sb sb so}", "type", schema->type, "definition", schema->definition,
+                     "side_band", schema->is_side_band, "untimed", schema->is_untimed, "columns",
+                     columns);
 }
 
 static bool add_from_json(struct schema *schema, json_t *description)
@@ -127,6 +131,8 @@ struct schema *schema_from_json(const json_t *description)
         return NULL;
     struct schema *schema = schema_new(type, span_of_string(definition));
 
+    schema->is_side_band = json_is_true(json_object_get(description, "side_band"));
+    schema->is_untimed = json_is_true(json_object_get(description, "untimed"));
     json_array_foreach (json_object_get(description, "columns"), index, column) {
         if (!add_from_json(schema, column)) {
             schema_free(schema);

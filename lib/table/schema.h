@@ -29,6 +29,8 @@ enum { COLUMN_TS, COLUMN_STREAM, COLUMN_TIE, ORDER_COLUMN_COUNT };
 struct schema {
     const char *type;
     const char *definition; /* the type as the capture describes it */
+    bool is_side_band;      /* it is listed and counted only when asked for */
+    bool is_untimed;        /* its ts is 0, and is not shown */
     ARRAY(struct column) columns;
     struct arena strings;
 };

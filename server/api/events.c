@@ -87,7 +87,7 @@ static int put_events(struct answer *answer, struct error *err)
 static bool more_may_come(const struct answer *answer)
 {
     return view_is_growing(answer->view) &&
-           answer->view->stored->capture.watermark < scan_end_of(&answer->scan, answer->view);
+           view_watermark(answer->view) < scan_end_of(&answer->scan, answer->view);
 }
 
 static json_t *cursor_of(const struct answer *answer)

@@ -24,6 +24,10 @@ static int export_text(const struct trace_view *view, struct output *output, str
     const struct format *format =
         view_check_usable(view, err) ? NULL : format_of_capture(capture, err);
 
+    if (format && !format->export_text)
+        return fail(err, E_INVALID,
+                    "a %s trace has no text form: list its events, or export the original",
+                    format->name);
     return format ? format->export_text(capture, output, err) : -1;
 }
 

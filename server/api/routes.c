@@ -24,7 +24,7 @@ const struct route routes[] = {
     {"GET",    "/v1/traces/ID",        "wait",                NULL, show_trace},
     {"PATCH",  "/v1/traces/ID",        "",                    edit_trace, show_trace, JSON_BODY},
     {"DELETE", "/v1/traces/ID",        "",                    delete_trace},
-    {"GET",    "/v1/traces/ID/types",  "",                    NULL, list_types},
+    {"GET",    "/v1/traces/ID/types",  "type",                NULL, list_types},
     {"GET",    "/v1/traces/ID/events", "type where from to limit cursor format follow", NULL, list_events},
     {"GET",    "/v1/traces/ID/export", "format",              NULL, export_trace},
     {"POST",   "/v1/query",            "",                    NULL, answer_query, JSON_BODY},

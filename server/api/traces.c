@@ -87,7 +87,9 @@ int list_types(struct call *call, struct error *err)
     const struct trace_view *view = snapshot.views.items;
 
     if (!status && !(status = view_check_usable(view, err)))
-        call_reply(call, json_pack("{so sO}", "types", describe_types(view), "loss", view->loss));
+        call_reply(call,
+                   json_pack("{so sO}", "types", describe_types(view, call_parameter(call, "type")),
+                             "loss", view->loss));
     snapshot_close(&snapshot);
     return status;
 }
@@ -99,7 +101,8 @@ int list_tables(struct call *call, struct error *err)
     size_t index;
 
     catalog_begin(catalog, false);
-    json_t *files = catalog_list_files(catalog), *unindexed = catalog_list_unindexed(catalog);
+    json_t *files = catalog_list_files(catalog),
+           *unindexed = catalog_list_unindexed(catalog, false);
     char *root = realpath(call->store->storage.root, NULL);
 
     json_array_foreach (unindexed, index, id)

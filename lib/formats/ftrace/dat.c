@@ -199,6 +199,21 @@ int dat_open(struct dat *dat, const struct stream *file, struct error *err)
     return 0;
 }
 
+int dat_read_tracing_data(struct dat *dat, struct span bytes, struct error *err)
+{
+    struct reader r = reader_over(bytes, ORDER_UNKNOWN);
+
+    *dat = (struct dat){0};
+    read_span(&r, strlen(DAT_MAGIC));
+    read_string(&r);
+    dat->layout.order = r.order = read_u8(&r) ? ORDER_BIG : ORDER_LITTLE;
+    read_span(&r, 1 + 4);
+    for (enum dat_id id = DAT_HEADERS; id <= DAT_PRINTK; id++)
+        if (dat_read_metadata(dat, id, &r, err))
+            return -1;
+    return 0;
+}
+
 void dat_close(struct dat *dat)
 {
     free(dat->formats.items);

@@ -89,6 +89,8 @@ struct dat {
 
 /* Reads a file, or a live trace's header, which ends where a version 6 file says "flyrecord". */
 int dat_open(struct dat *, const struct stream *, struct error *);
+/* Reads only the metadata, from the like of a header that perf stores. It must outlast the dat. */
+int dat_read_tracing_data(struct dat *, struct span, struct error *);
 /* Needed even if dat_open() failed. */
 void dat_close(struct dat *);
 

@@ -42,7 +42,7 @@ static int measure(struct dat *dat, struct dat_ring *place, uint64_t expected, u
     for (*count = 0; (found = ring_peek(&ring, err)) > 0; ++*count) {
         bool is_boundary = !place->compression && ring.subbuffer_position != subbuffer;
 
-        if (is_boundary && *count && (*count == expected || ring.ts < ring.latest_ts))
+        if (is_boundary && *count && (*count == expected || ring.ts < ring.ties.latest_ts))
             break;
         subbuffer = ring.subbuffer_position;
         ring_take(&ring);

@@ -215,9 +215,15 @@ static int list_types(const struct capture *capture, schema_fn *receive, void *c
     return status;
 }
 
+static bool recognises(struct span start)
+{
+    return span_starts_with(start, span_of_string(DAT_MAGIC));
+}
+
 const struct format ftrace_format = {
     .name = "ftrace",
-    .magic = {(const uint8_t *)DAT_MAGIC, sizeof DAT_MAGIC - 1},
+    .recognises = recognises,
+    .has_shares = true,
     .live_header = CONTENT_FTRACE_HEADER,
     .decode = decode,
     .list_types = list_types,

@@ -2,6 +2,7 @@
 
 #include "formats/ftrace/print.h"
 #include "formats/ftrace/subbuffer.h"
+#include "table/stack_json.h"
 
 enum { MAX_REMEMBERED_NAMES = 1 << 16 };
 
@@ -235,13 +236,6 @@ static const struct text *make_list(struct plan *plan, const struct field *field
     return text_intern(texts, buffer_span(&plan->scratch));
 }
 
-static void put_member(struct buffer *out, const char *opening, struct span value,
-                       struct text_pool *texts)
-{
-    put_string(out, opening);
-    put_json_string(out, text_span(text_intern_utf8(texts, value)));
-}
-
 /* Stacks repeat, so each is spelled out once for a row group. */
 static const struct text *make_stack(struct plan *plan, const struct text *addresses,
                                      struct text_pool *texts)
@@ -252,23 +246,16 @@ static const struct text *make_stack(struct plan *plan, const struct text *addre
     if (stack)
         return stack;
     out->size = 0;
-    put_byte(out, '[');
     for (size_t i = 0; i < list_length(addresses); i++) {
         const struct symbol *symbol = symbols_find(&plan->kernel->symbols, list_item(addresses, i));
+        struct span module =
+            symbol && symbol->module.size ? symbol->module : span_of_string("[kernel]");
 
-        put_string(out, i ? ",{\"addr\":\"0x" : "{\"addr\":\"0x");
-        put_hex(out, list_item(addresses, i));
-        put_byte(out, '"');
-        if (symbol) {
-            put_member(out, ",\"symbol\":", symbol->name, &plan->names);
-            put_member(out, ",\"module\":",
-                       symbol->module.size ? symbol->module : span_of_string("[kernel]"),
-                       &plan->names);
-        }
-        put_byte(out, '}');
+        put_stack_frame(out, list_item(addresses, i),
+                        symbol ? text_intern_utf8(&plan->names, symbol->name) : NULL,
+                        symbol ? text_intern_utf8(&plan->names, module) : NULL, 0);
     }
-    put_byte(out, ']');
-    stack = text_intern(texts, buffer_span(out));
+    stack = stack_finish(out, texts);
     map_put(&texts->derived, addresses->number, stack);
     return stack;
 }

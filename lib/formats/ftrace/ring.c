@@ -14,7 +14,7 @@ void ring_open(struct ring *ring, const struct dat_ring *place, struct ring_cont
     *ring = (struct ring){.place = *place,
                           .context = context,
                           .position = place->offset,
-                          .latest_ts = TIME_UNKNOWN,
+                          .ties = TIE_COUNTER_START,
                           .window.stream = place->stream,
                           .chunks_left = -1};
     ring->name = place->cpu == CPU_UNKNOWN ? string_copy("unknown cpu")
@@ -47,7 +47,7 @@ static void begin_gap(struct ring *ring, enum loss_cause cause, uint64_t count,
     }
     end_gap(ring, TIME_UNKNOWN);
     ring->has_gap = true;
-    ring->gap = (struct loss){cause, ring->name, ring->latest_ts, .count = count};
+    ring->gap = (struct loss){cause, ring->name, ring->ties.latest_ts, .count = count};
     if (reason) {
         ring->gap_reason = *reason;
         error_prefix(&ring->gap_reason, "near offset %" PRIu64, ring->subbuffer_position);
@@ -210,23 +210,21 @@ json_t *ring_checkpoint(const struct ring *ring)
     const struct subbuffer *subbuffer = &ring->subbuffer;
     json_int_t used = subbuffer->start ? subbuffer->next - subbuffer->start : 0;
 
-    return json_pack("[IIIIIIb]", (json_int_t)(used ? ring->subbuffer_position : ring->position),
-                     used, (json_int_t)subbuffer->time, (json_int_t)ring->latest_ts,
-                     (json_int_t)ring->ties, (json_int_t)ring->reversals, ring->has_marked_loss);
+    return json_pack("[IIIob]", (json_int_t)(used ? ring->subbuffer_position : ring->position),
+                     used, (json_int_t)subbuffer->time, tie_counter_to_json(&ring->ties),
+                     ring->has_marked_loss);
 }
 
 int ring_restore(struct ring *ring, json_t *checkpoint, struct error *err)
 {
-    json_int_t position, used, time, latest_ts, ties, reversals;
+    json_int_t position, used, time;
     int has_marked_loss;
+    json_t *ties;
 
-    if (json_unpack(checkpoint, "[IIIIIIb]", &position, &used, &time, &latest_ts, &ties, &reversals,
-                    &has_marked_loss))
+    if (json_unpack(checkpoint, "[IIIob]", &position, &used, &time, &ties, &has_marked_loss))
         return fail(err, E_INTERNAL, "%s has a malformed checkpoint", ring->name);
     ring->position = position;
-    ring->latest_ts = latest_ts;
-    ring->ties = ties;
-    ring->reversals = reversals;
+    ring->ties = tie_counter_from_json(ties);
     ring->has_marked_loss = has_marked_loss;
     if (used && load_subbuffer(ring, err) < 0)
         return tolerate(ring, err);

@@ -3,6 +3,7 @@
 
 #include "formats/ftrace/dat.h"
 #include "table/loss.h"
+#include "table/tie.h"
 
 /* What the rings of a capture share. */
 struct ring_context {
@@ -32,8 +33,7 @@ struct ring {
     uint64_t subbuffer_position, position; /* in the stream: of this one, and of what follows */
     bool has_marked_loss;
 
-    int64_t latest_ts;
-    uint64_t ties, reversals;
+    struct tie_counter ties;
 
     struct window window;
     struct buffer chunk;
@@ -51,18 +51,11 @@ void ring_close(struct ring *);
 /* Returns 1 with the next event, 0 at the end, or -1. Damage is not an error but a loss. */
 int ring_peek(struct ring *, struct error *);
 
-/*
- * Moves past the peeked event, whose payload lasts until the next peek. Returns its tie: its rank
- * among events of that time. One that goes back in time gets a tie that no other event has.
- */
+/* Moves past the peeked event, whose payload lasts until the next peek. Returns its tie. */
 static inline uint64_t ring_take(struct ring *ring)
 {
     subbuffer_pass(&ring->subbuffer, &ring->event);
-    if (ring->ts < ring->latest_ts)
-        return UINT32_MAX + ++ring->reversals;
-    ring->ties = ring->ts == ring->latest_ts ? ring->ties + 1 : 0;
-    ring->latest_ts = ring->ts;
-    return ring->ties;
+    return tie_next(&ring->ties, ring->ts);
 }
 
 /* The place before the next event, in a ring that is not compressed. */

@@ -48,9 +48,10 @@ static void parse_kallsyms(struct symbols *symbols)
 
     symbols->has_table = true;
     while (r.left) {
-        if (!parse_symbol(read_line(&r), &symbol) || symbol.address == previous)
+        if (!parse_symbol(read_line(&r), &symbol) ||
+            (symbol.address == previous && !symbols->prefers_last_alias))
             continue;
-        in_order &= symbol.address > previous;
+        in_order &= symbol.address >= previous;
         previous = symbol.address;
         *array_push(&symbols->table) = symbol;
     }

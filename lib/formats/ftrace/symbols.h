@@ -11,6 +11,7 @@ struct symbol {
 /* Start with the two texts, which must outlast this. Each is parsed when it is first needed. */
 struct symbols {
     struct span kallsyms, printk_formats;
+    bool prefers_last_alias; /* as perf does; the kernel prefers the first */
 
     bool has_table, has_strings;
     ARRAY(struct symbol) table;

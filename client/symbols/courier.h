@@ -1,0 +1,20 @@
+/* Sends sets of symbols that the server lacks. It works on a thread, so that no recording waits for
+ * it. */
+#pragma once
+
+#include "client/remote.h"
+#include "symbols/elf_file.h"
+
+struct courier;
+
+struct courier *courier_new(const struct remote *);
+
+/* Takes the file. Its separate debug file is looked for beside `path`. */
+void courier_send_binary(struct courier *, const struct symbol_key *, struct elf_file *,
+                         const char *path);
+
+/* Takes the text: kallsyms, or a JIT map. */
+void courier_send_text(struct courier *, const struct symbol_key *, struct buffer *);
+
+/* Waits until all are durable or one has failed, and frees the courier. */
+int courier_finish(struct courier *, struct error *);

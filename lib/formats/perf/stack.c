@@ -1,0 +1,103 @@
+#include "formats/perf/stack.h"
+
+#include "symbols/unwind.h"
+#include "table/stack_json.h"
+
+/* In a call chain, these say whose addresses follow. */
+#define FIRST_CONTEXT ((uint64_t)-4095)
+
+struct process {
+    struct machine *machine;
+    int32_t pid;
+};
+
+void stack_maker_clear(struct stack_maker *maker)
+{
+    buffer_free(&maker->frames);
+    buffer_free(&maker->json);
+}
+
+static enum cpu_mode mode_of_context(uint64_t context)
+{
+    return context == (uint64_t)-128   ? MODE_KERNEL
+           : context == (uint64_t)-512 ? MODE_USER
+                                       : MODE_UNKNOWN;
+}
+
+static void add_frame(struct stack_maker *maker, uint64_t address, const struct frame_name *name)
+{
+    put_uint(&maker->frames, address, 8, ORDER_NATIVE);
+    put_uint(&maker->frames, (uintptr_t)name, 8, ORDER_NATIVE);
+}
+
+static struct binary *locate(void *context, uint64_t address, uint64_t *linked)
+{
+    const struct process *process = context;
+    const struct region *region = machine_region(process->machine, process->pid, address);
+
+    return region ? machine_locate(process->machine, region, address, linked) : NULL;
+}
+
+static void add_unwound(struct stack_maker *maker, const struct attr *attr,
+                        const struct sample *sample)
+{
+    const char *arch = json_string_at(maker->machine->file->recorder, "arch");
+    struct process process = {maker->machine, sample->pid};
+    struct stack_snapshot snapshot = {arch ? arch : "",
+                                      attr->order,
+                                      sample->user_word_size,
+                                      attr->user_registers,
+                                      sample->user_registers,
+                                      sample->user_stack,
+                                      locate,
+                                      &process};
+    uint64_t addresses[UNWIND_MAX_FRAMES];
+
+    for (size_t i = 0, count = unwind(&snapshot, addresses); i < count; i++)
+        add_frame(
+            maker, addresses[i],
+            machine_name_address(maker->machine, MODE_USER, sample->pid, addresses[i] - (i > 0)));
+}
+
+static const struct text *spell_out(struct stack_maker *maker, struct text_pool *texts)
+{
+    maker->json.size = 0;
+    for (struct reader r = reader_over(buffer_span(&maker->frames), ORDER_NATIVE); r.left;) {
+        uint64_t address = read_u64(&r);
+        const struct frame_name *name = (const void *)(uintptr_t)read_u64(&r);
+
+        put_stack_frame(&maker->json, address, name->symbol, name->module, name->offset);
+    }
+    return stack_finish(&maker->json, texts);
+}
+
+/* Stacks repeat, so each is spelled out once for a row group. */
+const struct text *stack_make(struct stack_maker *maker, const struct attr *attr,
+                              const struct sample *sample, enum cpu_mode mode,
+                              struct text_pool *texts)
+{
+    struct reader r = reader_over(
+        attr_samples(attr, SAMPLE_CALLCHAIN) ? sample->callchain : span_of("", 0), attr->order);
+    bool has_user_frames = false;
+
+    maker->frames.size = 0;
+    while (r.left) {
+        uint64_t address = read_u64(&r);
+
+        if (address >= FIRST_CONTEXT) {
+            mode = mode_of_context(address);
+            continue;
+        }
+        add_frame(maker, address, machine_name_address(maker->machine, mode, sample->pid, address));
+        has_user_frames |= mode == MODE_USER;
+    }
+    if (!has_user_frames && attr_samples(attr, SAMPLE_REGS_USER) &&
+        attr_samples(attr, SAMPLE_STACK_USER))
+        add_unwound(maker, attr, sample);
+    uint32_t number = text_intern(texts, buffer_span(&maker->frames))->number;
+    const struct text *stack = map_get(&texts->derived, number);
+
+    if (!stack)
+        map_put(&texts->derived, number, stack = spell_out(maker, texts));
+    return stack;
+}

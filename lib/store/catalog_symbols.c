@@ -1,0 +1,35 @@
+/* The catalog's record of symbols, and of which traces were decoded with how many of them. */
+#include "store/catalog_parts.h"
+
+json_t *catalog_find_symbols(struct catalog *catalog, const char *key)
+{
+    return database_json(catalog->database,
+                         "SELECT json_group_array(id) FROM traces WHERE symbols = ? AND closed",
+                         "s", key);
+}
+
+void catalog_add_symbol_uses(struct catalog *catalog, uint64_t trace, json_t *uses)
+{
+    const char *key;
+    json_t *count;
+
+    json_object_foreach (uses, key, count)
+        database_run(catalog->database, "INSERT OR IGNORE INTO symbol_uses VALUES (?, ?, ?)", "sii",
+                     key, trace, (int64_t)json_integer_value(count));
+}
+
+void catalog_apply_new_symbols(struct catalog *catalog, uint64_t id)
+{
+    json_t *stale = database_json(
+        catalog->database,
+        "SELECT json_group_array(DISTINCT trace) FROM symbol_uses AS use"
+        " WHERE (trace = ?1 OR symbols = (SELECT symbols FROM traces WHERE id = ?1))"
+        " AND found < (SELECT count(*) FROM traces WHERE symbols = use.symbols AND closed)",
+        "i", id);
+    size_t index;
+    json_t *trace;
+
+    json_array_foreach (stale, index, trace)
+        catalog_drop_parts(catalog, json_integer_value(trace));
+    json_decref(stale);
+}
