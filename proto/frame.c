@@ -5,7 +5,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { COMPRESSION_LEVEL = -1 }; /* a tenth faster than level 1 each way, for 5% more bytes */
+enum { COMPRESSION_LEVEL = -2 }; /* up to a quarter faster than level 1, for 10 to 20% more bytes */
 enum { HEADER_CHECKSUM_AT = 8, HEADER_CHECKED_FROM = 12 };
 
 /* Covers the magic, version, kind and length too: they are the seed. */

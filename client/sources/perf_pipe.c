@@ -74,7 +74,8 @@ int perf_pipe_step(struct perf_pipe *pipe, int other_fd, struct error *err)
         return -1;
     if (poll(watched, 1, 0) > 0) {
         size_t room = FRAME_USUAL_PLAIN_SIZE - (pipe->stream.size - pipe->sent);
-        ssize_t got = TEMP_FAILURE_RETRY(read(pipe->fd, buffer_reserve(&pipe->recent, room), room));
+        ssize_t got = TEMP_FAILURE_RETRY(
+            read(pipe->fd, buffer_reserve(&pipe->recent, FRAME_USUAL_PLAIN_SIZE), room));
 
         if (got < 0)
             return fail_errno(err, "reading");

@@ -3,7 +3,7 @@
 #include "base/pipeline.h"
 
 /* A file's rings are read side by side, so there may be a wanted frame ahead of each. */
-enum { FRAMES_AHEAD = 3, MAX_FETCHES = 64, WORTHWHILE_BYTES = 64 << 10 };
+enum { FRAMES_AHEAD = 7, MAX_FETCHES = 64, WORTHWHILE_BYTES = 64 << 10 };
 
 struct fetch {
     const struct frame_place *place; /* or NULL if the entry is free */

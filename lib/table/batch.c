@@ -110,6 +110,16 @@ static void add_cells(struct batch_column *column, const uint64_t *cells, size_t
         codes[row] = code_of(column, cells[row * stride]);
 }
 
+/* Lists are stored row by row, so there is nothing to gain from finding equal ones. */
+static void add_lists(struct batch_column *column, const uint64_t *cells, size_t stride,
+                      size_t count, uint16_t *restrict codes)
+{
+    for (size_t row = 0; row < count; row++) {
+        codes[row] = column->cells.count;
+        *array_push(&column->cells) = cells[row * stride];
+    }
+}
+
 void batch_add_rows(struct batch *batch, const uint64_t *rows, size_t count)
 {
     size_t width = batch->schema->columns.count, first = batch->group.rows;
@@ -121,7 +131,8 @@ void batch_add_rows(struct batch *batch, const uint64_t *rows, size_t count)
     for (size_t row = 0; row < count; row++)
         batch->columns[COLUMN_TS].cells.items[first + row] = rows[row * width + COLUMN_TS];
     for (size_t i = COLUMN_TS + 1; i < width; i++)
-        add_cells(&batch->columns[i], rows + i, width, count, batch->columns[i].codes + first);
+        (batch->schema->columns.items[i].list ? add_lists : add_cells)(
+            &batch->columns[i], rows + i, width, count, batch->columns[i].codes + first);
     batch->columns[COLUMN_TS].cells.count = batch->group.rows += count;
 }
 

@@ -4,7 +4,8 @@
 #include "table/delta.h"
 #include "table/thrift.h"
 
-enum { COMPRESSION_LEVEL = 1 };
+/* The items of lists are not coded, so their pages are many times larger than the others. */
+enum { COMPRESSION_LEVEL = 1, LIST_COMPRESSION_LEVEL = -2 };
 
 struct chunk_encoder {
     ZSTD_CCtx *compressor;
@@ -20,10 +21,8 @@ struct chunk_encoder *chunk_encoder_new(bool compress)
 
     encoder->page = encoder->compressed = encoder->levels = (struct buffer){0};
     encoder->compressor = compress ? allocated(ZSTD_createCCtx()) : NULL;
-    if (compress) {
-        ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    if (compress)
         ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_checksumFlag, 1);
-    }
     return encoder;
 }
 
@@ -229,6 +228,9 @@ struct chunk chunk_encode(struct chunk_encoder *encoder, const struct column *co
 {
     struct chunk chunk = {.offset = out->size, .value_count = rows};
 
+    if (encoder->compressor)
+        ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_compressionLevel,
+                               column->list ? LIST_COMPRESSION_LEVEL : COMPRESSION_LEVEL);
     if (column->list) {
         encode_lists(encoder, cell_for_each_row(encoder, vector, rows), rows, &chunk);
     } else if (column->optional || column_holds_pointers(column) || vector.cell_count <= rows / 2) {

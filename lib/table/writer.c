@@ -1,10 +1,14 @@
 #include "table/writer.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include "base/pipeline.h"
 #include "table/batch.h"
 
 enum {
     BLOCK_ROWS = 64,
+    ENCODER_NICENESS = 10,
     BATCH_MAX_BYTES = 8 << 20,
     ALL_BATCHES_MAX_BYTES = 32 << 20,
     FILE_MAX_BYTES = 16 << 20,
@@ -42,8 +46,11 @@ static void encode_batch(void *batch, unsigned thread, void *context)
 {
     struct table_writer *writer = context;
 
-    if (!writer->encoders[thread])
+    if (!writer->encoders[thread]) {
         writer->encoders[thread] = chunk_encoder_new(writer->compress);
+        if (thread) /* it gives way to the thread that reads ahead, which the decoder waits for */
+            setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, 0) + ENCODER_NICENESS);
+    }
     batch_encode(batch, writer->encoders[thread]);
 }
 

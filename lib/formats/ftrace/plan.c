@@ -226,14 +226,20 @@ static const struct text *make_list(struct plan *plan, const struct field *field
                                     struct span payload, struct text_pool *texts)
 {
     enum byte_order order = plan->kernel->order;
-    struct span bytes = plan->type->role == ROLE_STACK && field == plan->type->list
-                            ? stack_addresses(plan->kernel, plan->type, payload)
-                            : field_bytes(field, payload, order);
+    bool is_stack = plan->type->role == ROLE_STACK && field == plan->type->list;
+    struct span bytes = is_stack ? stack_addresses(plan->kernel, plan->type, payload)
+                                 : field_bytes(field, payload, order);
 
-    plan->scratch.size = 0;
-    for (size_t i = 0, count = bytes.size / field->item_size; i < count; i++)
-        put_uint(&plan->scratch, field_item(field, bytes, i, order), 8, ORDER_NATIVE);
-    return text_intern(texts, buffer_span(&plan->scratch));
+    if (field->item_size != 8 || order != ORDER_NATIVE) {
+        plan->scratch.size = 0;
+        for (size_t i = 0, count = bytes.size / field->item_size; i < count; i++)
+            put_uint(&plan->scratch, field_item(field, bytes, i, order), 8, ORDER_NATIVE);
+        bytes = buffer_span(&plan->scratch);
+    }
+    bytes.size -= bytes.size % 8;
+
+    /* make_stack() knows a stack by its number in the pool. */
+    return is_stack ? text_intern(texts, bytes) : text_new(&texts->arena, bytes);
 }
 
 /* Stacks repeat, so each is spelled out once for a row group. */

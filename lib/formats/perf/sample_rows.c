@@ -209,7 +209,7 @@ static uint64_t make_list(struct perf_decoder *decoder, struct text_pool *texts,
                                          : item,
                      8, ORDER_NATIVE);
     }
-    return cell_of_text(text_intern(texts, buffer_span(&decoder->scratch)));
+    return cell_of_text(text_new(&texts->arena, buffer_span(&decoder->scratch)));
 }
 
 static void fill_lists(struct perf_decoder *decoder, const struct sample_route *route,
