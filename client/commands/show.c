@@ -14,13 +14,19 @@ static void print_properties(json_t *trace)
 
     json_object_foreach (trace, key, value) {
         if (json_is_null(value) || (json_is_object(value) && !json_object_size(value)) ||
-            strcmp(key, "loss") == 0)
+            strcmp(key, "loss") == 0 || strcmp(key, "recorder") == 0)
             continue;
         put_printable(grid_cell(&grid), span_of_string(key));
         if (strcmp(key, "start") == 0 || strcmp(key, "end") == 0)
             put_seconds(grid_cell(&grid), json_integer_value(value));
         else
             grid_add(&grid, value);
+    }
+    json_object_foreach (json_object_get(trace, "recorder"), key, value) {
+        if (!json_is_string(value) && !json_is_integer(value)) /* the rest is for --json */
+            continue;
+        put_printable(grid_cell(&grid), span_of_string(key));
+        grid_add(&grid, value);
     }
     json_array_foreach (json_object_get(trace, "loss"), index, entry) {
         grid_add_words(&grid, "loss");

@@ -2,6 +2,7 @@
 #include "client/api.h"
 #include "client/display.h"
 #include "client/symbols/courier.h"
+#include "proto/trace_id.h"
 
 static int add_file(struct courier *courier, const char *path, json_t *added, struct error *err)
 {
@@ -23,6 +24,17 @@ static int add_file(struct courier *courier, const char *path, json_t *added, st
     return 0;
 }
 
+static int await_indexing(struct api *api, struct error *err)
+{
+    json_t *traces = api_list_traces(api, "state=indexing", INT32_MAX, err), *trace;
+    size_t index;
+
+    json_array_foreach (traces, index, trace)
+        json_decref(api_await_trace(api, trace_id_parse(json_string_at(trace, "id")), err));
+    json_decref(traces);
+    return traces ? 0 : -1;
+}
+
 static int add(struct api *api, struct error *err)
 {
     char **operands = api->arguments->operands;
@@ -37,8 +49,10 @@ static int add(struct api *api, struct error *err)
     for (char **path = operands + 1; *path; path++)
         if (add_file(courier, *path, added, err))
             status = report_error("symbols", err);
-    if (courier_finish(courier, err))
-        status = -1, json_array_clear(added);
+    if (courier_finish(courier, err) || await_indexing(api, err)) {
+        json_array_clear(added);
+        status = -1;
+    }
     json_array_foreach (added, index, entry) {
         if (argument(api->arguments, "json"))
             print_json(api->arguments, entry);

@@ -1,7 +1,11 @@
 #include "query/snapshot.h"
 
+#include <unistd.h>
+
 #include "query/selector.h"
 #include "table/loss.h"
+
+enum { REINDEX_PATIENCE_MS = 10000, REINDEX_POLL_MS = 10 };
 
 struct tail {
     struct snapshot *snapshot;
@@ -102,16 +106,32 @@ static void gather_loss(struct trace_view *view)
                  (struct loss){LOSS_AGENT_DOWN, NULL, view_watermark(view), TIME_UNKNOWN});
 }
 
+/* An upload that was ready, and whose tables are being made again, as new symbols bring about. */
+static bool has_reindexing(const struct snapshot *snapshot)
+{
+    array_each (view, &snapshot->views)
+        if (!view->is_usable && view->trace->state == TRACE_INDEXING && view->trace->generation)
+            return true;
+    return false;
+}
+
 int snapshot_open(struct snapshot *snapshot, struct store *store, struct snapshot_request request,
                   struct error *err)
 {
-    *snapshot = (struct snapshot){.tables = {store}};
-    if (store_begin_snapshot(store, err))
-        return -1;
-    int status = read_catalog(snapshot, request, err);
+    for (int waited_ms = 0;; waited_ms += REINDEX_POLL_MS) {
+        *snapshot = (struct snapshot){.tables = {store}};
+        if (store_begin_snapshot(store, err))
+            return -1;
+        int status = read_catalog(snapshot, request, err);
 
-    if (catalog_end(store->catalog, err) || status)
-        return -1;
+        if (catalog_end(store->catalog, err) || status)
+            return -1;
+        if (!(request.needs & SNAPSHOT_TABLES) || !has_reindexing(snapshot) ||
+            waited_ms >= REINDEX_PATIENCE_MS)
+            break;
+        snapshot_close(snapshot);
+        usleep(1000 * REINDEX_POLL_MS);
+    }
     array_each (view, &snapshot->views) {
         if ((request.needs & SNAPSHOT_TAILS) && view->is_usable && trace_has_tail(view->trace))
             view->is_usable = decode_tail(snapshot, view, &view->why_not) == 0;

@@ -18,12 +18,16 @@ struct machine {
 static const uint8_t x86_64[] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8};
 static const uint8_t x86_32[] = {0, 2, 3, 1, 7, 6, 4, 5, 8};
 
+/* A leaf function there parks general registers in floating-point ones. */
+static const uint8_t s390x[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
+                                16, 18, 20, 22, 17, 19, 21, 23, 24, 26, 28, 30, 25, 27, 29, 31};
+
 static const struct machine machines[] = {
     {"x86_64", 8, 8, 7, COUNT_OF(x86_64), x86_64, UINT64_MAX},
     {"x86_64", 4, 8, 4, COUNT_OF(x86_32), x86_32, UINT32_MAX},
     {"i", 4, 8, 4, COUNT_OF(x86_32), x86_32, UINT32_MAX},
     {"aarch64", 8, 32, 31, 32, NULL, UINT64_MAX >> 16},
-    {"s390x", 8, 33, 15, 16, NULL, UINT64_MAX, true},
+    {"s390x", 8, 33, 15, COUNT_OF(s390x), s390x, UINT64_MAX, true},
 };
 
 struct registers {

@@ -25,6 +25,12 @@ class WholeCaptures(Case):
                 self.assertGreater(len(lines(ours)), 8000)
                 self.assert_same_list(lines(ours), lines(theirs.stdout.replace("mem: CPU", "CPU")))
 
+    def test_a_system_calls_result_has_the_sign_of_a_32_bit_long(self):
+        trace = self.server.upload(fixture("ppc32-mixed-v7-zlib.dat"))["id"]
+        results = {event["fields"]["ret"] for event in self.server.events(trace, type="*:sys_exit*")}
+        self.assertIn(-1236250624, results)
+        self.assertLess(max(results), 2**31)
+
     def test_trace_object_describes_the_recording_machine(self):
         trace = self.server.upload(fixture("ppc32-mixed-v7-zlib.dat"))
         shown = [trace[key] for key in ("state", "format", "byte_order", "word_size", "events", "clock", "loss")]

@@ -164,6 +164,8 @@ static void documented_numbers_are_the_encoders(void **state)
         {"FTRACE_HEADER", CONTENT_FTRACE_HEADER},
         {"FTRACE_RING", CONTENT_FTRACE_RING},
         {"TASK_NAMES", CONTENT_TASK_NAMES},
+        {"PERF_PIPE", CONTENT_PERF_PIPE},
+        {"SYMBOL_LINKS", CONTENT_SYMBOL_LINKS},
     };
 
     for (size_t i = 0; i < COUNT_OF(names); i++)

@@ -96,16 +96,32 @@ static struct span word_at(const char *words, uint64_t index)
     return span_of(words, strcspn(words, " "));
 }
 
+static void put_bit(struct buffer *out, size_t start, unsigned bit, const char *names)
+{
+    struct span name = word_at(names, bit);
+
+    put_string(out, out->size > start ? "|" : "");
+    if (name.size)
+        put_span(out, name);
+    else
+        put_format(out, "%#" PRIx64, UINT64_C(1) << bit);
+}
+
+/* perf goes by rising bit, but for these few of sample_type. */
 static void put_bits(struct buffer *out, uint64_t bits, const char *names)
 {
-    for (size_t start = out->size; bits; bits &= bits - 1) {
-        struct span name = word_at(names, __builtin_ctzll(bits));
+    static const uint8_t order[] = {SAMPLE_IDENTIFIER, SAMPLE_TRANSACTION, SAMPLE_REGS_INTR,
+                                    SAMPLE_DATA_SRC, SAMPLE_WEIGHT};
+    bool is_sample_type = strcmp(names, SAMPLE_BITS) == 0;
+    size_t start = out->size;
 
-        put_string(out, out->size > start ? "|" : "");
-        if (name.size)
-            put_span(out, name);
-        else
-            put_format(out, "%#" PRIx64, bits & -bits);
+    for (unsigned place = 0; place < 64; place++) {
+        unsigned bit = is_sample_type && place - SAMPLE_WEIGHT < COUNT_OF(order)
+                           ? order[place - SAMPLE_WEIGHT]
+                           : place;
+
+        if (bits >> bit & 1)
+            put_bit(out, start, bit, names);
     }
 }
 
