@@ -98,7 +98,7 @@ static void confine(size_t memory_bytes)
 
     /* Row groups come and go by the hundred. Fresh pages for each would cost more than filling
      * them. */
-    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_MMAP_THRESHOLD, 3 << 20);
     mallopt(M_TRIM_THRESHOLD, 256 << 20);
 }
 

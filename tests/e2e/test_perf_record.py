@@ -89,7 +89,7 @@ class Symbols(PerfCase):
                 own = Counter()
                 for _, count, symbol, *_ in self.report("--no-children", "--sort", "symbol"):
                     own[symbol.strip()[4:]] += int(count)
-                inclusive = self.report("--children", "--no-inline", "--sort", "symbol", "--dsos", "shop")
+                inclusive = self.report("--children", "--no-inline", "--sort", "symbol")
                 trace = self.upload()
                 self.program.unlink()
                 self.server.stop()

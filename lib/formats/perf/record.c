@@ -7,6 +7,7 @@ enum { UNPACKED_MAX_BYTES = 256 << 20 };
 void record_reader_clear(struct record_reader *reader)
 {
     buffer_free(&reader->window.loaded);
+    buffer_free(&reader->joined);
     buffer_free(&reader->unpacked);
     ZSTD_freeDCtx(reader->decompressor);
 }
@@ -57,6 +58,28 @@ static int unpack(struct record_reader *reader, const struct perf_record *record
     return 0;
 }
 
+/* Only a record that lies across pieces of the stream is copied, and not the pieces. */
+static int parse_across(struct record_reader *reader, uint64_t left, struct perf_record *record,
+                        struct error *err)
+{
+    const struct window *window = &reader->window;
+    struct buffer *joined = &reader->joined;
+    int size = 0;
+
+    for (joined->size = 0; !size && joined->size < left;
+         size = parse(reader, buffer_span(joined), record, err)) {
+        uint64_t position = reader->position + joined->size;
+        struct span first;
+
+        if (window_read(&reader->window, position, 1, &first, err))
+            return -1;
+        uint64_t loaded = window->start + window->loaded.size - position;
+
+        put_bytes(joined, first.bytes, MIN(MIN(loaded, left - joined->size), KIB));
+    }
+    return size;
+}
+
 static int next_stored(struct record_reader *reader, struct perf_record *record, struct error *err)
 {
     const struct window *window = &reader->window;
@@ -69,9 +92,7 @@ static int next_stored(struct record_reader *reader, struct perf_record *record,
     int size = parse(reader, bytes, record, err);
 
     if (size == 0) {
-        if (window_read(&reader->window, reader->position, MIN(left, UINT16_MAX), &bytes, err))
-            return -1;
-        size = parse(reader, bytes, record, err);
+        size = parse_across(reader, left, record, err);
     }
     if (size <= 0)
         return size;

@@ -79,6 +79,8 @@ struct record_reader {
     enum byte_order order;
     uint64_t position, end;
 
+    struct buffer joined;
+
     bool has_compressed;
     ZSTD_DCtx *decompressor;
     struct buffer unpacked;

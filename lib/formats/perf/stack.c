@@ -11,6 +11,12 @@ struct process {
     int32_t pid;
 };
 
+/* A stack is known by the bytes of a list of these. */
+struct named_frame {
+    uint64_t address;
+    const struct frame_name *name;
+} __attribute__((packed));
+
 void stack_maker_clear(struct stack_maker *maker)
 {
     buffer_free(&maker->frames);
@@ -26,8 +32,7 @@ static enum cpu_mode mode_of_context(uint64_t context)
 
 static void add_frame(struct stack_maker *maker, uint64_t address, const struct frame_name *name)
 {
-    put_uint(&maker->frames, address, 8, ORDER_NATIVE);
-    put_uint(&maker->frames, (uintptr_t)name, 8, ORDER_NATIVE);
+    put_bytes(&maker->frames, &(struct named_frame){address, name}, sizeof(struct named_frame));
 }
 
 static struct binary *locate(void *context, uint64_t address, uint64_t *linked)
@@ -61,12 +66,13 @@ static void add_unwound(struct stack_maker *maker, const struct attr *attr,
 
 static const struct text *spell_out(struct stack_maker *maker, struct text_pool *texts)
 {
-    maker->json.size = 0;
-    for (struct reader r = reader_over(buffer_span(&maker->frames), ORDER_NATIVE); r.left;) {
-        uint64_t address = read_u64(&r);
-        const struct frame_name *name = (const void *)(uintptr_t)read_u64(&r);
+    const struct named_frame *frames = (const void *)maker->frames.bytes;
 
-        put_stack_frame(&maker->json, address, name->symbol, name->module, name->offset);
+    maker->json.size = 0;
+    for (size_t i = 0; i < maker->frames.size / sizeof *frames; i++) {
+        const struct frame_name *name = frames[i].name;
+
+        put_stack_frame(&maker->json, frames[i].address, name->symbol, name->module, name->offset);
     }
     return stack_finish(&maker->json, texts);
 }
