@@ -177,15 +177,21 @@ static int exchange_frames(struct uplink *uplink, struct error *err)
     return sent < 0 ? -1 : 0;
 }
 
-static void start_link(struct uplink *uplink)
+static void greet(struct uplink *uplink)
 {
-    uplink->link = link_new(uplink->remote);
     uplink->is_open = false;
-    uplink->acknowledged = 1;
-    uplink->sent = uplink->durable;
+    uplink->acknowledged++;
     uplink->greeting.size = 0;
     frame_encode_json((struct frame){FRAME_OPEN, uplink->trace}, uplink->description,
                       &uplink->greeting);
+}
+
+static void start_link(struct uplink *uplink)
+{
+    uplink->link = link_new(uplink->remote);
+    uplink->acknowledged = 0;
+    uplink->sent = uplink->durable;
+    greet(uplink);
 }
 
 /* Returns -1 if trying again would not help. */
@@ -239,20 +245,37 @@ int uplink_drain(struct uplink *uplink, size_t size_bytes, struct error *err)
     return 0;
 }
 
+int uplink_reopen(struct uplink *uplink, json_t *description, struct error *err)
+{
+    int patience_ms = uplink->opened ? UPLINK_PATIENCE_MS : FIRST_PATIENCE_MS;
+
+    json_decref(uplink->description);
+    json_decref(uplink->opened);
+    uplink->description = json_incref(description);
+    uplink->opened = NULL;
+    uplink->trace = 0;
+    if (uplink->acknowledged >= MAX_TRACES_OF_CONNECTION) { /* each took a frame at least */
+        link_free(uplink->link);
+        uplink->link = NULL;
+    }
+    if (uplink->link)
+        greet(uplink);
+    while (!uplink->opened)
+        if (poll_patiently(uplink, patience_ms, err))
+            return -1;
+    return 0;
+}
+
 struct uplink *uplink_open(const struct remote *remote, json_t *description, struct error *err)
 {
     struct uplink *uplink = allocate(1, sizeof *uplink);
 
     signal(SIGPIPE, SIG_IGN);
     uplink->remote = remote;
-    uplink->description = json_incref(description);
-    while (!uplink->opened) {
-        if (poll_patiently(uplink, FIRST_PATIENCE_MS, err)) {
-            uplink_free(uplink);
-            return NULL;
-        }
-    }
-    return uplink;
+    if (uplink_reopen(uplink, description, err) == 0)
+        return uplink;
+    uplink_free(uplink);
+    return NULL;
 }
 
 /* The key is random: it only lets a first OPEN be repeated if its answer is lost. */

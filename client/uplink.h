@@ -19,6 +19,9 @@ struct uplink *uplink_open(const struct remote *, json_t *description, struct er
 struct uplink *uplink_open_live(const struct remote *, json_t *description, struct error *);
 void uplink_free(struct uplink *);
 
+/* Goes on to another trace on the same connection. There must be no backlog. */
+int uplink_reopen(struct uplink *, json_t *description, struct error *);
+
 uint64_t uplink_trace(const struct uplink *);
 
 /* The payload of OPENED: what the server had when the trace was first opened. */

@@ -15,6 +15,7 @@ enum {
     FRAME_MAX_NAME_SIZE = 255,
     FRAME_MAX_PLAIN_SIZE = 4 << 20,
     FRAME_USUAL_PLAIN_SIZE = 256 << 10,
+    MAX_TRACES_OF_CONNECTION = 1024,
 };
 
 enum frame_kind {

@@ -7,7 +7,7 @@
 #include "server/indexer.h"
 #include "server/janitor.h"
 
-enum { PENDING_MAX_BYTES = 8 << 20, MAX_STREAMS = 8192, MAX_TRACES_OF_SENDER = 1024 };
+enum { PENDING_MAX_BYTES = 8 << 20, MAX_STREAMS = 8192 };
 
 struct open_stream {
     struct stream_label label;
@@ -322,8 +322,8 @@ static struct open_trace *find_trace(struct ingest *ingest, uint64_t id, json_t 
 
 json_t *sender_open(struct sender *sender, uint64_t *id, json_t *description, struct error *err)
 {
-    if (sender->traces.count == MAX_TRACES_OF_SENDER) {
-        error_set(err, E_LIMIT, "a connection is limited to %d traces", MAX_TRACES_OF_SENDER);
+    if (sender->traces.count == MAX_TRACES_OF_CONNECTION) {
+        error_set(err, E_LIMIT, "a connection is limited to %d traces", MAX_TRACES_OF_CONNECTION);
         return NULL;
     }
     struct open_trace *trace = find_trace(sender->ingest, *id, description, err);

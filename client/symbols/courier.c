@@ -20,6 +20,7 @@ struct parcel {
 
 struct courier {
     const struct remote *remote;
+    struct uplink *uplink; /* once there has been something to send */
     pthread_t thread;
     struct parcel ring[MAX_WAITING]; /* one without a key ends the thread */
     size_t added;
@@ -29,7 +30,7 @@ struct courier {
 };
 
 /* The OPEN's key tells a better or longer version of a set from the one that the server has. */
-static int deliver(const struct remote *remote, struct parcel *parcel, struct error *err)
+static int deliver(struct courier *courier, struct parcel *parcel, struct error *err)
 {
     struct elf_file debug = {0};
     char grades[3] = "";
@@ -41,17 +42,18 @@ static int deliver(const struct remote *remote, struct parcel *parcel, struct er
     json_t *description = json_pack(
         "{ss so}", "symbols", parcel->key.text, "key",
         json_sprintf("symbols:%s:%s:%zu", parcel->key.text, grades, parcel->content.size));
-    struct uplink *uplink = uplink_open(remote, description, err);
-    int status = uplink ? 0 : -1;
+    int status = courier->uplink ? uplink_reopen(courier->uplink, description, err)
+                 : (courier->uplink = uplink_open(courier->remote, description, err)) ? 0
+                                                                                      : -1;
+    struct uplink *uplink = courier->uplink;
 
-    if (uplink && !json_is_true(json_object_get(uplink_opened(uplink), "closed"))) {
+    if (!status && !json_is_true(json_object_get(uplink_opened(uplink), "closed"))) {
         if (parcel->file.elf)
             elf_file_extract(&parcel->file, &debug, &parcel->content);
         uplink_put_stream(uplink, (struct stream_label){FILE_STREAM, CONTENT_FILE}, &(uint64_t){0},
                           buffer_span(&parcel->content));
         status = uplink_close(uplink, err);
     }
-    uplink_free(uplink);
     json_decref(description);
     elf_file_close(&debug);
     return status;
@@ -67,7 +69,7 @@ static void *work(void *context)
         TEMP_FAILURE_RETRY(sem_wait(&courier->filled));
         if (!*parcel->key.text)
             return NULL;
-        courier->failed = courier->failed || deliver(courier->remote, parcel, &courier->failure);
+        courier->failed = courier->failed || deliver(courier, parcel, &courier->failure);
         elf_file_close(&parcel->file);
         buffer_free(&parcel->content);
         free(parcel->path);
@@ -112,6 +114,7 @@ int courier_finish(struct courier *courier, struct error *err)
     int status =
         courier->failed ? (*err = courier->failure, fail_within(err, "sending symbols")) : 0;
 
+    uplink_free(courier->uplink);
     sem_destroy(&courier->filled);
     sem_destroy(&courier->vacant);
     free(courier);
