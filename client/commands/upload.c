@@ -29,8 +29,9 @@ static void note_failure(struct uploads *uploads, const char *path, struct error
     uploads->exit_status = report_error("upload", err);
 }
 
-/* Returns whether it was one to send. */
-static bool send_path(struct uploads *uploads, const char *path, enum file_choice choice)
+/* Sends the archive if there is one, and else the file. Returns whether it was one to send. */
+static bool send_path(struct uploads *uploads, const char *path, enum file_choice choice,
+                      struct tar *tar)
 {
     struct error err;
     struct sent sent = {0};
@@ -38,7 +39,9 @@ static bool send_path(struct uploads *uploads, const char *path, enum file_choic
         uploads->api->arguments, strcmp(path, "-") == 0 ? "stdin" : basename(path), &err);
     struct file_order order = {&uploads->api->remote, choice, description,
                                argument(uploads->api->arguments, "kallsyms")};
-    int status = description ? file_send(&order, path, &sent.trace, &sent.size_bytes, &err) : -1;
+    int status = !description ? -1
+                 : tar        ? file_send_tar(&order, tar, &sent.trace, &sent.size_bytes, &err)
+                              : file_send(&order, path, &sent.trace, &sent.size_bytes, &err);
 
     if (status < 0)
         note_failure(uploads, path, &err);
@@ -59,18 +62,24 @@ static void send_directory(struct uploads *uploads, char *path)
 {
     FTS *walk = allocated(
         fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name));
+    struct tars tars = {0};
     bool has_any = false;
     struct error err;
 
     for (FTSENT *entry; !uploads->is_hopeless && (entry = fts_read(walk));) {
+        if (tars_visit(&tars, entry))
+            continue;
         if (entry->fts_info == FTS_F) {
-            has_any |= send_path(uploads, entry->fts_path, FILE_IF_CAPTURE);
+            has_any |= send_path(uploads, entry->fts_path, FILE_IF_CAPTURE, NULL);
         } else if (entry->fts_errno) {
             error_set(&err, E_IO, "%s", strerror(entry->fts_errno));
             note_failure(uploads, entry->fts_path, &err);
         }
     }
     fts_close(walk);
+    array_each (tar, &tars)
+        has_any |= uploads->is_hopeless || send_path(uploads, (*tar)->root, FILE_AS_IT_IS, *tar);
+    tars_clear(&tars);
     if (!has_any)
         note_failure(uploads, path,
                      &(struct error){E_NOT_FOUND, "there is no capture in the directory"});
@@ -103,7 +112,7 @@ static int upload(struct api *api, struct error *err)
         if (stat(*path, &file) == 0 && S_ISDIR(file.st_mode))
             send_directory(&uploads, *path);
         else
-            send_path(&uploads, *path, FILE_AS_IT_IS);
+            send_path(&uploads, *path, FILE_AS_IT_IS, NULL);
     }
     array_each (sent, &uploads.sent) {
         if (!uploads.is_hopeless)
@@ -120,6 +129,7 @@ const struct command upload_command = {
     .summary = "Send captures, and return when they can be queried",
     .details =
         "A capture is a trace.dat or perf.data, perhaps in gzip or zstd; - is standard input.\n"
+        "An LTTng or CTF trace is a directory, or a tar archive of one.\n"
         "With a perf.data go the symbols that this machine has for it.\n"
         "From a directory it takes only captures, and follows no links.\n"
         "Running the same command again resumes an upload, and never makes a second trace.\n",

@@ -11,6 +11,7 @@
 #include "client/progress.h"
 #include "client/sources/perf_pipe.h"
 #include "client/symbols/survey.h"
+#include "formats/members.h"
 #include "formats/perf/perf.h"
 #include "pack/packer.h"
 
@@ -25,6 +26,7 @@ struct source {
     uint64_t read_bytes;
     uint8_t head[PERF_PIPE_HEADER_SIZE]; /* read early, to learn what it is */
     size_t head_size;
+    struct tar *tar; /* in place of the descriptor, or NULL */
 };
 
 static ssize_t read_source(void *context, void *bytes, size_t size, struct error *err)
@@ -35,10 +37,12 @@ static ssize_t read_source(void *context, void *bytes, size_t size, struct error
 
     if (got)
         memcpy(bytes, source->head + source->read_bytes, got);
-    else
-        got = TEMP_FAILURE_RETRY(read(source->fd, bytes, size));
+    else if (source->tar)
+        got = tar_read(source->tar, bytes, size, err);
+    else if ((got = TEMP_FAILURE_RETRY(read(source->fd, bytes, size))) < 0)
+        return fail_errno(err, "reading");
     source->read_bytes += MAX(got, 0);
-    return got < 0 ? fail_errno(err, "reading") : got;
+    return got;
 }
 
 /* The same for the same version of the same file, sent with the same description. */
@@ -145,8 +149,8 @@ static int send_whole(struct source *source, uint64_t *trace, struct error *err)
     struct span start;
     int status = packer_peek(packer, &start, err);
 
-    if (order->choice == FILE_IF_CAPTURE &&
-        (status ? !source->read_bytes && err->code == E_INVALID : !format_of_file(start))) {
+    if (order->choice == FILE_IF_CAPTURE && (status ? !source->read_bytes && err->code == E_INVALID
+                                                    : !format_of_file(start) || is_tar(start))) {
         status = 0;
     } else if (!status) {
         json_object_set_new(order->description, "key", make_key(source, order->description));
@@ -223,4 +227,18 @@ int file_send(const struct file_order *order, const char *path, uint64_t *trace,
     *size_bytes = source.read_bytes;
     close(source.fd);
     return status;
+}
+
+int file_send_tar(const struct file_order *order, struct tar *tar, uint64_t *trace,
+                  uint64_t *size_bytes, struct error *err)
+{
+    struct source source = {order,
+                            tar->root,
+                            -1,
+                            true,
+                            {.st_ino = tar->fingerprint, .st_size = (off_t)tar->size_bytes},
+                            .tar = tar};
+
+    *size_bytes = tar->size_bytes;
+    return send_whole(&source, trace, err);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/remote.h"
+#include "client/sources/tar.h"
 
 enum file_choice { FILE_AS_IT_IS, FILE_IF_CAPTURE };
 
@@ -18,3 +19,5 @@ struct file_order {
  */
 int file_send(const struct file_order *, const char *path, uint64_t *trace, uint64_t *size_bytes,
               struct error *);
+int file_send_tar(const struct file_order *, struct tar *, uint64_t *trace, uint64_t *size_bytes,
+                  struct error *);

@@ -1,5 +1,7 @@
 #include "base/json.h"
 
+#include <math.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -142,4 +144,12 @@ void put_json_string(struct buffer *out, struct span text)
     }
     *next++ = '"';
     out->size += next - start;
+}
+
+void put_json_real(struct buffer *out, double real)
+{
+    if (isfinite(real))
+        put_format(out, "%.17g", real);
+    else
+        put_string(out, isnan(real) ? "\"NaN\"" : real < 0 ? "\"-Infinity\"" : "\"Infinity\"");
 }

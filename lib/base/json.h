@@ -30,3 +30,6 @@ void put_json(struct buffer *, const json_t *, bool quote_integers);
 
 /* Appends valid UTF-8 as a quoted string. */
 void put_json_string(struct buffer *, struct span);
+
+/* JSON has no "NaN", "Infinity" or "-Infinity", so those are strings. */
+void put_json_real(struct buffer *, double);

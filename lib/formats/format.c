@@ -1,9 +1,11 @@
 #include "formats/format.h"
 
+#include "formats/ctf/ctf.h"
 #include "formats/ftrace/ftrace.h"
+#include "formats/ltt/ltt.h"
 #include "formats/perf/perf.h"
 
-static const struct format *const formats[] = {&ftrace_format, &perf_format};
+static const struct format *const formats[] = {&ftrace_format, &perf_format, &ctf_format};
 
 /* Files that people send by mistake. */
 static const struct {
@@ -19,7 +21,6 @@ static const struct {
      "compressed with xz, where gzip or zstd would do"},
     {0, "BZh", "compressed with bzip2, where gzip or zstd would do"},
     {0, "PK\3\4", "a zip archive"},
-    {257, "ustar", "a tar archive"},
 };
 
 const struct format *format_of_file(struct span start)
@@ -51,7 +52,8 @@ static const struct format *format_of_stream(const struct stream *file, struct e
 
     if (!window_read(&window, 0, FORMAT_PROBE_BYTES, &start, err) &&
         !(format = format_of_file(start)))
-        error_set(err, E_BAD_CAPTURE, "the file is %s: Tracewell reads trace.dat and perf.data",
+        error_set(err, E_BAD_CAPTURE,
+                  "the file is %s: Tracewell reads trace.dat, perf.data and LTTng traces in tar",
                   describe_other(start));
     buffer_free(&window.loaded);
     return format;
@@ -61,8 +63,10 @@ const struct format *format_of_capture(const struct capture *capture, struct err
 {
     const struct stream *file = capture_find(capture, CONTENT_FILE);
 
+    const struct format *format = file ? format_of_stream(file, err) : NULL;
+
     if (file)
-        return format_of_stream(file, err);
+        return format == &ctf_format && ltt_is_in(capture) ? &ltt_format : format;
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (capture_find(capture, formats[i]->live_header))
             return formats[i];

@@ -7,6 +7,8 @@ bool filter_accepts(const struct filter *comparison, enum value_kind kind, bool 
 {
     if (kind >= VALUE_TEXT)
         return comparison->test != TEST_BITS;
+    if (kind == VALUE_REAL ? comparison->test == TEST_BITS : comparison->number.kind == VALUE_REAL)
+        return false;
     return kind && !is_list && comparison->number.kind && comparison->test != TEST_GLOB;
 }
 
@@ -21,6 +23,8 @@ static bool holds(const struct filter *comparison, struct value value)
 
     if (value.kind >= VALUE_TEXT)
         order = value_compare(value, comparison->text);
+    else if (value.kind == VALUE_REAL)
+        order = value_compare(value, comparison->number);
     else if (value_is_negative(value) != value_is_negative(comparison->number))
         order = value_is_negative(value) ? -1 : 1;
     else

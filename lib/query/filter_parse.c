@@ -59,9 +59,13 @@ static struct value parse_number(const char *text)
     errno = 0;
     uint64_t bits = is_negative ? (uint64_t)strtoll(text, &end, 0) : strtoull(text, &end, 0);
 
-    if (!isdigit((unsigned char)text[is_negative]) || *end || errno)
+    if (!isdigit((unsigned char)text[is_negative]))
         return (struct value){VALUE_NULL};
-    return (struct value){is_negative ? VALUE_INT : VALUE_UINT, false, bits};
+    if (!*end && !errno)
+        return (struct value){is_negative ? VALUE_INT : VALUE_UINT, false, bits};
+    double real = strtod(text, &end);
+
+    return *end ? (struct value){VALUE_NULL} : value_of_real(real);
 }
 
 /* A quoted string, in which a backslash escapes only the quote and itself, or a bare word. */

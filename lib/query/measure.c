@@ -9,6 +9,8 @@ bool function_accepts(enum function function, enum value_kind kind, bool is_list
 {
     if (function <= FUNCTION_MAX)
         return kind;
+    if (kind == VALUE_REAL)
+        return function == FUNCTION_SUM || function == FUNCTION_AVG;
     return kind_is_integer(kind) && !is_list &&
            (kind != VALUE_TIME || function == FUNCTION_PERCENTILE);
 }
@@ -43,7 +45,11 @@ static void add_value(struct measure *measure, uint32_t group, struct value valu
         break;
     case FUNCTION_SUM:
     case FUNCTION_AVG:
-        wide_add(&tally->sum, value, times);
+        tally->has_reals |= value.kind == VALUE_REAL;
+        if (value.kind == VALUE_REAL)
+            tally->real_sum += value_as_real(value) * times;
+        else
+            wide_add(&tally->sum, value, times);
         break;
     case FUNCTION_PERCENTILE:
     case FUNCTION_HISTOGRAM:
@@ -137,9 +143,10 @@ struct value measure_result(struct measure *measure, size_t group, bool quote_in
         return (struct value){VALUE_NULL};
     switch (measure->function) {
     case FUNCTION_SUM:
-        return (struct value){VALUE_WIDE, false, (uintptr_t)&tally->sum};
+        return tally->has_reals ? value_of_real(wide_to_double(tally->sum) + tally->real_sum)
+                                : (struct value){VALUE_WIDE, false, (uintptr_t)&tally->sum};
     case FUNCTION_AVG:
-        return value_of_real(wide_to_double(tally->sum) / (double)tally->count);
+        return value_of_real((wide_to_double(tally->sum) + tally->real_sum) / (double)tally->count);
     case FUNCTION_PERCENTILE:
         value = samples_percentile(tally->samples, measure->parameter);
         if (keeper->kind == VALUE_TIME ||

@@ -19,7 +19,11 @@ enum function {
 struct tally {
     uint64_t count;
     union {
-        struct wide sum;
+        struct {
+            struct wide sum;
+            double real_sum;
+            bool has_reals;
+        };
         struct value best;
         struct samples *samples;
     };

@@ -1,12 +1,14 @@
 #include "query/value.h"
 
+#include <math.h>
+
 #include "base/clock.h"
 
 enum value_kind value_kind_of(const struct column *column)
 {
     static const enum value_kind kinds[CELL_KIND_COUNT] = {
         [CELL_INT] = VALUE_INT,   [CELL_UINT] = VALUE_UINT, [CELL_ADDRESS] = VALUE_ADDRESS,
-        [CELL_TEXT] = VALUE_TEXT, [CELL_JSON] = VALUE_JSON,
+        [CELL_REAL] = VALUE_REAL, [CELL_TEXT] = VALUE_TEXT, [CELL_JSON] = VALUE_JSON,
     };
 
     return kinds[column->kind];
@@ -44,7 +46,7 @@ static struct wide as_wide(struct value value)
     return (struct wide){value.bits, -value_is_negative(value)};
 }
 
-static double as_real(struct value value)
+double value_as_real(struct value value)
 {
     double real;
 
@@ -82,7 +84,8 @@ int value_compare(struct value a, struct value b)
     if (value_points_to_text(a))
         return strcmp(cell_text(a.bits)->bytes, cell_text(b.bits)->bytes);
     if (a.kind == VALUE_REAL || b.kind == VALUE_REAL)
-        return COMPARE(as_real(a), as_real(b));
+        return COMPARE(value_as_real(a), value_as_real(b)) +
+               COMPARE(!!isnan(value_as_real(a)), !!isnan(value_as_real(b)));
     struct wide left = as_wide(a), right = as_wide(b);
 
     return left.high != right.high ? COMPARE(left.high, right.high) : COMPARE(left.low, right.low);
@@ -127,7 +130,7 @@ static void put_scalar(struct buffer *out, struct value value)
         put_wide(out, as_wide(value));
         break;
     case VALUE_REAL:
-        put_format(out, "%.17g", as_real(value));
+        put_format(out, "%.17g", value_as_real(value));
         break;
     default:
         break;
@@ -148,10 +151,11 @@ void put_value_json(struct buffer *out, struct value value, bool quote_integers)
         put_json_string(out, text_span(cell_text(value.bits)));
     } else if (value.kind == VALUE_JSON) {
         put_span(out, text_span(cell_text(value.bits)));
+    } else if (value.kind == VALUE_REAL) {
+        put_json_real(out, value_as_real(value));
     } else if (value.kind == VALUE_NULL) {
         put_string(out, "null");
-    } else if (value.kind == VALUE_ADDRESS || value.kind == VALUE_TIME ||
-               (quote_integers && value.kind != VALUE_REAL)) {
+    } else if (value.kind == VALUE_ADDRESS || value.kind == VALUE_TIME || quote_integers) {
         put_byte(out, '"');
         put_scalar(out, value);
         put_byte(out, '"');

@@ -56,6 +56,7 @@ static inline void wide_add(struct wide *sum, struct value integer, uint32_t tim
 
 double wide_to_double(struct wide);
 
+double value_as_real(struct value);
 struct value value_of_real(double);
 struct value value_of_text(const struct text *);
 

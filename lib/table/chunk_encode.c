@@ -189,7 +189,7 @@ static void find_range(const struct column *column, const uint64_t *cells, size_
         least = MIN(least, cells[i] ^ flip);
         greatest = MAX(greatest, cells[i] ^ flip);
     }
-    chunk->has_range = count && !column_holds_pointers(column);
+    chunk->has_range = count && column->kind < CELL_REAL && !column->list;
     chunk->least = least ^ flip;
     chunk->greatest = greatest ^ flip;
 }
@@ -233,7 +233,7 @@ struct chunk chunk_encode(struct chunk_encoder *encoder, const struct column *co
                                column->list ? LIST_COMPRESSION_LEVEL : COMPRESSION_LEVEL);
     if (column->list) {
         encode_lists(encoder, cell_for_each_row(encoder, vector, rows), rows, &chunk);
-    } else if (column->optional || column_holds_pointers(column) || vector.cell_count <= rows / 2) {
+    } else if (column->optional || column->kind >= CELL_REAL || vector.cell_count <= rows / 2) {
         encode_coded(encoder, column, vector, rows, &chunk, out);
     } else {
         chunk.encoding = ENCODING_DELTA;

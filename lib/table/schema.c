@@ -4,7 +4,7 @@
 
 static const char *const kind_names[CELL_KIND_COUNT] = {
     [CELL_INT] = "int",   [CELL_UINT] = "uint", [CELL_ADDRESS] = "address",
-    [CELL_TEXT] = "text", [CELL_JSON] = "json",
+    [CELL_REAL] = "real", [CELL_TEXT] = "text", [CELL_JSON] = "json",
 };
 
 const char *cell_kind_name(enum cell_kind kind)

@@ -8,8 +8,9 @@ enum cell_kind {
     CELL_INT,
     CELL_UINT,
     CELL_ADDRESS,
+    CELL_REAL, /* the bits of a double; such a column is never optional or a list */
     CELL_TEXT, /* the cell points to a struct text of valid UTF-8 */
-    CELL_JSON, /* the same, holding a JSON value with no integers in it */
+    CELL_JSON, /* the same, holding a JSON value */
     CELL_KIND_COUNT
 };
 

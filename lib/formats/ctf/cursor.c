@@ -1,0 +1,237 @@
+#include "formats/ctf/cursor.h"
+
+/* Elements may have no size, so the packet's size does not bound an array's. */
+enum { SPELLED_MAX_BYTES = 64 << 20 };
+
+void cursor_clear(struct cursor *cursor)
+{
+    free(cursor->slots);
+    free(cursor->leaves.items);
+    buffer_free(&cursor->spelled);
+}
+
+void cursor_start(struct cursor *cursor, struct span packet)
+{
+    cursor->packet = packet.bytes;
+    cursor->end = 8 * (uint64_t)packet.size;
+    cursor->at = cursor->shape = cursor->leaves.count = cursor->spelled.size = 0;
+    cursor->overrun = false;
+    memset(cursor->meant_bits, 0, sizeof cursor->meant_bits);
+}
+
+static uint64_t overrun(struct cursor *cursor)
+{
+    cursor->overrun = true;
+    return cursor->at = cursor->end = 0;
+}
+
+/* Aligns, and moves past some bits. Returns false if they are not there. */
+static inline bool take(struct cursor *cursor, uint32_t alignment, uint64_t bits, uint64_t *start)
+{
+    *start = (cursor->at + alignment - 1) & -(uint64_t)alignment;
+    cursor->at = *start + bits;
+    return cursor->at <= cursor->end || overrun(cursor);
+}
+
+/* A little-endian field starts at a byte's lowest bit, and a big-endian one at its highest. */
+static uint64_t load_bits(const uint8_t *bytes, uint64_t start, unsigned bits,
+                          enum byte_order order)
+{
+    uint64_t value = 0;
+
+    for (unsigned done = 0, size; done < bits; done += size) {
+        unsigned skipped = (start + done) % 8;
+
+        size = MIN(8 - skipped, bits - done);
+        uint64_t piece =
+            bytes[(start + done) / 8] >> (order == ORDER_BIG ? 8 - skipped - size : skipped) &
+            ((1U << size) - 1);
+
+        value = order == ORDER_BIG ? value << size | piece : value | piece << done;
+    }
+    return value;
+}
+
+static inline uint64_t extend_sign(uint64_t value, unsigned bits, bool is_signed)
+{
+    return is_signed ? (uint64_t)((int64_t)(value << (64 - bits)) >> (64 - bits)) : value;
+}
+
+static inline uint64_t read_fixed(struct cursor *cursor, const struct node *node)
+{
+    unsigned bits = node->bits;
+    uint64_t start;
+
+    if (!take(cursor, node->alignment, bits, &start))
+        return 0;
+    uint64_t value = (start | bits) % 8 || (bits & (bits - 1))
+                         ? load_bits(cursor->packet, start, bits, node->order)
+                         : load_uint(cursor->packet + start / 8, bits / 8, node->order);
+
+    return extend_sign(value, bits, node->is_signed);
+}
+
+static uint64_t read_variable(struct cursor *cursor, const struct node *node, unsigned *bits)
+{
+    uint64_t value = 0, start;
+
+    for (*bits = 0; *bits < 64 && take(cursor, 8, 8, &start);) {
+        value |= (uint64_t)(cursor->packet[start / 8] & 0x7f) << *bits;
+        *bits = MIN(*bits + 7, 64);
+        if (cursor->packet[start / 8] < 0x80)
+            return extend_sign(value, *bits, node->is_signed);
+    }
+    *bits = 64;
+    return overrun(cursor);
+}
+
+static inline uint64_t read_integer(struct cursor *cursor, const struct node *node)
+{
+    unsigned bits = node->bits;
+    uint64_t value =
+        node->kind == NODE_INTEGER ? read_fixed(cursor, node) : read_variable(cursor, node, &bits);
+    enum meaning meaning = node->meaning;
+
+    if (meaning) {
+        cursor->meant[meaning] =
+            meaning == MEANS_CLOCK ? counter_advance(cursor->meant[meaning], value, bits) : value;
+        cursor->meant_bits[meaning] = bits;
+    }
+    return cursor->slots[node->slot] = value;
+}
+
+static double read_real(struct cursor *cursor, const struct node *node)
+{
+    uint64_t bits = read_fixed(cursor, node);
+    double wide;
+    float narrow;
+
+    memcpy(&wide, &bits, sizeof wide);
+    memcpy(&narrow, &(uint32_t){bits}, sizeof narrow);
+    return node->bits == 32 ? narrow : wide;
+}
+
+static uint64_t length_of(struct cursor *cursor, const struct node *node)
+{
+    uint64_t length = node->slot ? cursor->slots[node->slot] : node->length, start;
+
+    take(cursor, node->alignment, 0, &start);
+    return length > SPELLED_MAX_BYTES ? overrun(cursor) : length;
+}
+
+static struct leaf read_text(struct cursor *cursor, const struct node *node)
+{
+    uint64_t size = length_of(cursor, node), start = cursor->at / 8;
+    size_t left = cursor->end / 8 - start,
+           used = strnlen((const char *)cursor->packet + start,
+                          node->kind == NODE_TEXT ? MIN(size, left) : left);
+
+    return take(cursor, 8, 8 * (node->kind == NODE_TEXT ? size : used + 1), &start)
+               ? (struct leaf){node, start / 8, used}
+               : (struct leaf){node};
+}
+
+static const struct node *choose(struct cursor *cursor, const struct node *node)
+{
+    const struct range *range = node_range(node, cursor->slots[node->slot]);
+
+    if (!range && node->kind == NODE_VARIANT)
+        overrun(cursor);
+    return range ? range->option : NULL;
+}
+
+/* Reads a field, and writes it as JSON. */
+static void spell(struct cursor *cursor, const struct node *node)
+{
+    struct buffer *out = &cursor->spelled;
+    size_t start = out->size;
+    struct leaf text;
+    uint64_t number;
+
+    switch (node ? node->kind : NODE_OPTIONAL) {
+    case NODE_INTEGER:
+    case NODE_VARINT:
+        number = read_integer(cursor, node);
+        node->is_signed ? put_signed_decimal(out, (int64_t)number) : put_decimal(out, number);
+        break;
+    case NODE_REAL:
+        put_json_real(out, read_real(cursor, node));
+        break;
+    case NODE_STRING:
+    case NODE_TEXT:
+        text = read_text(cursor, node);
+        json_t *string = json_text(span_of(cursor->packet + text.value, text.size));
+
+        put_json(out, string, false);
+        json_decref(string);
+        break;
+    case NODE_LIST:
+    case NODE_ARRAY:
+        for (number = length_of(cursor, node); number && !cursor->overrun; number--) {
+            put_byte(out, out->size > start ? ',' : '[');
+            spell(cursor, node->child);
+        }
+        put_string(out, out->size > start ? "]" : "[]");
+        break;
+    case NODE_STRUCTURE:
+        take(cursor, node->alignment, 0, &number);
+        for (const struct node *member = node->child; member; member = member->next) {
+            put_byte(out, out->size > start ? ',' : '{');
+            put_json_string(out, span_of_string(member->name));
+            put_byte(out, ':');
+            spell(cursor, member);
+        }
+        put_string(out, out->size > start ? "}" : "{}");
+        break;
+    default:
+        node ? spell(cursor, choose(cursor, node)) : put_string(out, "null");
+    }
+    if (out->size > SPELLED_MAX_BYTES)
+        overrun(cursor);
+}
+
+static struct leaf read_other(struct cursor *cursor, const struct node *node)
+{
+    size_t start = cursor->spelled.size;
+    struct leaf leaf = {node};
+
+    if (node->kind == NODE_REAL) {
+        memcpy(&leaf.value, &(double){read_real(cursor, node)}, sizeof leaf.value);
+        return leaf;
+    }
+    if (node->kind == NODE_ARRAY)
+        spell(cursor, node);
+    else
+        for (uint64_t left = length_of(cursor, node); left && !cursor->overrun; left--)
+            put_uint(&cursor->spelled, read_integer(cursor, node->child), 8, ORDER_NATIVE);
+    return (struct leaf){node, start, cursor->spelled.size - start};
+}
+
+void cursor_read(struct cursor *cursor, const struct node *node)
+{
+    uint64_t start;
+
+    for (; node; node = node->next) {
+        struct leaf leaf = {node};
+
+        if (node->kind <= NODE_VARINT) {
+            leaf.value = read_integer(cursor, node);
+        } else if (node->kind == NODE_STRUCTURE) {
+            take(cursor, node->alignment, 0, &start);
+            cursor_read(cursor, node->child);
+            continue;
+        } else if (node->kind > NODE_STRUCTURE) {
+            const struct node *option = choose(cursor, node);
+
+            if (node->column)
+                cursor->shape = hash_u64(cursor->shape + (uintptr_t)option + 1);
+            cursor_read(cursor, option);
+            continue;
+        } else {
+            leaf = node->kind == NODE_STRING || node->kind == NODE_TEXT ? read_text(cursor, node)
+                                                                        : read_other(cursor, node);
+        }
+        if (node->column)
+            *array_push(&cursor->leaves) = leaf;
+    }
+}

@@ -1,0 +1,187 @@
+#include "formats/ctf/packets.h"
+
+#include "table/loss.h"
+
+#define PACKET_MAGIC 0xC1FC1FC1
+
+enum { HEAD_MAX_BYTES = 16 << 10, PACKET_MAX_BYTES = 512 << 20 };
+
+void packet_reader_start(struct packet_reader *reader, uint64_t number)
+{
+    reader->cursor.slots = reallocate(
+        reader->cursor.slots, compiler_slot_count(&reader->metadata->compiler), sizeof(uint64_t));
+    memset(reader->cursor.slots, 0,
+           compiler_slot_count(&reader->metadata->compiler) * sizeof(uint64_t));
+    memset(reader->cursor.meant, 0, sizeof reader->cursor.meant);
+    reader->lane = LANE_START(number);
+    reader->has_begun = false;
+    reader->last_end_ts = TIME_UNKNOWN;
+}
+
+void packet_reader_clear(struct packet_reader *reader)
+{
+    buffer_free(&reader->window.loaded);
+    cursor_clear(&reader->cursor);
+}
+
+static int64_t time_of(const struct stream_class *class, uint64_t cycles)
+{
+    return class->frequency ? time_add(class->offset_ns, cycles_to_ns(cycles, class->frequency))
+                            : 0;
+}
+
+static void add_loss(struct packet_reader *reader, const struct member *file, struct loss loss)
+{
+    json_t *name = json_text(span_of_string(file->name));
+
+    loss.stream = json_string_value(name);
+    loss_add(reader->loss, loss);
+    json_decref(name);
+}
+
+int packet_peek(struct packet_reader *reader, const struct member *file, uint64_t position,
+                struct error *err)
+{
+    struct cursor *cursor = &reader->cursor;
+    struct span head;
+
+    if (member_read(&reader->window, file, position, HEAD_MAX_BYTES, &head, err))
+        return -1;
+    cursor_start(cursor, head);
+    cursor_read(cursor, reader->metadata->packet_header);
+    reader->class = class_by_id(&reader->metadata->streams, cursor, MEANS_STREAM_CLASS);
+    if (!reader->class ||
+        (cursor->meant_bits[MEANS_MAGIC] && (uint32_t)cursor->meant[MEANS_MAGIC] != PACKET_MAGIC))
+        return 0;
+    cursor_read(cursor, reader->class->packet_context);
+    return !cursor->overrun;
+}
+
+/* How far a counter in the packet's context has moved. */
+static uint64_t advance(const struct cursor *cursor, enum meaning meaning, uint64_t *counter)
+{
+    uint64_t before = *counter;
+
+    if (cursor->meant_bits[meaning])
+        *counter = counter_advance(before, cursor->meant[meaning], cursor->meant_bits[meaning]);
+    return *counter - before;
+}
+
+/* In a stream that starts part way, as a snapshot does, what was discarded before is not missing
+ * from it. */
+static void note_gaps(struct packet_reader *reader, const struct member *file)
+{
+    const struct cursor *cursor = &reader->cursor;
+    const struct stream_class *class = reader->class;
+    uint64_t clock = cursor->meant[MEANS_CLOCK], end = clock;
+
+    if (!reader->has_begun)
+        reader->sequence = reader->discarded = 0;
+    uint64_t packets = advance(cursor, MEANS_SEQUENCE, &reader->sequence),
+             events = advance(cursor, MEANS_DISCARDED, &reader->discarded);
+    bool has_end = (int64_t)advance(cursor, MEANS_END_CLOCK, &end) > 0;
+    int64_t end_ts = has_end ? time_of(class, end) : TIME_UNKNOWN;
+
+    if (reader->has_begun && (int64_t)packets > 1)
+        add_loss(reader, file,
+                 (struct loss){LOSS_RING_OVERRUN, NULL, reader->last_end_ts,
+                               class->frequency ? time_of(class, clock) : TIME_UNKNOWN,
+                               .detail = "whole packets"});
+    if ((int64_t)events > 0 && (reader->has_begun || !packets))
+        add_loss(reader, file,
+                 (struct loss){LOSS_RING_OVERRUN, NULL, reader->last_end_ts, end_ts, events});
+    reader->has_begun = true;
+    reader->last_end_ts = end_ts;
+}
+
+/* Returns false if it stopped at something that is no event. */
+static bool decode_events(struct packet_reader *reader)
+{
+    const struct stream_class *class = reader->class;
+    struct cursor *cursor = &reader->cursor;
+    size_t leaves = cursor->leaves.count, spelled = cursor->spelled.size;
+
+    for (uint64_t start, shape = cursor->shape; (start = cursor->at) < cursor->end;
+         cursor->shape = shape) {
+        cursor_read(cursor, class->event_header);
+        struct event_class *event = class_by_id(&class->events, cursor, MEANS_EVENT_CLASS);
+
+        if (!event)
+            return false;
+        cursor_read(cursor, class->event_context);
+        cursor_read(cursor, event->context);
+        cursor_read(cursor, event->payload);
+        if (cursor->overrun || cursor->at == start)
+            return false;
+        rows_add(reader->writer, &reader->lane, event, cursor,
+                 time_of(class, cursor->meant[MEANS_CLOCK]));
+        cursor->leaves.count = leaves;
+        cursor->spelled.size = spelled;
+    }
+    return true;
+}
+
+static struct loss loss_from_here(const struct packet_reader *reader, enum loss_cause cause,
+                                  const char *detail)
+{
+    return (struct loss){cause, NULL,
+                         reader->class && reader->class->frequency ? reader->lane.ties.latest_ts
+                                                                   : TIME_UNKNOWN,
+                         TIME_UNKNOWN, .detail = detail};
+}
+
+/* Returns 1 having moved past it, 0 if the rest of the file cannot be read, or -1. */
+static int decode_packet(struct packet_reader *reader, const struct member *file,
+                         uint64_t *position, struct error *err)
+{
+    struct cursor *cursor = &reader->cursor;
+    int found = packet_peek(reader, file, *position, err);
+    uint64_t left = file->size - *position, *meant = cursor->meant;
+    uint64_t total = cursor->meant_bits[MEANS_PACKET_BITS] ? meant[MEANS_PACKET_BITS]
+                     : cursor->meant_bits[MEANS_CONTENT_BITS]
+                         ? (meant[MEANS_CONTENT_BITS] + 7) & ~7ULL
+                         : 8 * left;
+    uint64_t content = cursor->meant_bits[MEANS_CONTENT_BITS] ? meant[MEANS_CONTENT_BITS] : total;
+    bool is_cut = cursor->overrun || total / 8 > left;
+    struct span packet;
+
+    if (found > 0 && (total < 8 || total % 8 || content > total || content < cursor->at))
+        found = is_cut = false;
+    if (found == 0)
+        add_loss(reader, file,
+                 loss_from_here(reader, is_cut ? LOSS_TRUNCATED_CAPTURE : LOSS_DAMAGED_CAPTURE,
+                                "the rest of the file is no packet"));
+    if (found <= 0)
+        return found;
+    if (MIN(content / 8, left) > PACKET_MAX_BYTES)
+        return fail(err, E_BAD_CAPTURE, "a packet is limited to %d MiB", PACKET_MAX_BYTES >> 20);
+    if (member_read(&reader->window, file, *position, MIN(content / 8 + (content % 8 != 0), left),
+                    &packet, err))
+        return -1;
+    note_gaps(reader, file);
+    reader->lane.cpu = cursor->meant_bits[MEANS_CPU] ? meant[MEANS_CPU] : CELL_NULL;
+    cursor->packet = packet.bytes;
+    cursor->end = MIN(content, 8 * (uint64_t)packet.size);
+    if (!decode_events(reader) || is_cut) {
+        struct loss loss =
+            loss_from_here(reader, is_cut ? LOSS_TRUNCATED_CAPTURE : LOSS_DAMAGED_CAPTURE,
+                           is_cut ? NULL : "a packet does not fit its metadata");
+
+        loss.to = is_cut ? TIME_UNKNOWN : reader->last_end_ts;
+        add_loss(reader, file, loss);
+    }
+    *position += MIN(total / 8, left);
+    return 1;
+}
+
+int packets_decode(struct packet_reader *reader, const struct member *file, struct error *err)
+{
+    int more = 1;
+
+    for (uint64_t position = 0; more > 0 && position < file->size;)
+        more = decode_packet(reader, file, &position, err);
+    if (more >= 0 || err->code != E_DAMAGED)
+        return MIN(more, 0);
+    add_loss(reader, file, loss_from_here(reader, LOSS_DAMAGED_STORAGE, err->message));
+    return 0;
+}

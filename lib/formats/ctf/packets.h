@@ -1,0 +1,30 @@
+/* Decodes the packets of a CTF data stream. */
+#pragma once
+
+#include "formats/ctf/metadata.h"
+#include "formats/members.h"
+
+/* One stream, which may go on from one file to another. */
+struct packet_reader {
+    struct metadata *metadata;
+    struct table_writer *writer;
+    json_t *loss;
+    struct window window;
+    struct cursor cursor;
+    const struct stream_class *class;
+
+    struct lane lane;
+    bool has_begun;
+    uint64_t sequence, discarded;
+    int64_t last_end_ts;
+};
+
+/* Start with the first three members. This begins a stream. */
+void packet_reader_start(struct packet_reader *, uint64_t number);
+void packet_reader_clear(struct packet_reader *);
+
+/* Reads a packet's header and context into the cursor. Returns 1, 0 if that is no packet, or -1. */
+int packet_peek(struct packet_reader *, const struct member *, uint64_t position, struct error *);
+
+/* Adds a file's events, and its loss. */
+int packets_decode(struct packet_reader *, const struct member *, struct error *);

@@ -1,0 +1,218 @@
+"""LTTng's formats: recorded traces against babeltrace2, and built ones for what those lack."""
+
+import io
+import json
+import random
+import re
+import struct
+import subprocess
+import tarfile
+
+from harness import Case, fixture, wait_for
+
+TYPES, KERNEL = "s390x-ctf-ust-types.tar.zst", "amd64-ctf-lttng-kernel.tar.zst"
+
+
+def archive(files):
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode="w") as tar:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+    return out.getvalue()
+
+
+def files_of(name):
+    with tarfile.open(fileobj=io.BytesIO(fixture(name))) as tar:
+        return {entry.name: tar.extractfile(entry).read() for entry in tar if entry.isfile()}
+
+
+class Recorded(Case):
+    def unpack(self, files, folder):
+        for name, content in files.items():
+            self.save(f"{folder}/{name}", content)
+        return self.server.scratch / folder
+
+    def babeltrace(self, folder):
+        command = ["babeltrace2", "--clock-seconds", "--no-delta", folder]
+        return subprocess.run(command, capture_output=True, check=True, text=True, errors="replace")
+
+    def test_times_types_and_integers_are_babeltraces(self):
+        for name in TYPES, KERNEL:
+            with self.subTest(name):
+                lines = re.split(r"\n(?=\[\d+\.\d{9}\])", self.babeltrace(self.unpack(files_of(name), name)).stdout)
+                events = self.server.events(self.server.upload(fixture(name))["id"])
+                printed = {}
+                for line in lines:
+                    seconds, ns, kind, cpu = re.match(r"\[(\d+)\.(\d+)\] \S+ (\S+): { cpu_id = (\d+)", line).groups()
+                    printed.setdefault((int(seconds + ns), kind, int(cpu)), []).append(line)
+                self.assertEqual(len(events), len(lines))
+                for event in events:
+                    line = printed[event["ts"], event["type"], event["cpu"]].pop(0)
+                    for field, value in event["fields"].items():
+                        shown = re.search(rf"[{{,] {field} = (0|-?[1-9]\d*|0x\w+)[, ]", line)
+                        if shown and not isinstance(value, float) and not (str(value)[0] == "-" and "x" in shown[1]):
+                            self.assertEqual(int(str(value), 0), int(shown[1], 0), line)
+
+    def test_values_of_every_kind_from_a_big_endian_machine(self):
+        trace = self.server.upload(fixture(TYPES))
+        shown = [trace[key] for key in ("format", "byte_order", "word_size", "host", "loss")]
+        self.assertEqual(shown, ["ctf", "big", 8, "s390x-guest", []])
+        texts = self.server.events(trace["id"], type="corpus:text")
+        self.assertLessEqual({"", "日本語"}, {event["fields"]["str"] for event in texts})
+        for event in texts:  # babeltrace2 2.0 shows an earlier event's text in place of an empty one
+            self.assertEqual(len(event["fields"]["prefix"].encode()), event["fields"]["_prefix_length"])
+            self.assertEqual(event["task"]["comm"], event["context"]["procname"])
+        states = self.server.events(trace["id"], type="corpus:states")
+        labels = {event["fields"]["st"]: event.get("symbolic", {}).get("st") for event in states}
+        self.assertEqual([labels[-1], labels[7]], ["FAILED", "with space"])
+
+    def test_the_scheduler_names_the_task_in_a_kernel_trace(self):
+        running, checked = {}, 0
+        for event in self.server.events(self.server.upload(fixture(KERNEL))["id"]):
+            if event["type"] == "sched_switch":
+                running[event["cpu"]] = {"tid": event["fields"]["next_tid"], "comm": event["fields"]["next_comm"]}
+            elif event["cpu"] in running:
+                self.assertEqual(event["task"], running[event["cpu"]])
+                checked += 1
+        self.assertGreater(checked, 1000)
+
+    def test_discarded_events_are_loss(self):
+        name = "s390x-ctf-ust-discarded.tar.zst"
+        warnings = self.babeltrace(self.unpack(files_of(name), "trace")).stderr
+        expected = sum(map(int, re.findall(r"discarded (\d+) event", warnings)))
+        self.assertGreater(expected, 0)
+        self.assertGreaterEqual(sum(entry["count"] for entry in self.server.upload(fixture(name))["loss"]), expected)
+
+    def test_each_session_under_a_directory_is_one_trace_and_comes_back_as_a_tar(self):
+        def placed(name, folder):
+            return {
+                f"{folder}/{path.rsplit('/')[-1]}": content
+                for path, content in files_of(name).items()
+                if "index" not in path
+            }
+
+        files = {**placed(TYPES, "base/ust/uid/0/64-bit"), **placed(KERNEL, "base/kernel"), **placed(TYPES, "new")}
+        folder = self.unpack({**files, "base/secret.txt": b"no", "other.tar": archive({"a": b"b"})}, "artifacts")
+        for _ in range(2):
+            self.server.client("upload", folder)
+        traces = {trace["name"]: trace for trace in self.server.traces()}
+        self.assertEqual({name: trace["events"] for name, trace in traces.items()}, {"base": 3348 + 9731, "new": 3348})
+        self.assertEqual(len(self.server.traces()), 2)
+        with tarfile.open(fileobj=io.BytesIO(self.server.export(traces["base"]["id"]))) as tar:
+            back = {f"base/{entry.name}": tar.extractfile(entry).read() for entry in tar}
+        self.assertEqual(back, {name: content for name, content in files.items() if name.startswith("base/")})
+
+    def test_a_cut_archive_or_stream_says_so(self):
+        files = files_of(KERNEL)
+        largest = max(files, key=lambda name: len(files[name]) * ("metadata" not in name))
+        cut = {**files, largest: files[largest][: len(files[largest]) // 2 + 1]}
+        last = {**{name: files[name] for name in files if name != largest}, largest: files[largest]}
+        for capture in archive(cut), archive(last)[: -len(files[largest]) // 2 - 20000]:
+            trace = self.server.upload(capture)
+            self.assertEqual({entry["cause"] for entry in trace["loss"]}, {"truncated capture"})
+            self.assertTrue(0 < trace["events"] < 9731)
+
+    def test_damage_anywhere_gives_an_answer(self):
+        chance, files = random.Random(4), files_of(TYPES)
+        for name in chance.choices([name for name in files if "index" not in name], k=40):
+            damaged = bytearray(files[name])
+            for _ in range(3):
+                damaged[chance.randrange(min(len(damaged), 6000))] = chance.choice(b"\0\xff{};[9")
+            trace = self.server.call("POST", "/v1/traces", archive({**files, name: bytes(damaged)}))["id"]
+            wait_for(lambda: self.server.traces(select=trace)[0]["state"] in ("ready", "failed"), "an outcome")
+
+
+def tsdl(order, fields):
+    return f"""/* CTF 1.8 */
+        typealias integer {{ size = 8; }} := unsigned char;
+        trace {{ byte_order = {order}; }};
+        clock {{ name = c; freq = 1000; offset_s = 5; }};
+        stream {{ event.header := struct {{ integer {{ size = 8; map = clock.c.value; }} timestamp; }}; }};
+        event {{ name = "e"; fields := struct {{ {fields} }}; }};""".encode()
+
+
+class Built(Case):
+    def events(self, metadata, data):
+        return self.server.events(self.server.upload(archive({"../t/metadata": metadata, "../t/s": data}))["id"])
+
+    def test_bit_fields_and_a_clock_that_wraps(self):
+        fields = "integer { size = 3; signed = true; } a; integer { size = 13; } b;"
+        for order, word in ("le", struct.pack("<H", 6 | 4097 << 3)), ("be", struct.pack(">H", 6 << 13 | 4097)):
+            events = self.events(tsdl(order, fields), b"\xfa" + word + b"\x02" + word)
+            self.assertEqual([event["ts"] for event in events], [5_250_000_000, 5_258_000_000])
+            self.assertEqual(events[1]["fields"], {"a": -2, "b": 4097})
+
+    def test_variants_and_nested_arrays(self):
+        fields = """enum : unsigned char { word, pairs } tag; unsigned char n;
+            variant <tag> { string word; struct { struct { unsigned char x[n]; string s; } all[2]; } pairs; } v;"""
+        one, other = self.events(tsdl("le", fields), b"\1\0\0hi\0" + b"\2\1\1\7a\0\x08\xff\0")
+        self.assertEqual((one["fields"]["v"], one["symbolic"]), ("hi", {"tag": "word"}))
+        self.assertEqual(other["fields"]["v"], {"all": [{"x": [7], "s": "a"}, {"x": [8], "s": "\ufffd"}]})
+
+    def test_reals_are_listed_filtered_and_summed(self):
+        values = [-1.5, 0.25, 8.0, float("inf")]
+        data = b"".join(struct.pack(">Bd", 1, value) for value in values)
+        events = self.events(tsdl("be", "floating_point { exp_dig = 11; mant_dig = 53; } x;"), data)
+        self.assertEqual([event["fields"]["x"] for event in events], [*values[:3], "Infinity"])
+        answer = self.server.query("", where="x > -2 && x < 8.5", select=["sum(x)", "avg(x)", "min(x)", "max(x)"])
+        self.assertEqual(answer["rows"], [[6.75, 2.25, -1.5, 8]])
+
+    def test_ctf_2_with_variable_integers_and_optional_fields(self):
+        flag = {"type": "fixed-length-boolean", "length": 8, "byte-order": "big-endian"}
+        huge = {"type": "variable-length-unsigned-integer", "mappings": {"huge": [[2**63, 2**64 - 1]]}}
+        maybe = {"type": "optional", "selector-field-location": {"path": ["has"]}, "field-class": "signed"}
+        members = [{"name": name, "field-class": each} for name, each in (("has", flag), ("u", huge), ("s", maybe))]
+        fragments = [
+            {"type": "preamble", "version": 2},
+            {"type": "field-class-alias", "name": "signed", "field-class": {"type": "variable-length-signed-integer"}},
+            {"type": "data-stream-class"},
+            {
+                "type": "event-record-class",
+                "name": "e",
+                "payload-field-class": {"type": "structure", "member-classes": members},
+            },
+        ]
+        metadata = "".join(f"\x1e{json.dumps(fragment)}\n" for fragment in fragments).encode()
+        self.assertEqual(
+            self.events(metadata, b"\1\5\xbf\x7f" + b"\0" + b"\xff" * 9 + b"\1"),
+            [
+                {"type": "e", "fields": {"has": 1, "u": 5, "s": -65}},
+                {"type": "e", "fields": {"has": 0, "u": 2**64 - 1}, "symbolic": {"u": "huge"}},
+            ],
+        )
+
+    def test_metadata_that_makes_no_sense_is_named(self):
+        cases = {
+            "metadata: line 6: a type is not defined": tsdl("le", "word x;"),
+            "a length or a selector": tsdl("le", "unsigned char x[n];"),
+            "nested too deeply": tsdl("le", "struct {" * 100000),
+        }
+        for words, metadata in cases.items():
+            self.assert_refused(422, words, self.server.upload, archive({"metadata": metadata, "s": b"\0"}))
+
+    def test_lttng_0_in_either_byte_order_with_or_without_padding(self):
+        for order, alignment in ("<", 0), (">", 4):
+
+            def channel(events, lost=0):
+                body = b""
+                for word, *payload in events:
+                    for item in struct.pack(order + "I", word), *payload:
+                        size = 1 if isinstance(item, str) else min(len(item), alignment or 1)
+                        body += bytes(-len(body) % size) + (item.encode() + b"\0" if isinstance(item, str) else item)
+                start, size = 2**27 - 10, 68 + len(body)
+                fields = start, start + 50, 0x00D6B7ED, 2, 6, 4, alignment, 1, 0, 500_000_000, 1, size, size, lost, 0
+                return struct.pack(order + "QQI4BQQQ5I", *fields) + body
+
+            sizes = [bytes([size]) for size in (4, 4, 4, 4, alignment)]
+            described = [
+                (0, "net", "rx", struct.pack(order + "H", 3), *sizes),
+                (1 << 27, "net", "rx", "len #2d%ld dev %s from #n4u%lu"),
+            ]
+            event = 3 << 27 | 5, struct.pack(order + "h", -7), "eth", struct.pack(">I", 0x7F000001)
+            trace = self.server.upload(archive({"metadata_0": channel(described), "net_2": channel([event], lost=9)}))
+            found = self.server.events(trace["id"], type="net.rx")
+            fields = {"len": -7, "dev": "eth", "from": 0x7F000001}
+            self.assertEqual(found, [{"ts": 2 * (2**27 + 5), "type": "net.rx", "cpu": 2, "fields": fields}])
+            self.assertEqual((trace["format"], [entry["count"] for entry in trace["loss"]]), ("ltt", [9]))
