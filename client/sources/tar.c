@@ -81,10 +81,8 @@ void tars_clear(struct tars *tars)
     array_each (each, tars) {
         struct tar *tar = *each;
 
-        if (tar->archive) {
-            archive_write_fail(tar->archive); /* or it would pad a file that was not finished */
-            archive_write_free(tar->archive);
-        }
+        tar->is_abandoned = true;
+        archive_write_free(tar->archive);
         if (tar->fd >= 0)
             close(tar->fd);
         array_each (file, &tar->files)
@@ -101,6 +99,8 @@ static la_ssize_t on_output(struct archive *archive, void *context, const void *
 {
     struct tar *tar = context;
 
+    if (tar->is_abandoned) /* it would pad a file that was not finished */
+        return -1;
     if (bytes != tar->passing)
         put_bytes(&tar->pending, bytes, size);
     return (la_ssize_t)size;

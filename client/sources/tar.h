@@ -21,6 +21,7 @@ struct tar {
     struct buffer pending;
     size_t next_file, pending_used;
     const void *passing; /* bytes that are where the reader wants them already */
+    bool is_abandoned;
     int fd;
     uint64_t left;
 };

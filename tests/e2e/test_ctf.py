@@ -51,7 +51,7 @@ class Recorded(Case):
                 for event in events:
                     line = printed[event["ts"], event["type"], event["cpu"]].pop(0)
                     for field, value in event["fields"].items():
-                        shown = re.search(rf"[{{,] {field} = (0|-?[1-9]\d*|0x\w+)[, ]", line)
+                        shown = re.search(rf"[{{,] {field} = (0|-?[1-9]\d*|0x\w+)[, ]", line.partition("}")[2])
                         if shown and not isinstance(value, float) and not (str(value)[0] == "-" and "x" in shown[1]):
                             self.assertEqual(int(str(value), 0), int(shown[1], 0), line)
 
@@ -182,6 +182,18 @@ class Built(Case):
                 {"type": "e", "fields": {"has": 0, "u": 2**64 - 1}, "symbolic": {"u": "huge"}},
             ],
         )
+
+    def test_counters_go_on_across_rotated_files_and_chunks(self):
+        metadata = b"""/* CTF 1.8 */ typealias integer { size = 8; } := u8;
+            trace { byte_order = le; uuid = "one"; packet.header := struct { u8 stream_instance_id; }; };
+            stream { packet.context := struct { u8 packet_size; u8 packet_seq_num; u8 events_discarded; }; };
+            event { name = e; fields := struct { u8 x; }; };"""
+        files = {"1/metadata": metadata, "2/metadata": metadata}
+        for name, sequence, discarded in ("1/s_1", 6, 254), ("1/s_0", 7, 254), ("2/s_0", 8, 3), ("2/s_1", 10, 3):
+            files[name] = bytes([0, 40, sequence, discarded, sequence])
+        trace = self.server.upload(archive(files))
+        self.assertEqual([event["fields"]["x"] for event in self.server.events(trace["id"])], [6, 7, 8, 10])
+        self.assertEqual([entry.get("count") or entry["detail"] for entry in trace["loss"]], [5, "whole packets"])
 
     def test_metadata_that_makes_no_sense_is_named(self):
         cases = {

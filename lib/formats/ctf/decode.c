@@ -1,5 +1,7 @@
 /* Finds the traces and their streams among a capture's files, and decodes one stream after another.
  */
+#include <xxhash.h>
+
 #include "formats/ctf/ctf.h"
 #include "formats/ctf/packets.h"
 #include "table/loss.h"
@@ -14,10 +16,17 @@ struct piece {
     bool has_instance;
 };
 
+struct ended_stream {
+    unsigned share;
+    struct stream_state state;
+};
+
 struct run {
     const struct capture *capture;
     json_t *summary;
     struct packet_reader reader;
+    struct map
+        ended; /* the state of each stream that has a name, for a later chunk to go on from */
     uint64_t stream_count;
     size_t trace_count;
     bool lacks_wall_clock;
@@ -40,7 +49,6 @@ static int compare_pieces(const void *a, const void *b)
     return COMPARE(left->file, right->file);
 }
 
-/* Returns 1, 0 for a file that is no stream at all, or -1. */
 static int identify(struct run *run, const struct member *file, struct piece *piece,
                     struct error *err)
 {
@@ -59,7 +67,7 @@ static int identify(struct run *run, const struct member *file, struct piece *pi
                                 cursor->meant[MEANS_CLOCK],
                                 true};
     run->lacks_wall_clock |= found > 0 && !run->reader.class->is_wall_clock;
-    return found < 0 && err->code != E_DAMAGED ? -1 : 1;
+    return found < 0 && err->code != E_DAMAGED ? -1 : 0;
 }
 
 static void describe(struct run *run, const struct metadata *metadata)
@@ -78,6 +86,45 @@ static void describe(struct run *run, const struct metadata *metadata)
                                 word_size == 4 || word_size == 8 ? json_integer(word_size) : NULL));
 }
 
+/* Where a stream's state is kept between the chunks of a session that was rotated, or NULL. */
+static struct ended_stream *find_ended(struct run *run, const struct piece *piece)
+{
+    const char *uid = run->reader.metadata->uid;
+
+    if (!uid || !piece->has_instance)
+        return NULL;
+    uint64_t key = XXH3_64bits_withSeed(uid, strlen(uid), hash_u64(piece->class) + piece->instance);
+    struct ended_stream *ended = map_get(&run->ended, key);
+
+    if (!ended) {
+        map_put(&run->ended, key, ended = allocate(1, sizeof *ended));
+        ended->share = run->ended.count % (run->capture->other_shares + 1);
+    }
+    return ended;
+}
+
+/* A chunk goes on from another only if its first packet is the next. */
+static int decode_piece(struct run *run, const struct piece *piece, bool starts_stream,
+                        struct error *err)
+{
+    struct stream_state *state = &run->reader.stream;
+    struct ended_stream *ended = find_ended(run, piece);
+
+    if (starts_stream)
+        packet_reader_start(&run->reader, run->stream_count++);
+    if ((ended ? ended->share : state->lane.number % (run->capture->other_shares + 1)) !=
+        run->capture->share)
+        return 0;
+    if (starts_stream && ended && ended->state.has_begun &&
+        ended->state.sequence + 1 == piece->sequence)
+        *state = ended->state;
+    int status = packets_decode(&run->reader, piece->file, err);
+
+    if (ended)
+        ended->state = *state;
+    return status;
+}
+
 static int decode_streams(struct run *run, const struct member *first, const struct member *end,
                           struct error *err)
 {
@@ -86,15 +133,13 @@ static int decode_streams(struct run *run, const struct member *first, const str
 
     for (const struct member *file = first; file < end && !status; file++)
         if (file->size && strcmp(file->name, "metadata") != 0)
-            status = MIN(identify(run, file, array_push(&pieces), err), 0);
+            status = identify(run, file, array_push(&pieces), err);
     array_sort(&pieces, compare_pieces);
-    array_each (piece, &pieces) {
-        if (piece == pieces.items || !is_same_stream(piece - 1, piece))
-            packet_reader_start(&run->reader, run->stream_count++);
-        if (!status &&
-            run->reader.lane.number % (run->capture->other_shares + 1) == run->capture->share)
-            status = packets_decode(&run->reader, piece->file, err);
-    }
+    array_each (piece, &pieces)
+        status =
+            status ? status
+                   : decode_piece(run, piece,
+                                  piece == pieces.items || !is_same_stream(piece - 1, piece), err);
     free(pieces.items);
     return status;
 }
@@ -150,6 +195,7 @@ static int decode(const struct capture *capture, json_t *summary, struct table_w
     if (!run.lacks_wall_clock)
         json_object_update_new(summary,
                                json_pack("{ss si}", "clock", "realtime", "wall_offset_ns", 0));
+    map_clear(&run.ended, free);
     packet_reader_clear(&run.reader);
     members_clear(&members);
     return status;

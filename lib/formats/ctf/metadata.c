@@ -201,6 +201,7 @@ static void add_general(struct metadata *metadata, json_t *fragment)
     compiler->is_tsdl = json_object_get(fragment, "tsdl");
     compiler->order = !order ? ORDER_UNKNOWN : *order == 'b' ? ORDER_BIG : ORDER_LITTLE;
     metadata->environment = json_object_get(fragment, "environment");
+    metadata->uid = json_string_at(fragment, "uid");
     metadata->packet_header = compile_scope(compiler, SCOPE_PACKET_HEADER,
                                             json_object_get(fragment, "packet-header-field-class"));
 }

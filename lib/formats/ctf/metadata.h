@@ -15,6 +15,7 @@ struct stream_class {
 struct metadata {
     struct compiler compiler;
     json_t *fragments, *environment;
+    const char *uid; /* or NULL */
     const struct node *packet_header;
     struct map streams;
 };

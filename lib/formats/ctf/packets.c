@@ -13,9 +13,7 @@ void packet_reader_start(struct packet_reader *reader, uint64_t number)
     memset(reader->cursor.slots, 0,
            compiler_slot_count(&reader->metadata->compiler) * sizeof(uint64_t));
     memset(reader->cursor.meant, 0, sizeof reader->cursor.meant);
-    reader->lane = LANE_START(number);
-    reader->has_begun = false;
-    reader->last_end_ts = TIME_UNKNOWN;
+    reader->stream = (struct stream_state){LANE_START(number), .last_end_ts = TIME_UNKNOWN};
 }
 
 void packet_reader_clear(struct packet_reader *reader)
@@ -75,23 +73,22 @@ static void note_gaps(struct packet_reader *reader, const struct member *file)
     const struct stream_class *class = reader->class;
     uint64_t clock = cursor->meant[MEANS_CLOCK], end = clock;
 
-    if (!reader->has_begun)
-        reader->sequence = reader->discarded = 0;
-    uint64_t packets = advance(cursor, MEANS_SEQUENCE, &reader->sequence),
-             events = advance(cursor, MEANS_DISCARDED, &reader->discarded);
+    uint64_t packets = advance(cursor, MEANS_SEQUENCE, &reader->stream.sequence),
+             events = advance(cursor, MEANS_DISCARDED, &reader->stream.discarded);
     bool has_end = (int64_t)advance(cursor, MEANS_END_CLOCK, &end) > 0;
     int64_t end_ts = has_end ? time_of(class, end) : TIME_UNKNOWN;
 
-    if (reader->has_begun && (int64_t)packets > 1)
+    if (reader->stream.has_begun && (int64_t)packets > 1)
         add_loss(reader, file,
-                 (struct loss){LOSS_RING_OVERRUN, NULL, reader->last_end_ts,
+                 (struct loss){LOSS_RING_OVERRUN, NULL, reader->stream.last_end_ts,
                                class->frequency ? time_of(class, clock) : TIME_UNKNOWN,
                                .detail = "whole packets"});
-    if ((int64_t)events > 0 && (reader->has_begun || !packets))
-        add_loss(reader, file,
-                 (struct loss){LOSS_RING_OVERRUN, NULL, reader->last_end_ts, end_ts, events});
-    reader->has_begun = true;
-    reader->last_end_ts = end_ts;
+    if ((int64_t)events > 0 && (reader->stream.has_begun || !packets))
+        add_loss(
+            reader, file,
+            (struct loss){LOSS_RING_OVERRUN, NULL, reader->stream.last_end_ts, end_ts, events});
+    reader->stream.has_begun = true;
+    reader->stream.last_end_ts = end_ts;
 }
 
 /* Returns false if it stopped at something that is no event. */
@@ -113,7 +110,7 @@ static bool decode_events(struct packet_reader *reader)
         cursor_read(cursor, event->payload);
         if (cursor->overrun || cursor->at == start)
             return false;
-        rows_add(reader->writer, &reader->lane, event, cursor,
+        rows_add(reader->writer, &reader->stream.lane, event, cursor,
                  time_of(class, cursor->meant[MEANS_CLOCK]));
         cursor->leaves.count = leaves;
         cursor->spelled.size = spelled;
@@ -125,8 +122,9 @@ static struct loss loss_from_here(const struct packet_reader *reader, enum loss_
                                   const char *detail)
 {
     return (struct loss){cause, NULL,
-                         reader->class && reader->class->frequency ? reader->lane.ties.latest_ts
-                                                                   : TIME_UNKNOWN,
+                         reader->class && reader->class->frequency
+                             ? reader->stream.lane.ties.latest_ts
+                             : TIME_UNKNOWN,
                          TIME_UNKNOWN, .detail = detail};
 }
 
@@ -159,7 +157,7 @@ static int decode_packet(struct packet_reader *reader, const struct member *file
                     &packet, err))
         return -1;
     note_gaps(reader, file);
-    reader->lane.cpu = cursor->meant_bits[MEANS_CPU] ? meant[MEANS_CPU] : CELL_NULL;
+    reader->stream.lane.cpu = cursor->meant_bits[MEANS_CPU] ? meant[MEANS_CPU] : CELL_NULL;
     cursor->packet = packet.bytes;
     cursor->end = MIN(content, 8 * (uint64_t)packet.size);
     if (!decode_events(reader) || is_cut) {
@@ -167,7 +165,7 @@ static int decode_packet(struct packet_reader *reader, const struct member *file
             loss_from_here(reader, is_cut ? LOSS_TRUNCATED_CAPTURE : LOSS_DAMAGED_CAPTURE,
                            is_cut ? NULL : "a packet does not fit its metadata");
 
-        loss.to = is_cut ? TIME_UNKNOWN : reader->last_end_ts;
+        loss.to = is_cut ? TIME_UNKNOWN : reader->stream.last_end_ts;
         add_loss(reader, file, loss);
     }
     *position += MIN(total / 8, left);

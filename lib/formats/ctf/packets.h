@@ -4,7 +4,14 @@
 #include "formats/ctf/metadata.h"
 #include "formats/members.h"
 
-/* One stream, which may go on from one file to another. */
+/* What carries over from one packet of a stream to the next, in whatever file that is. */
+struct stream_state {
+    struct lane lane;
+    bool has_begun;
+    uint64_t sequence, discarded;
+    int64_t last_end_ts;
+};
+
 struct packet_reader {
     struct metadata *metadata;
     struct table_writer *writer;
@@ -12,11 +19,7 @@ struct packet_reader {
     struct window window;
     struct cursor cursor;
     const struct stream_class *class;
-
-    struct lane lane;
-    bool has_begun;
-    uint64_t sequence, discarded;
-    int64_t last_end_ts;
+    struct stream_state stream;
 };
 
 /* Start with the first three members. This begins a stream. */

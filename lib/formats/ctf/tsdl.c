@@ -375,7 +375,8 @@ static json_t *translate_block(struct parser *parser, const char *kind, json_t *
         json_object_update(parser->environment, block);
     if (strcmp(kind, "trace") == 0) {
         json_object_update_new(parser->trace,
-                               json_pack("{ss*}", "byte-order", byte_order_of(block)));
+                               json_pack("{ss* sO*}", "byte-order", byte_order_of(block), "uid",
+                                         json_object_get(block, "uuid")));
         return parser->trace;
     }
     json_t *fragment =
