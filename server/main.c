@@ -119,6 +119,7 @@ static void serve(struct server *server, const struct options *options, struct h
     pool_free(server->pool);
     event_free(terminate);
     event_free(interrupt);
+    event_base_loop(server->events, EVLOOP_NONBLOCK); /* a deferred callback holds its socket */
 }
 
 static int run(const struct options *options, struct error *err)

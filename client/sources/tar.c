@@ -35,7 +35,8 @@ static struct tar *tar_of_trace(struct tars *tars, const FTSENT *directory)
     while (top->fts_level > FTS_ROOTLEVEL)
         top = top->fts_parent;
     if (regcomp(&pattern, WITHIN_SESSION, REG_EXTENDED) == 0) {
-        regexec(&pattern, directory->fts_path, 1, &within, 0);
+        if (regexec(&pattern, directory->fts_path, 1, &within, 0))
+            within.rm_so = directory->fts_pathlen;
         regfree(&pattern);
     }
     int size =

@@ -35,5 +35,5 @@ struct tars {
 bool tars_visit(struct tars *, FTSENT *);
 void tars_clear(struct tars *);
 
-/* An input_fn. */
-ssize_t tar_read(void *tar, void *bytes, size_t size, struct error *);
+/* An input_fn, whose context is a struct tar. */
+ssize_t tar_read(void *context, void *bytes, size_t size, struct error *);

@@ -68,7 +68,7 @@ const struct format *format_of_capture(const struct capture *capture, struct err
     if (file)
         return format == &ctf_format && ltt_is_in(capture) ? &ltt_format : format;
     for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (capture_find(capture, formats[i]->live_header))
+        if (formats[i]->live_header && capture_find(capture, formats[i]->live_header))
             return formats[i];
     error_set(err, E_BAD_CAPTURE, "the trace is empty: it has neither a file nor a header");
     return NULL;

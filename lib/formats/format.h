@@ -15,7 +15,7 @@ struct format {
     const char *name;
     bool (*recognises)(struct span start_of_file);
     bool has_shares;          /* it heeds capture->share */
-    enum content live_header; /* the stream that marks a live trace as this format */
+    enum content live_header; /* the stream that marks a live trace as this format, or 0 */
 
     /*
      * Appends the events that follow summary["checkpoint"] and precede the watermark, flushes the
@@ -25,7 +25,7 @@ struct format {
      */
     int (*decode)(const struct capture *, json_t *summary, struct table_writer *, struct error *);
 
-    /* Lists the types that the capture describes, whether or not they have occurred. */
+    /* For a live trace: lists the types that it describes, whether or not they have occurred. */
     int (*list_types)(const struct capture *, schema_fn *, void *context, struct error *);
 
     /* All events as text, in the manner of the tracer's own tool; or NULL. */

@@ -54,7 +54,9 @@ static uint64_t load_bits(const uint8_t *bytes, uint64_t start, unsigned bits,
 
 static inline uint64_t extend_sign(uint64_t value, unsigned bits, bool is_signed)
 {
-    return is_signed ? (uint64_t)((int64_t)(value << (64 - bits)) >> (64 - bits)) : value;
+    unsigned unused = (64 - bits) % 64;
+
+    return is_signed ? (uint64_t)((int64_t)(value << unused) >> unused) : value;
 }
 
 static inline uint64_t read_fixed(struct cursor *cursor, const struct node *node)

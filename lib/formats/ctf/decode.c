@@ -171,6 +171,7 @@ static int decode_directory(struct run *run, const struct member *first, const s
     }
     table_writer_flush(run->reader.writer); /* rows point to the metadata's labels */
     metadata_clear(&metadata);
+    run->reader.metadata = NULL;
     return status;
 }
 

@@ -75,7 +75,7 @@ static void put_step(struct buffer *path, const char *name)
 
 static bool drop_step(struct buffer *path)
 {
-    const uint8_t *dot = memrchr(path->bytes, '.', path->size);
+    const uint8_t *dot = memrchr(buffer_string(path), '.', path->size);
 
     path->size = dot ? (size_t)(dot - path->bytes) : path->size;
     return dot;
