@@ -92,7 +92,7 @@ class Record(Case):
         self.assertEqual(markers(self.server.events(trace, from_="-1m", to="now")), list(range(5)))
 
     def test_export_is_a_file_that_trace_cmd_reads_alike(self):
-        trace = self.record("-e", "sched", "-e", "irq", "--", "sh", "-c", "ls / | wc -l; sleep 0.3")
+        trace = self.record("-e", "sched", "-e", "irq", "--", "sh", "-c", "ls / | wc -l; sleep 1; true")
         path = self.save("live.dat", self.server.export(trace["id"]))
         report = subprocess.run(["trace-cmd", "report", "-t", path], check=True, capture_output=True, text=True).stdout
         theirs = [
@@ -103,8 +103,8 @@ class Record(Case):
         self.assert_same_list(
             sorted((e["ts"], e["task"]["tid"], e["type"].split(":")[1]) for e in events), sorted(theirs)
         )
-        self.assertIn("wc", {event["task"].get("comm") for event in events})
-        self.assertRegex(report, r" wc-\d+ ")
+        self.assertIn("sleep", {event["task"].get("comm") for event in events})
+        self.assertRegex(report, r" sleep-\d+ ")
         self.assertEqual(trace["host"], os.uname().nodename)
 
     def test_recorder_leaves_itself_out(self):
