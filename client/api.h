@@ -42,8 +42,10 @@ json_t *api_call(struct api *, struct api_request, struct error *);
 /* What a TRACE operand stands for, as a selector. The caller frees it. */
 char *api_selector(const char *operand);
 
-/* The objects of the traces that an operand selects, newest first, up to `limit`. The caller owns
- * them. */
+/*
+ * The objects of the traces that an operand selects, newest first, up to `limit`. The caller owns
+ * them.
+ */
 json_t *api_list_traces(struct api *, const char *operand, size_t limit, struct error *);
 
 /* The id of the one trace that an operand selects, or 0. */

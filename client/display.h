@@ -1,4 +1,5 @@
-/* Output for people. Text from a trace or a server is shown, never sent to the terminal as codes.
+/*
+ * Output for people. Text from a trace or a server is shown, never sent to the terminal as codes.
  */
 #pragma once
 

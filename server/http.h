@@ -15,7 +15,8 @@ struct exchange_handler {
     void (*on_complete)(struct exchange *); /* the whole request has arrived */
     void (*on_drained)(struct exchange *);  /* the response has room again */
 
-    /* Called once, however the exchange ends, and never from within a call that the handler made.
+    /*
+     * Called once, however the exchange ends, and never from within a call that the handler made.
      */
     void (*on_close)(struct exchange *);
 };
@@ -49,8 +50,10 @@ void exchange_end(struct exchange *);
 /* A whole response. The document is NULL for 204. */
 void exchange_reply(struct exchange *, int status, const json_t *document, json_t *headers);
 
-/* Answers with the error or, if the response has begun, cuts the connection so that it cannot look
- * whole. */
+/*
+ * Answers with the error or, if the response has begun, cuts the connection so that it cannot look
+ * whole.
+ */
 void exchange_fail(struct exchange *, const struct error *);
 
 bool exchange_has_ended(const struct exchange *);

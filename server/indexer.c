@@ -147,8 +147,10 @@ static void on_batch_end(void *context, json_t *result, const struct error *err)
     event_active(batch->indexer->timer, 0, 0);
 }
 
-/* The first task that is due takes later ones along, so that they share files: those that
- * are due too, and unless someone is waiting for it, all others. */
+/*
+ * The first task that is due takes later ones along, so that they share files: those that are due
+ * too, and unless someone is waiting for it, all others.
+ */
 static void fill_batch(struct indexer *indexer, struct batch *batch, int64_t now)
 {
     uint64_t bytes = 0;

@@ -6,8 +6,10 @@
 struct indexer *indexer_new(struct server *);
 void indexer_free(struct indexer *);
 
-/* A trace has more to decode. Unless that is urgent, it waits until there is enough, or long
- * enough. */
+/*
+ * A trace has more to decode. Unless that is urgent, it waits until there is enough, or long
+ * enough.
+ */
 void indexer_note(struct indexer *, uint64_t trace, uint64_t new_bytes, bool is_urgent);
 
 /* Takes up every trace that the catalog says is not wholly indexed. */

@@ -17,7 +17,8 @@ struct table_tag {
 
 struct table_tag table_tag_new(void);
 
-/* Takes what a job_handler's on_end got. If that or publishing failed, it removes the job's files.
+/*
+ * Takes what a job_handler's on_end got. If that or publishing failed, it removes the job's files.
  */
 int janitor_publish(struct janitor *, const struct table_tag *, json_t *result,
                     const struct error *job_error, struct error *);

@@ -119,7 +119,8 @@ static int send_frames(struct source *source, struct packer *packer, struct upli
     return more < 0 ? -1 : check_unchanged(source, err);
 }
 
-/* A perf.data is read again for its symbols, from a copy if it is compressed or cannot be rewound.
+/*
+ * A perf.data is read again for its symbols, from a copy if it is compressed or cannot be rewound.
  */
 static int send_content(struct source *source, struct packer *packer, bool is_perf,
                         struct uplink *uplink, struct error *err)
@@ -169,7 +170,8 @@ static void carry_on(int signal_number)
 {
 }
 
-/* Ctrl-C reaches perf too, which then writes its last records. Only a second one ends this program.
+/*
+ * Ctrl-C reaches perf too, which then writes its last records. Only a second one ends this program.
  */
 static int send_live(struct source *source, uint64_t *trace, struct error *err)
 {

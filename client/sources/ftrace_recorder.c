@@ -12,12 +12,16 @@
 
 enum { TICK_MS = 100, TICKS_IN_SECOND = 1000 / TICK_MS };
 
-/* An event is stamped before it can be read. A watermark trails the clock by far more than that
- * takes. */
+/*
+ * An event is stamped before it can be read. A watermark trails the clock by far more than that
+ * takes.
+ */
 enum { WATERMARK_LAG_MS = 200 };
 
-/* Past this the rings are left alone. They then overwrite their oldest events, and the kernel marks
- * that. */
+/*
+ * Past this the rings are left alone. They then overwrite their oldest events, and the kernel marks
+ * that.
+ */
 enum { BACKLOG_MAX_BYTES = 128 << 20 };
 
 struct outgoing {
@@ -56,8 +60,10 @@ static void send_unsent(struct ftrace_recorder *recorder, struct outgoing *strea
     stream->unsent.size = 0;
 }
 
-/* Reads until the ring is empty or has given all that happened before `now`. Returns the bytes, or
- * -1. */
+/*
+ * Reads until the ring is empty or has given all that happened before `now`. Returns the bytes, or
+ * -1.
+ */
 static ssize_t drain_ring(struct ftrace_recorder *recorder, int cpu, int64_t now, struct error *err)
 {
     struct outgoing *ring = &recorder->rings[cpu];

@@ -1,5 +1,7 @@
-/* Moves an instance's sub-buffers to an uplink, with the task names and watermarks that go with
- * them. */
+/*
+ * Moves an instance's sub-buffers to an uplink, with the task names and watermarks that go with
+ * them.
+ */
 #pragma once
 
 #include "client/sources/ftrace_setup.h"

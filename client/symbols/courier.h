@@ -1,5 +1,7 @@
-/* Sends sets of symbols that the server lacks. It works on a thread, so that no recording waits for
- * it. */
+/*
+ * Sends sets of symbols that the server lacks. It works on a thread, so that no recording waits for
+ * it.
+ */
 #pragma once
 
 #include "client/remote.h"

@@ -1,5 +1,7 @@
-/* The files of a trace that is a directory, as they lie in a tar archive. Their names are only
- * labels. */
+/*
+ * The files of a trace that is a directory, as they lie in a tar archive. Their names are only
+ * labels.
+ */
 #pragma once
 
 #include "formats/capture.h"

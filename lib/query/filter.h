@@ -5,7 +5,8 @@
 
 enum test { TEST_EQUAL, TEST_LESS, TEST_GREATER, TEST_BITS, TEST_GLOB, TEST_ALL, TEST_ANY };
 
-/* Negation is pushed down to the comparisons, so that a null matches neither one nor its opposite.
+/*
+ * Negation is pushed down to the comparisons, so that a null matches neither one nor its opposite.
  */
 struct filter {
     enum test test;

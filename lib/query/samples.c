@@ -15,7 +15,8 @@ static uint64_t weight(const struct sample_list *list)
     return sum;
 }
 
-/* The sample that has `rank` others before it, found digit by digit from the highest that varies.
+/*
+ * The sample that has `rank` others before it, found digit by digit from the highest that varies.
  */
 static uint64_t select_rank(const struct sample_list *list, uint64_t rank)
 {

@@ -28,8 +28,10 @@ static inline void samples_add(struct samples *samples, struct value integer, ui
 
 void samples_clear(struct samples *);
 
-/* The least sample that at least `millionths` of a million samples do not exceed. There must be
- * one. */
+/*
+ * The least sample that at least `millionths` of a million samples do not exceed. There must be
+ * one.
+ */
 struct value samples_percentile(struct samples *, uint64_t millionths);
 
 /*

@@ -46,8 +46,10 @@ void scan_close(struct scan *);
 /* Whether a column of this kind can serve a purpose. */
 typedef bool kind_test_fn(const void *purpose, enum value_kind, bool is_list);
 
-/* Returns 1 if some selected type has the column in a kind that passes, 0 if not, -1 if none has
- * it. */
+/*
+ * Returns 1 if some selected type has the column in a kind that passes, 0 if not, -1 if none has
+ * it.
+ */
 int scan_use_column(struct scan *, const struct reference *, kind_test_fn *, const void *purpose,
                     struct error *);
 

@@ -29,7 +29,8 @@ static int add_tail_file(void *context, struct table_file *file, struct error *e
     return 0;
 }
 
-/* The tail becomes Parquet too, in memory and uncompressed, so that scans know one kind of source.
+/*
+ * The tail becomes Parquet too, in memory and uncompressed, so that scans know one kind of source.
  */
 static int decode_tail(struct snapshot *snapshot, struct trace_view *view, struct error *err)
 {

@@ -73,7 +73,8 @@ void catalog_delete_trace(struct catalog *, uint64_t id);
 /* After a restart nobody is connected, and no HTTP upload will complete. */
 void catalog_drop_connections(struct catalog *);
 
-/* Sets of symbols are stored as traces that are never listed. The caller owns the ids of a key's.
+/*
+ * Sets of symbols are stored as traces that are never listed. The caller owns the ids of a key's.
  */
 json_t *catalog_find_symbols(struct catalog *, const char *key);
 

@@ -14,6 +14,8 @@ void catalog_drop_parts(struct catalog *, uint64_t trace);
 /* Records how many sets of symbols a trace was decoded with: {KEY: COUNT}. */
 void catalog_add_symbol_uses(struct catalog *, uint64_t trace, json_t *uses);
 
-/* Has a trace indexed afresh if there are more of those by now; or if `id` is a set of symbols, all
- * that wanted it. */
+/*
+ * Has a trace indexed afresh if there are more of those by now; or if `id` is a set of symbols, all
+ * that wanted it.
+ */
 void catalog_apply_new_symbols(struct catalog *, uint64_t id);

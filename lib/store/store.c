@@ -213,7 +213,8 @@ static int recover(struct store *store, struct error *err)
     return 0;
 }
 
-/* A directory that others can enter, and that has other things in it, is not ours to make private.
+/*
+ * A directory that others can enter, and that has other things in it, is not ours to make private.
  */
 static int check_is_ours(const char *root, const char *journal, struct error *err)
 {

@@ -157,8 +157,10 @@ static bool copy_section(struct image *image, const struct elf_file *file, const
     return data && data->d_buf;
 }
 
-/* libdw reads call frame information only from an ELF file, so this makes one that has nothing
- * else. */
+/*
+ * libdw reads call frame information only from an ELF file, so this makes one that has nothing
+ * else.
+ */
 static void put_frames(const struct elf_file *file, const struct elf_file *debug,
                        const GElf_Ehdr *header, struct buffer *out)
 {

@@ -1,4 +1,5 @@
-/* An ELF file's functions, one name for each address, chosen as perf chooses so that reports agree.
+/*
+ * An ELF file's functions, one name for each address, chosen as perf chooses so that reports agree.
  */
 #include "symbols/elf_parts.h"
 

@@ -103,8 +103,10 @@ static uint64_t combine(struct walk *walk, unsigned atom)
     }
 }
 
-/* The operations that compilers and linkers put in call frame information. Returns the top of the
- * stack. */
+/*
+ * The operations that compilers and linkers put in call frame information. Returns the top of the
+ * stack.
+ */
 static uint64_t evaluate(struct walk *walk, const Dwarf_Op *ops, size_t count)
 {
     walk->depth = 0;

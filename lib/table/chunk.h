@@ -49,8 +49,10 @@ struct chunk_encoder;
 struct chunk_encoder *chunk_encoder_new(bool compress);
 void chunk_encoder_free(struct chunk_encoder *);
 
-/* Appends the pages of 1 to ROW_GROUP_MAX_ROWS rows. The chunk's offset is within `out`. Every cell
- * must occur, and CELL_NULL at most once. */
+/*
+ * Appends the pages of 1 to ROW_GROUP_MAX_ROWS rows. The chunk's offset is within `out`. Every cell
+ * must occur, and CELL_NULL at most once.
+ */
 struct chunk chunk_encode(struct chunk_encoder *, const struct column *, struct vector, size_t rows,
                           struct buffer *out);
 

@@ -118,8 +118,10 @@ static void encode_lists(struct chunk_encoder *encoder, const uint64_t *cells, s
             put_uint(&encoder->page, list_item(cell_text(cells[row]), i), 8, ORDER_LITTLE);
 }
 
-/* Puts a level for each row in encoder->levels, and takes the nulls out of the vector. Returns what
- * is left. */
+/*
+ * Puts a level for each row in encoder->levels, and takes the nulls out of the vector. Returns what
+ * is left.
+ */
 static size_t separate_nulls(struct chunk_encoder *encoder, struct vector *vector, size_t rows)
 {
     uint8_t *levels = memset(buffer_extend(&encoder->levels, rows), 1, rows);

@@ -4,8 +4,10 @@
 #include "base/json.h"
 #include "base/text.h"
 
-/* Adds to a buffer that starts empty. The names may be NULL; without a symbol, the offset in the
- * module shows. */
+/*
+ * Adds to a buffer that starts empty. The names may be NULL; without a symbol, the offset in the
+ * module shows.
+ */
 static inline void put_stack_frame(struct buffer *out, uint64_t address, const struct text *symbol,
                                    const struct text *module, uint64_t offset)
 {

@@ -1,4 +1,5 @@
-/* Numbers a stream's events so that (ts, tie) is unique, and equal times keep their recorded order.
+/*
+ * Numbers a stream's events so that (ts, tie) is unique, and equal times keep their recorded order.
  */
 #pragma once
 
@@ -12,7 +13,8 @@ struct tie_counter {
 
 #define TIE_COUNTER_START ((struct tie_counter){TIME_UNKNOWN})
 
-/* An event's rank among those of its time. One that goes back in time gets a tie that no other has.
+/*
+ * An event's rank among those of its time. One that goes back in time gets a tie that no other has.
  */
 static inline uint64_t tie_next(struct tie_counter *counter, int64_t ts)
 {

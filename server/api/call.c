@@ -78,7 +78,8 @@ void call_reply(struct call *call, json_t *document)
     json_decref(document);
 }
 
-/* Proxies and clients limit a header's size, so it holds the first entries and another counts all.
+/*
+ * Proxies and clients limit a header's size, so it holds the first entries and another counts all.
  */
 void call_report_loss(struct call *call, json_t *loss)
 {

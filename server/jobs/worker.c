@@ -86,8 +86,10 @@ static void confine(size_t memory_bytes)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 
-    /* A terminal or a service manager signals the whole group. It is for the front to end its
-     * workers. */
+    /*
+     * A terminal or a service manager signals the whole group. It is for the front to end its
+     * workers.
+     */
     signal(SIGINT, SIG_IGN);
     signal(SIGTERM, SIG_IGN);
 #ifdef __SANITIZE_ADDRESS__
@@ -96,8 +98,10 @@ static void confine(size_t memory_bytes)
     setrlimit(RLIMIT_DATA, &(struct rlimit){memory_bytes, memory_bytes});
 #endif
 
-    /* Row groups come and go by the hundred. Fresh pages for each would cost more than filling
-     * them. */
+    /*
+     * Row groups come and go by the hundred. Fresh pages for each would cost more than filling
+     * them.
+     */
     mallopt(M_MMAP_THRESHOLD, 3 << 20);
     mallopt(M_TRIM_THRESHOLD, 256 << 20);
 }

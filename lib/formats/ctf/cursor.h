@@ -1,5 +1,7 @@
-/* Reads fields by their nodes. After an overrun it reads nothing more, so one check at the end is
- * enough. */
+/*
+ * Reads fields by their nodes. After an overrun it reads nothing more, so one check at the end is
+ * enough.
+ */
 #pragma once
 
 #include "formats/ctf/node.h"

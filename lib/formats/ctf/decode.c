@@ -1,4 +1,5 @@
-/* Finds the traces and their streams among a capture's files, and decodes one stream after another.
+/*
+ * Finds the traces and their streams among a capture's files, and decodes one stream after another.
  */
 #include <xxhash.h>
 
@@ -8,8 +9,10 @@
 
 enum { METADATA_MAX_BYTES = 64 << 20 };
 
-/* Files with one class and instance are one stream that was rotated. Without an instance, each is
- * its own. */
+/*
+ * Files with one class and instance are one stream that was rotated. Without an instance, each is
+ * its own.
+ */
 struct piece {
     const struct member *file;
     uint64_t class, instance, sequence, clock;

@@ -48,8 +48,10 @@ struct node {
     bool is_signed, is_hex;
     uint32_t alignment; /* in bits */
 
-    /* Where an integer's last value is kept; or where a length or selector is, if that is not
-     * fixed. */
+    /*
+     * Where an integer's last value is kept; or where a length or selector is, if that is not
+     * fixed.
+     */
     uint32_t slot;
     uint64_t length;
 

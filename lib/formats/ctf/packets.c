@@ -65,8 +65,10 @@ static uint64_t advance(const struct cursor *cursor, enum meaning meaning, uint6
     return *counter - before;
 }
 
-/* In a stream that starts part way, as a snapshot does, what was discarded before is not missing
- * from it. */
+/*
+ * In a stream that starts part way, as a snapshot does, what was discarded before is not missing
+ * from it.
+ */
 static void note_gaps(struct packet_reader *reader, const struct member *file)
 {
     const struct cursor *cursor = &reader->cursor;

@@ -1,5 +1,7 @@
-/* The tokens of TSDL. After the first mistake there is only the end, so one check at the top is
- * enough. */
+/*
+ * The tokens of TSDL. After the first mistake there is only the end, so one check at the top is
+ * enough.
+ */
 #pragma once
 
 #include "base/json.h"

@@ -1,4 +1,5 @@
-/* trace.dat version 6: metadata in a fixed order, options, then a table of rings for each instance.
+/*
+ * trace.dat version 6: metadata in a fixed order, options, then a table of rings for each instance.
  */
 #include "formats/ftrace/dat_parts.h"
 

@@ -55,7 +55,8 @@ static void put_loss_mark(struct ring *ring, struct buffer *out)
     ring->follows_loss = false;
 }
 
-/* Only a stack spans lines. A newline anywhere else is shown, so that no text can pose as an event.
+/*
+ * Only a stack spans lines. A newline anywhere else is shown, so that no text can pose as an event.
  */
 static void put_lines(struct span text, bool is_stack, struct buffer *out)
 {

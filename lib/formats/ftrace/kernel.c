@@ -206,7 +206,8 @@ static struct event_type *parse(struct kernel *kernel, const struct format_text 
     tep_set_loglevel(TEP_LOG_NONE);
     tep_set_long_size(parser, (int)kernel->long_size);
 
-    /* Under the system "ftrace" it would put the fields in place of the print format's arguments.
+    /*
+     * Under the system "ftrace" it would put the fields in place of the print format's arguments.
      */
     enum tep_errno status = tep_parse_format(parser, &parsed, (const char *)format->text.bytes,
                                              format->text.size, "any");

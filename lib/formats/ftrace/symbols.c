@@ -1,6 +1,7 @@
 #include "formats/ftrace/symbols.h"
 
-/* The list gives no sizes. Anything this far past a symbol lies in a gap, such as between modules.
+/*
+ * The list gives no sizes. Anything this far past a symbol lies in a gap, such as between modules.
  */
 enum { SYMBOL_MAX_BYTES = 1 << 20 };
 

@@ -58,7 +58,8 @@ static inline bool attr_samples(const struct attr *attr, enum sample_field field
     return attr->sample_type >> field & 1;
 }
 
-/* A bit-field by its place on a little-endian machine. A big-endian one counts from the other end.
+/*
+ * A bit-field by its place on a little-endian machine. A big-endian one counts from the other end.
  */
 static inline uint64_t bit_field(uint64_t word, unsigned position, unsigned width,
                                  enum byte_order order)

@@ -4,7 +4,8 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 
-/* Offsets in struct bpf_prog_info. A pointer there holds an offset into the data that follows it.
+/*
+ * Offsets in struct bpf_prog_info. A pointer there holds an offset into the data that follows it.
  */
 enum {
     INFO_TYPE = 0,

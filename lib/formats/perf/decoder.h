@@ -57,8 +57,10 @@ static inline uint64_t *perf_append(struct perf_decoder *decoder, struct table *
 /* The last value that a sample read from a counter, which starts at zero. */
 uint64_t *perf_counter(struct perf_decoder *, uint64_t id);
 
-/* Notes loss that was reported at a time, or 0. Nothing says when it began. The CPU may be
- * negative. */
+/*
+ * Notes loss that was reported at a time, or 0. Nothing says when it began. The CPU may be
+ * negative.
+ */
 void perf_add_loss(struct perf_decoder *, enum loss_cause, int64_t cpu, int64_t ts, uint64_t count,
                    const char *detail);
 
@@ -75,8 +77,10 @@ void perf_list_sample_types(struct perf_decoder *, schema_fn *, void *context);
 void perf_list_side_band_types(schema_fn *, void *context);
 void perf_free_routes(struct perf_decoder *);
 
-/* s390's CPU-measurement sampling: the time of a page, or 0; and its samples, from a
- * RECORD_AUX_PAGE. */
+/*
+ * s390's CPU-measurement sampling: the time of a page, or 0; and its samples, from a
+ * RECORD_AUX_PAGE.
+ */
 enum { CPUMSF_PAGE_SIZE = 4096 };
 int64_t cpumsf_page_time(struct span page);
 bool cpumsf_add_page(struct perf_decoder *, const struct perf_record *);

@@ -168,8 +168,10 @@ static json_t *read_bpf_types(struct perf_file *file, struct reader *r)
     return NULL;
 }
 
-/* It lists the online CPUs, with no count, though a proposed change puts one after the first two
- * words. */
+/*
+ * It lists the online CPUs, with no count, though a proposed change puts one after the first two
+ * words.
+ */
 static json_t *read_cpu_domains(struct perf_file *file, struct reader *r)
 {
     json_t *info = read_as(r, "(schedstat_version:4 max_sched_domains:4)");

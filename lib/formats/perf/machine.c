@@ -107,7 +107,8 @@ static struct module *module_of(struct machine *machine, enum module_kind kind, 
     return module;
 }
 
-/* The file's own list of build ids goes by path. If one path has had two, neither can be trusted.
+/*
+ * The file's own list of build ids goes by path. If one path has had two, neither can be trusted.
  */
 static struct symbol_key listed_key(const struct perf_file *file, const char *path)
 {

@@ -1,5 +1,7 @@
-/* The recorded machine as it is at one moment: its tasks, what they have mapped, and the names of
- * that. */
+/*
+ * The recorded machine as it is at one moment: its tasks, what they have mapped, and the names of
+ * that.
+ */
 #pragma once
 
 #include "formats/ftrace/symbols.h"

@@ -1,4 +1,5 @@
-/* Naming a machine's addresses, from symbols that are loaded when an address first falls in them.
+/*
+ * Naming a machine's addresses, from symbols that are loaded when an address first falls in them.
  */
 #include "formats/perf/machine.h"
 

@@ -162,8 +162,10 @@ int perf_file_open(struct perf_file *file, const struct stream *stream, struct e
     if (start.size < PIPE_HEADER_SIZE)
         return fail(err, E_TRUNCATED, "the capture is truncated in its header");
 
-    /* The old magic reads alike in both orders, but the header's size is a small number in one
-     * only. */
+    /*
+     * The old magic reads alike in both orders, but the header's size is a small number in one
+     * only.
+     */
     file->order = file->records.order =
         load_uint(start.bytes + 8, 8, ORDER_LITTLE) <= UINT32_MAX ? ORDER_LITTLE : ORDER_BIG;
     struct reader r = reader_over(

@@ -43,7 +43,8 @@ struct perf_file {
 int perf_file_open(struct perf_file *, const struct stream *, struct error *);
 void perf_file_close(struct perf_file *);
 
-/* Takes in a record if it describes the recording and is no part of it. Returns 1 if so, 0, or -1.
+/*
+ * Takes in a record if it describes the recording and is no part of it. Returns 1 if so, 0, or -1.
  */
 int perf_file_absorb(struct perf_file *, const struct perf_record *, struct error *);
 

@@ -45,7 +45,8 @@ static const struct queued *end_of_run(const struct queued *first, const struct 
     return next;
 }
 
-/* Merges neighbouring runs into the spare queue, which then takes over. Returns how many are left.
+/*
+ * Merges neighbouring runs into the spare queue, which then takes over. Returns how many are left.
  */
 static size_t merge_runs(struct rounds *rounds)
 {

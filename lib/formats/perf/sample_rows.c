@@ -44,8 +44,10 @@ static const struct branch_column {
     {"speculation", BRANCH_FLAGS, 24, 2},
 };
 
-/* How the samples of one attr become rows of one event. They differ for the members of a sampled
- * group. */
+/*
+ * How the samples of one attr become rows of one event. They differ for the members of a sampled
+ * group.
+ */
 struct sample_route {
     const struct attr *sampled, *counted;
     struct table *table;

@@ -1,4 +1,5 @@
-/* A sample's call stack: its call chain, and then what unwinding its copy of the user stack gives.
+/*
+ * A sample's call stack: its call chain, and then what unwinding its copy of the user stack gives.
  */
 #pragma once
 
