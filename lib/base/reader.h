@@ -65,6 +65,16 @@ static inline uint64_t load_uint(const uint8_t *bytes, size_t size, enum byte_or
     }
 }
 
+/* The order in which the four bytes at an offset read as this number, if they do in either. */
+static inline enum byte_order order_of_magic(struct span span, size_t offset, uint32_t magic)
+{
+    for (enum byte_order order = ORDER_LITTLE; order <= ORDER_BIG && span.size >= offset + 4;
+         order++)
+        if (load_uint(span.bytes + offset, 4, order) == magic)
+            return order;
+    return ORDER_UNKNOWN;
+}
+
 /* The low `size` bytes of a value, widened to 64 bits. */
 static inline uint64_t widen(uint64_t value, size_t size, bool is_signed)
 {

@@ -111,6 +111,13 @@ void members_clear(struct members *members)
     arena_clear(&members->memory);
 }
 
+void members_report_loss(const struct members *members, json_t *loss)
+{
+    if (members->is_cut)
+        loss_add(loss, (struct loss){LOSS_TRUNCATED_CAPTURE, NULL, TIME_UNKNOWN, TIME_UNKNOWN,
+                                     .detail = "the archive ends early"});
+}
+
 const struct member *members_next_directory(const struct members *members,
                                             const struct member *first)
 {

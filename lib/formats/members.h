@@ -5,6 +5,7 @@
 #pragma once
 
 #include "formats/capture.h"
+#include "table/loss.h"
 
 struct member {
     const char *path, *name; /* the name is the path's last part */
@@ -23,6 +24,9 @@ bool is_tar(struct span start_of_file);
 /* Lists the regular files that are not hidden. members_clear() is needed even on failure. */
 int members_read(struct members *, const struct capture *, struct error *);
 void members_clear(struct members *);
+
+/* Adds to a list of loss if the archive ends early. */
+void members_report_loss(const struct members *, json_t *loss);
 
 /* The first member after this one that is in another directory. */
 const struct member *members_next_directory(const struct members *, const struct member *);

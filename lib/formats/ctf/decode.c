@@ -193,9 +193,8 @@ static int decode(const struct capture *capture, json_t *summary, struct table_w
     if (!status && !run.trace_count)
         status =
             fail(err, E_BAD_CAPTURE, "the file is a tar archive with no LTTng or CTF trace in it");
-    if (members.is_cut && !capture->share)
-        loss_add(run.reader.loss, (struct loss){LOSS_TRUNCATED_CAPTURE, NULL, TIME_UNKNOWN,
-                                                TIME_UNKNOWN, .detail = "the archive ends early"});
+    if (!capture->share)
+        members_report_loss(&members, run.reader.loss);
     if (!run.lacks_wall_clock)
         json_object_update_new(summary,
                                json_pack("{ss si}", "clock", "realtime", "wall_offset_ns", 0));

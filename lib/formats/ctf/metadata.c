@@ -9,10 +9,7 @@ enum { PACKET_MAGIC = 0x75D11D57, SEPARATOR = 0x1e };
 
 static enum byte_order order_of_packets(struct span file)
 {
-    for (enum byte_order order = ORDER_LITTLE; order <= ORDER_BIG && file.size >= 4; order++)
-        if (load_uint(file.bytes, 4, order) == PACKET_MAGIC)
-            return order;
-    return ORDER_UNKNOWN;
+    return order_of_magic(file, 0, PACKET_MAGIC);
 }
 
 bool is_ctf_metadata(struct span start)

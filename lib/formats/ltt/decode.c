@@ -42,11 +42,7 @@ struct run {
 
 static enum byte_order order_of(struct span start)
 {
-    for (enum byte_order order = ORDER_LITTLE; order <= ORDER_BIG && start.size >= MAGIC_OFFSET + 4;
-         order++)
-        if (load_uint(start.bytes + MAGIC_OFFSET, 4, order) == MAGIC)
-            return order;
-    return ORDER_UNKNOWN;
+    return order_of_magic(start, MAGIC_OFFSET, MAGIC);
 }
 
 bool is_ltt_channel(struct span start)
@@ -317,10 +313,7 @@ static int decode(const struct capture *capture, json_t *summary, struct table_w
     for (const struct member *first = members.list.items, *end;
          !status && first != members.list.items + members.list.count; first = end)
         status = decode_directory(&run, first, end = members_next_directory(&members, first), err);
-    if (members.is_cut)
-        loss_add(json_object_get(summary, "loss"),
-                 (struct loss){LOSS_TRUNCATED_CAPTURE, NULL, TIME_UNKNOWN, TIME_UNKNOWN,
-                               .detail = "the archive ends early"});
+    members_report_loss(&members, json_object_get(summary, "loss"));
     table_writer_flush(writer);
     cursor_clear(&run.cursor);
     buffer_free(&run.window.loaded);
