@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "server/api/routes.h"
 #include "server/downlink.h"
+#include "server/fleet.h"
 #include "server/identity.h"
 #include "server/indexer.h"
 #include "server/ingest.h"
@@ -107,12 +108,14 @@ static void serve(struct server *server, const struct options *options, struct h
     server->janitor = janitor_new(server);
     server->indexer = indexer_new(server);
     server->ingest = ingest_new(server);
+    server->fleet = fleet_new(server);
     log_info("listening on https://%s", http_address(http));
     event_base_dispatch(server->events);
 
     log_info("stopping");
     http_free(http);
     downlink_close_all(server);
+    fleet_free(server->fleet);
     ingest_free(server->ingest);
     indexer_free(server->indexer);
     janitor_free(server->janitor);

@@ -21,6 +21,7 @@ struct server {
     struct indexer *indexer;
     struct janitor *janitor;
     struct ingest *ingest;
+    struct fleet *fleet;
     LIST_HEAD(, downlink) downlinks;
     LIST_HEAD(, watch) watches;
 };

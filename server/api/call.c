@@ -30,6 +30,7 @@ int run_call_job(struct worker *worker, json_t *request, json_t *result, struct 
     struct call call = {
         .output.drain = send_output,
         .store = worker->store,
+        .name = json_string_at(request, "name"),
         .parameters = json_object_get(request, "parameters"),
         .body = json_object_get(request, "body"),
         .resumed = json_object_get(request, "resume"),

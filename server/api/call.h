@@ -10,6 +10,7 @@ struct call {
     struct output output; /* first, so that one converts to the other */
     struct store *store;
     char trace[TRACE_ID_DIGITS + 1]; /* the path's ID */
+    const char *name;                /* the path's NAME, or NULL */
     json_t *parameters, *body;
     json_t *resumed; /* what call_again() was given last time, or NULL */
     bool quote_integers;
@@ -26,7 +27,7 @@ struct call {
 typedef int call_fn(struct call *, struct error *);
 
 call_fn list_traces, show_trace, show_upload, list_types, list_tables, list_events, export_trace,
-    answer_query;
+    answer_query, answer_sql, list_reports, answer_report, answer_timeline, export_selection;
 
 job_fn run_call_job;
 

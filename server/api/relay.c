@@ -65,12 +65,13 @@ static void call_if_due(struct relay *relay)
         (relay->resume && exchange_is_congested(request->exchange)))
         return;
     relay->has_changed = false;
-    relay->job = job_start(request->server->pool, JOB_REQUEST,
-                           json_pack("{ss si sI sO sO* so*}", "job", "call", "route",
-                                     (int)(request->route - routes), "trace",
-                                     (json_int_t)request->trace, "parameters", request->parameters,
-                                     "body", request->body, "resume", relay->resume),
-                           &handler, relay);
+    relay->job = job_start(
+        request->server->pool, JOB_REQUEST,
+        json_pack("{ss si sI so* sO sO* so*}", "job", "call", "route",
+                  (int)(request->route - routes), "trace", (json_int_t)request->trace, "name",
+                  request->name ? json_text(span_of_string(request->name)) : NULL, "parameters",
+                  request->parameters, "body", request->body, "resume", relay->resume),
+        &handler, relay);
     relay->resume = NULL;
 }
 

@@ -10,6 +10,7 @@
 
 static front_fn report_health, accept_frames;
 
+#define EXPORT_PARAMETERS "format type where from to"
 #define UPLOAD_PARAMETERS "name host label wait"
 
 // clang-format off
@@ -26,9 +27,23 @@ const struct route routes[] = {
     {"DELETE", "/v1/traces/ID",        "",                    delete_trace},
     {"GET",    "/v1/traces/ID/types",  "type",                NULL, list_types},
     {"GET",    "/v1/traces/ID/events", "type where from to limit cursor format follow", NULL, list_events},
-    {"GET",    "/v1/traces/ID/export", "format",              NULL, export_trace},
+    {"GET",    "/v1/traces/ID/export", EXPORT_PARAMETERS,     NULL, export_trace},
     {"POST",   "/v1/query",            "",                    NULL, answer_query, JSON_BODY},
     {"GET",    "/v1/tables",           "",                    NULL, list_tables},
+    {"GET",    "/v1/export",           "traces " EXPORT_PARAMETERS, NULL, export_selection},
+    {"POST",   "/v1/sql",              "",                    NULL, answer_sql, JSON_BODY},
+    {"GET",    "/v1/reports",          "",                    NULL, list_reports},
+    {"POST",   "/v1/reports/NAME",     "",                    NULL, answer_report, JSON_BODY},
+    {"POST",   "/v1/timeline",         "",                    NULL, answer_timeline, JSON_BODY},
+    {"POST",   "/v1/fleet/heartbeat",  "",                    take_heartbeat, NULL, JSON_BODY},
+    {"GET",    "/v1/fleet/agents",     "select",              list_agents},
+    {"DELETE", "/v1/fleet/agents/NAME", "",                   forget_agent},
+    {"GET",    "/v1/fleet/orders",     "",                    list_orders},
+    {"POST",   "/v1/fleet/orders",     "",                    place_order, NULL, JSON_BODY},
+    {"DELETE", "/v1/fleet/orders/NAME", "",                   withdraw_order},
+    {"POST",   "/v1/fleet/snapshots",  "",                    take_snapshot, NULL, JSON_BODY},
+    {"GET",    "/assets/NAME",         "",                    serve_page, .access = OPEN_TO_ALL},
+    {"GET",    "/",                    "",                    serve_page, .access = OPEN_TO_ALL},
     {0},
 };
 // clang-format on

@@ -49,4 +49,5 @@ void upload_on_body(struct upload *, struct span);
 void upload_on_complete(struct upload *);
 void upload_free(struct upload *);
 
-front_fn start_upload, edit_trace, delete_trace;
+front_fn start_upload, edit_trace, delete_trace, serve_page, take_heartbeat, list_agents,
+    forget_agent, list_orders, place_order, withdraw_order, take_snapshot;

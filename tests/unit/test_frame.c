@@ -166,6 +166,7 @@ static void documented_numbers_are_the_encoders(void **state)
         {"TASK_NAMES", CONTENT_TASK_NAMES},
         {"PERF_PIPE", CONTENT_PERF_PIPE},
         {"SYMBOL_LINKS", CONTENT_SYMBOL_LINKS},
+        {"CTF_FILE", CONTENT_CTF_FILE},
     };
 
     for (size_t i = 0; i < COUNT_OF(names); i++)

@@ -1,0 +1,1 @@
+# Builds the page into the server.

@@ -1,0 +1,87 @@
+"""What the benchmarks share: a scratch server, timing, and a table of ratios."""
+
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+class Server:
+    """A scratch server, and the peak memory of each of its processes."""
+
+    def __init__(self, data: Path) -> None:
+        self.data = data
+        command = ["tracewelld", "--data", str(data), "--listen", "127.0.0.1:0"]
+        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        assert self.process.stderr
+        url = next(found[0] for line in self.process.stderr if (found := re.search(r"https://\S+", line)))
+        token = (data / "admin.token").read_text().strip()
+        os.environ.update(TRACEWELL_URL=url, TRACEWELL_TOKEN=token)
+        self.curl = f"curl -fsS --noproxy '*' --cacert {data}/tls/ca.pem -H 'Authorization: Bearer {token}' {url}"
+        self.peaks_kib: dict[str, int] = {}
+        self.watcher = threading.Thread(target=self.watch)
+        self.watcher.start()
+
+    def note_peaks(self) -> None:
+        front = str(self.process.pid)
+        try:
+            for pid in [front, *Path(f"/proc/{front}/task/{front}/children").read_text().split()]:
+                if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
+                    self.peaks_kib[pid] = int(peak[1])
+        except OSError:
+            pass  # it has just exited
+
+    def watch(self) -> None:
+        while self.process.poll() is None:
+            self.note_peaks()
+            time.sleep(0.1)
+
+    def peak_mb(self) -> float:
+        """An upper bound: the peaks need not have come at one time."""
+        self.note_peaks()
+        return sum(self.peaks_kib.values()) * 1024 / 1e6
+
+    def disk_mb(self, folder: str) -> float:
+        return sum(path.stat().st_size for path in (self.data / folder).rglob("*")) / 1e6
+
+
+@contextmanager
+def scratch_server(scratch: Path) -> Iterator[Server]:
+    server = Server(scratch / "data")
+    try:
+        yield server
+    finally:
+        server.process.terminate()
+        server.watcher.join()
+        shutil.rmtree(server.data)
+
+
+def run(command: str) -> tuple[float, str]:
+    """Wall time in seconds, and the output."""
+    start = time.perf_counter()
+    done = subprocess.run(["bash", "-o", "pipefail", "-c", command], check=True, stdout=subprocess.PIPE)
+    return time.perf_counter() - start, done.stdout.decode(errors="replace")
+
+
+def median_time(command: str, runs: int) -> float:
+    return statistics.median(run(command)[0] for _ in range(runs))
+
+
+class Report:
+    def __init__(self) -> None:
+        self.has_missed = False
+        print("| path | Tracewell | peer | | ratio | target |\n|---|---|---|---|---|---|")
+
+    def row(self, path: str, ours: float, peer: str, theirs: float, target: int | None = None) -> None:
+        missed = target is not None and theirs / ours < target
+        self.has_missed |= missed
+        goal = f"{target or ''}{' MISSED' if missed else ''}"
+        print(f"| {path} | {ours:.3f} s | {peer} | {theirs:.3f} s | {theirs / ours:.1f} | {goal} |", flush=True)
