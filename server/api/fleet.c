@@ -35,3 +35,21 @@ int take_snapshot(struct request *request, struct error *err)
 {
     return fail(err, E_NOT_FOUND, "this route is not built yet");
 }
+
+front_fn enrol_agent;
+int enrol_agent(struct request *request, struct error *err)
+{
+    return fail(err, E_NOT_FOUND, "this route is not built yet");
+}
+
+front_fn take_trigger;
+int take_trigger(struct request *request, struct error *err)
+{
+    return fail(err, E_NOT_FOUND, "this route is not built yet");
+}
+
+front_fn show_order;
+int show_order(struct request *request, struct error *err)
+{
+    return fail(err, E_NOT_FOUND, "this route is not built yet");
+}
