@@ -48,12 +48,13 @@ int description_add_label(json_t *labels, const char *assignment, struct error *
 int description_check(json_t *description, struct error *err)
 {
     static const char *const texts[] = {"key", "name", "host", "boot_id", "symbols"};
+    static const char *const switches[] = {"live", "pinned"};
     json_t *labels = json_object_get(description, "labels");
-    json_t *live = json_object_get(description, "live");
     json_t *offset = json_object_get(description, "wall_offset_ns");
 
-    if (json_check_keys(description, "key name host labels live boot_id wall_offset_ns symbols",
-                        "key", err))
+    if (json_check_keys(description,
+                        "key name host labels live pinned boot_id wall_offset_ns symbols", "key",
+                        err))
         return -1;
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         json_t *text = json_object_get(description, texts[i]);
@@ -61,8 +62,12 @@ int description_check(json_t *description, struct error *err)
         if (text && description_check_text(texts[i], text, err))
             return -1;
     }
-    if (live && !json_is_boolean(live))
-        return fail(err, E_INVALID, "live must be true or false");
+    for (size_t i = 0; i < COUNT_OF(switches); i++) {
+        json_t *value = json_object_get(description, switches[i]);
+
+        if (value && !json_is_boolean(value))
+            return fail(err, E_INVALID, "%s must be true or false", switches[i]);
+    }
     if (offset && !json_is_integer(offset))
         return fail(err, E_INVALID, "wall_offset_ns must be an integer");
     return labels ? description_check_labels(labels, err) : 0;

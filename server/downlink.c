@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "proto/description.h"
 #include "proto/frame_stream.h"
+#include "server/access.h"
 #include "server/ingest.h"
 
 enum { OUTPUT_MAX_BYTES = 1 << 20, CLOSING_MS = 10000 };
@@ -12,6 +13,7 @@ struct downlink {
     struct bufferevent *socket;
     struct sender *sender;
     struct event *deadline; /* after an error, for the peer to read it */
+    struct lease *lease;
     bool has_failed, is_held;
     uint64_t acknowledged;
     struct buffer opened; /* the answer to the last frame, until that is durable */
@@ -21,6 +23,7 @@ struct downlink {
 static void close_downlink(struct downlink *downlink)
 {
     LIST_REMOVE(downlink, link);
+    lease_free(downlink->lease);
     sender_free(downlink->sender);
     bufferevent_free(downlink->socket);
     event_free(downlink->deadline);
@@ -145,13 +148,15 @@ static void on_deadline(int fd, short what, void *downlink)
     close_downlink(downlink);
 }
 
-void downlink_open(struct server *server, struct bufferevent *socket)
+void downlink_open(struct server *server, const struct grant *caller, struct bufferevent *socket)
 {
     static const struct sender_handler handler = {on_commit, on_failure};
     struct downlink *downlink = allocate(1, sizeof *downlink);
 
-    *downlink = (struct downlink){server, socket, sender_new(server->ingest, &handler, downlink),
-                                  allocated(evtimer_new(server->events, on_deadline, downlink))};
+    *downlink =
+        (struct downlink){server, socket, sender_new(server->ingest, caller, &handler, downlink),
+                          allocated(evtimer_new(server->events, on_deadline, downlink)),
+                          lease_new(server, caller, on_failure, downlink)};
     LIST_INSERT_HEAD(&server->downlinks, downlink, link);
     bufferevent_setcb(socket, on_readable, NULL, on_socket_event, downlink);
     bufferevent_setwatermark(socket, EV_READ, 0, FRAME_MAX_HEADER_SIZE + FRAME_MAX_PLAIN_SIZE);

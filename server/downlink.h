@@ -6,6 +6,6 @@
 #include "server/server.h"
 
 /* Takes a socket on which the upgrade has been answered. */
-void downlink_open(struct server *, struct bufferevent *);
+void downlink_open(struct server *, const struct grant *, struct bufferevent *);
 
 void downlink_close_all(struct server *);

@@ -47,7 +47,9 @@ void exchange_begin(struct exchange *, int status, const char *content_type, jso
 void exchange_write(struct exchange *, struct span);
 void exchange_end(struct exchange *);
 
-/* A whole response. The document is NULL for 204. */
+/* A whole response. The content type or the document is NULL for 204. */
+void exchange_send(struct exchange *, int status, const char *content_type, json_t *headers,
+                   struct span body);
 void exchange_reply(struct exchange *, int status, const json_t *document, json_t *headers);
 
 /*
@@ -57,6 +59,9 @@ void exchange_reply(struct exchange *, int status, const json_t *document, json_
 void exchange_fail(struct exchange *, const struct error *);
 
 bool exchange_has_ended(const struct exchange *);
+
+/* The client's address and port. */
+const char *exchange_peer(const struct exchange *);
 
 /* Whether the reader is behind. If so, on_drained follows. */
 bool exchange_is_congested(const struct exchange *);

@@ -23,6 +23,7 @@ struct connection {
     struct exchange exchange; /* first, so that one converts to the other */
     struct http *http;
     struct bufferevent *socket;
+    char *peer;
     struct event *tidy;     /* moves on after a response, outside any handler's call */
     struct event *deadline; /* for the headers to arrive, or for the peer to go */
     LIST_ENTRY(connection) link;
@@ -36,6 +37,6 @@ struct connection {
     bool is_chunked, keeps_alive;
 };
 
-/* Takes the socket. */
-void connection_open(struct http *, int fd);
+/* Takes the socket and the peer's address. */
+void connection_open(struct http *, int fd, char *peer);
 void connection_close(struct connection *);

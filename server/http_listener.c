@@ -9,10 +9,19 @@
 #include "base/clock.h"
 #include "base/log.h"
 
+static char *address_text(const struct sockaddr *address, socklen_t size)
+{
+    char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
+
+    getnameinfo(address, size, host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    return string_format(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
+}
+
 static void on_accept(struct evconnlistener *listener, int fd, struct sockaddr *peer, int size,
                       void *http)
 {
-    connection_open(http, fd);
+    connection_open(http, fd, address_text(peer, size));
 }
 
 /* Out of descriptors, the socket would stay readable and spin the loop. */
@@ -57,12 +66,9 @@ static char *local_address(int fd)
 {
     struct sockaddr_storage address = {0};
     socklen_t size = sizeof address;
-    char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
 
     getsockname(fd, (struct sockaddr *)&address, &size);
-    getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
-                NI_NUMERICHOST | NI_NUMERICSERV);
-    return string_format(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
+    return address_text((struct sockaddr *)&address, size);
 }
 
 struct http *http_listen(struct event_base *events, const char *address, SSL_CTX *tls,

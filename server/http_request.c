@@ -223,12 +223,13 @@ static void on_deadline(int fd, short what, void *connection)
     connection_close(connection);
 }
 
-void connection_open(struct http *http, int fd)
+void connection_open(struct http *http, int fd, char *peer)
 {
     struct connection *connection = allocate(1, sizeof *connection);
 
     socket_tune(fd);
     connection->http = http;
+    connection->peer = peer;
     connection->socket = allocated(bufferevent_openssl_socket_new(
         http->events, fd, allocated(SSL_new(http->tls)), BUFFEREVENT_SSL_ACCEPTING,
         BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS));
@@ -255,6 +256,7 @@ void connection_close(struct connection *connection)
     event_free(connection->deadline);
     buffer_free(&connection->header_name);
     buffer_free(&connection->header_value);
+    free(connection->peer);
     free(connection);
 }
 

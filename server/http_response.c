@@ -83,23 +83,33 @@ void exchange_end(struct exchange *exchange)
     finish(connection, RESPONSE_ENDED);
 }
 
-void exchange_reply(struct exchange *exchange, int status, const json_t *document, json_t *headers)
+void exchange_send(struct exchange *exchange, int status, const char *content_type, json_t *headers,
+                   struct span body)
 {
     struct connection *connection = (struct connection *)exchange;
-    struct buffer body = {0};
 
     if (connection->response)
         return;
-    put_head(connection, status, document ? "application/json" : NULL, headers);
+    put_head(connection, status, content_type, headers);
+    if (content_type)
+        evbuffer_add_printf(output_of(connection), "Content-Length: %zu\r\n", body.size);
+    evbuffer_add_printf(output_of(connection), "\r\n");
+    if (body.size && connection->parser.method != HTTP_HEAD)
+        evbuffer_add(output_of(connection), body.bytes, body.size);
+    finish(connection, RESPONSE_ENDED);
+}
+
+void exchange_reply(struct exchange *exchange, int status, const json_t *document, json_t *headers)
+{
+    struct buffer body = {0};
+
     if (document) {
         put_json(&body, document, false);
         put_byte(&body, '\n');
-        evbuffer_add_printf(output_of(connection), "Content-Length: %zu\r\n", body.size);
     }
-    evbuffer_add_printf(output_of(connection), "\r\n%s",
-                        connection->parser.method == HTTP_HEAD ? "" : buffer_string(&body));
+    exchange_send(exchange, status, document ? "application/json" : NULL, headers,
+                  buffer_span(&body));
     buffer_free(&body);
-    finish(connection, RESPONSE_ENDED);
 }
 
 void exchange_fail(struct exchange *exchange, const struct error *err)
@@ -116,6 +126,11 @@ void exchange_fail(struct exchange *exchange, const struct error *err)
 bool exchange_has_ended(const struct exchange *exchange)
 {
     return ((const struct connection *)exchange)->response >= RESPONSE_ENDED;
+}
+
+const char *exchange_peer(const struct exchange *exchange)
+{
+    return ((const struct connection *)exchange)->peer;
 }
 
 bool exchange_is_congested(const struct exchange *exchange)

@@ -157,17 +157,3 @@ void identity_free(struct identity *identity)
         SSL_CTX_free(identity->tls);
     free(identity);
 }
-
-int identity_authorize(const struct identity *identity, const char *header, struct error *err)
-{
-    static const char scheme[] = "Bearer ";
-    struct token token;
-
-    if (!header || strncasecmp(header, scheme, strlen(scheme)) != 0)
-        return fail(err, E_UNAUTHORIZED, "send the header \"Authorization: Bearer TOKEN\"");
-    if (token_parse(header + strlen(scheme), &token, err))
-        return -1;
-    if (CRYPTO_memcmp(token.secret, identity->admin.secret, sizeof token.secret) != 0)
-        return fail(err, E_UNAUTHORIZED, "this server did not issue that token");
-    return 0;
-}

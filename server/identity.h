@@ -18,6 +18,3 @@ struct identity {
 struct identity *identity_load(const char *directory, const struct identity_options *,
                                struct error *);
 void identity_free(struct identity *);
-
-/* Checks an Authorization header, which may be NULL. */
-int identity_authorize(const struct identity *, const char *header, struct error *);

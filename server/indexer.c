@@ -16,7 +16,8 @@ enum { RETRY_MS = 2000, MAX_KILLS = 3 };
 
 struct task {
     uint64_t trace, bytes;
-    int64_t due_ms; /* INT64_MAX while there is nothing new */
+    struct project project; /* "" until it is needed */
+    int64_t due_ms;         /* INT64_MAX while there is nothing new */
     bool is_urgent;
     bool is_suspect; /* it was in a batch that failed, so it goes alone */
     int kills;
@@ -147,9 +148,32 @@ static void on_batch_end(void *context, json_t *result, const struct error *err)
     event_active(batch->indexer->timer, 0, 0);
 }
 
+/* Asks the catalog the first time. If that fails, the task has to wait. */
+static bool has_project(struct indexer *indexer, struct task *task)
+{
+    struct catalog *catalog = indexer->server->store->catalog;
+    struct error err;
+
+    if (*task->project.name)
+        return true;
+    catalog_begin(catalog, false);
+    task->project = catalog_project_of_trace(catalog, task->trace);
+    if (catalog_end(catalog, &err) == 0)
+        return true;
+    log_error("finding a trace's project", &err);
+    task->due_ms = clock_steady_ms() + RETRY_MS;
+    return false;
+}
+
+static bool can_join(const struct batch *batch, uint64_t bytes, const struct task *task)
+{
+    return !task->is_suspect && bytes + task->bytes <= BATCH_MAX_BYTES &&
+           strcmp(task->project.name, batch->tasks.items[0]->project.name) == 0;
+}
+
 /*
- * The first task that is due takes later ones along, so that they share files: those that are due
- * too, and unless someone is waiting for it, all others.
+ * The first task that is due takes later ones of its project along, so that they share files: those
+ * that are due too, and unless someone is waiting for it, all others.
  */
 static void fill_batch(struct indexer *indexer, struct batch *batch, int64_t now)
 {
@@ -160,8 +184,8 @@ static void fill_batch(struct indexer *indexer, struct batch *batch, int64_t now
         struct task *task = *each;
         bool is_first = !batch->tasks.count;
 
-        if (task->batch || task->due_ms > horizon ||
-            (!is_first && (task->is_suspect || bytes + task->bytes > BATCH_MAX_BYTES)))
+        if (task->batch || task->due_ms > horizon || !has_project(indexer, task) ||
+            (!is_first && !can_join(batch, bytes, task)))
             continue;
         horizon = is_first && !task->is_urgent ? now + TAIL_MAX_MS : horizon;
         *array_push(&batch->tasks) = task;
@@ -183,10 +207,11 @@ static void start_batch(struct indexer *indexer, struct batch *batch)
         json_array_append_new(ids, json_integer((json_int_t)(*task)->trace));
     batch->indexer = indexer;
     batch->tag = table_tag_new();
-    batch->job =
-        job_start(indexer->server->pool, JOB_BACKGROUND,
-                  json_pack("{ss ss so}", "job", "index", "tag", batch->tag.text, "traces", ids),
-                  &handler, batch);
+    batch->job = job_start(indexer->server->pool, JOB_BACKGROUND,
+                           json_pack("{ss ss ss so}", "job", "index", "project",
+                                     batch->tasks.items[0]->project.name, "tag", batch->tag.text,
+                                     "traces", ids),
+                           &handler, batch);
 }
 
 static void on_timer(int fd, short what, void *context)

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "proto/frame_stream.h"
 #include "proto/trace_id.h"
+#include "server/access.h"
 #include "server/indexer.h"
 #include "server/janitor.h"
 
@@ -17,7 +18,7 @@ struct open_stream {
 /* A trace as it will be once all that was appended is durable. It is kept until then. */
 struct open_trace {
     uint64_t id;
-    char *key;
+    json_t *description;
     bool is_streamed, is_symbols, is_closed, is_deleted;
     ARRAY(struct open_stream) streams;
     size_t sender_count;
@@ -33,6 +34,7 @@ struct sender {
     struct ingest *ingest;
     const struct sender_handler *handler;
     void *context;
+    struct grant caller;
     ARRAY(struct open_trace *) traces;
     uint64_t count, committing_count;
     LIST_ENTRY(sender) link;
@@ -65,7 +67,7 @@ static void free_trace(struct open_trace *trace)
 {
     LIST_REMOVE(trace, link);
     free(trace->streams.items);
-    free(trace->key);
+    json_decref(trace->description);
     free(trace);
 }
 
@@ -224,12 +226,12 @@ int ingest_delete_trace(struct ingest *ingest, uint64_t id, struct error *err)
     return 0;
 }
 
-struct sender *sender_new(struct ingest *ingest, const struct sender_handler *handler,
-                          void *context)
+struct sender *sender_new(struct ingest *ingest, const struct grant *caller,
+                          const struct sender_handler *handler, void *context)
 {
     struct sender *sender = allocate(1, sizeof *sender);
 
-    *sender = (struct sender){ingest, handler, context};
+    *sender = (struct sender){ingest, handler, context, *caller};
     LIST_INSERT_HEAD(&ingest->senders, sender, link);
     return sender;
 }
@@ -252,10 +254,9 @@ uint64_t sender_count(const struct sender *sender)
 static struct open_trace *add_trace(struct ingest *ingest, uint64_t id, json_t *description)
 {
     struct open_trace *trace = allocate(1, sizeof *trace);
-    const char *key = json_string_at(description, "key");
 
     trace->id = id;
-    trace->key = key ? string_copy(key) : NULL;
+    trace->description = json_incref(description);
     trace->is_streamed = json_is_true(json_object_get(description, "live"));
     trace->is_symbols = json_string_at(description, "symbols");
     LIST_INSERT_HEAD(&ingest->traces, trace, link);
@@ -276,19 +277,35 @@ static struct open_trace *create_trace(struct ingest *ingest, json_t *descriptio
     return add_trace(ingest, id, description);
 }
 
-/* Leaves *trace NULL if the catalog has no such trace. */
-static int load_trace(struct ingest *ingest, uint64_t id, const char *key,
+static bool agree(const json_t *a, const json_t *b, const char *key)
+{
+    return json_equal(json_object_get(a, key), json_object_get(b, key));
+}
+
+/* Both descriptions have been signed. */
+static bool may_write(const json_t *sender, const json_t *trace)
+{
+    return agree(sender, trace, "project") && agree(sender, trace, "owner");
+}
+
+/* Leaves *trace NULL if the catalog has no such trace that the description's signer may write. */
+static int load_trace(struct ingest *ingest, uint64_t id, const json_t *description,
                       struct open_trace **trace, struct error *err)
 {
     struct store *store = ingest->server->store;
     struct trace stored;
 
     catalog_begin(store->catalog, false);
-    bool found =
-        catalog_get_trace(store->catalog, id ? id : catalog_find_key(store->catalog, key), &stored);
+    catalog_confine(store->catalog, json_string_at(description, "project"));
+    id = id
+             ?: catalog_find_key(store->catalog, json_string_at(description, "owner"),
+                                 json_string_at(description, "key"));
+    bool found = catalog_get_trace(store->catalog, id, &stored) &&
+                 may_write(description, stored.description);
     struct trace_index index = catalog_index_trace(store->catalog, stored.id, &store->open);
     int status = catalog_end(store->catalog, err);
 
+    catalog_confine(store->catalog, NULL);
     if (found && !status) {
         *trace = add_trace(ingest, stored.id, stored.description);
         (*trace)->is_closed = stored.is_closed;
@@ -309,15 +326,30 @@ static struct open_trace *find_trace(struct ingest *ingest, uint64_t id, json_t 
     struct open_trace *trace;
 
     LIST_FOREACH (trace, &ingest->traces, link)
-        if (!trace->is_deleted &&
-            (id ? trace->id == id : key && trace->key && strcmp(trace->key, key) == 0))
+        if ((id ? trace->id == id : agree(description, trace->description, "key")) &&
+            !trace->is_deleted && may_write(description, trace->description))
             return trace;
-    if ((id || key) && load_trace(ingest, id, key, &trace, err))
+    if ((id || key) && load_trace(ingest, id, description, &trace, err))
         return NULL;
     if (!trace && id)
-        error_set(err, E_NOT_FOUND, "there is no trace " TRACE_ID_FORMAT ": it has been deleted",
+        error_set(err, E_NOT_FOUND,
+                  "there is no trace " TRACE_ID_FORMAT
+                  ": it has been deleted, or is another sender's",
                   id);
     return trace || id ? trace : create_trace(ingest, description);
+}
+
+/* Adds who is sending. Symbols belong to the whole project, so that each set is sent once. */
+static json_t *sign(json_t *description, const struct grant *caller)
+{
+    bool is_symbols = json_string_at(description, "symbols");
+
+    if (*caller->host)
+        json_object_set_new(description, "host", json_string(caller->host));
+    json_object_set_new(description, "project", json_string(caller->project.name));
+    json_object_set_new(description, "owner",
+                        json_string(is_symbols ? "" : access_owner(caller).name));
+    return description;
 }
 
 json_t *sender_open(struct sender *sender, uint64_t *id, json_t *description, struct error *err)
@@ -326,7 +358,8 @@ json_t *sender_open(struct sender *sender, uint64_t *id, json_t *description, st
         error_set(err, E_LIMIT, "a connection is limited to %d traces", MAX_TRACES_OF_CONNECTION);
         return NULL;
     }
-    struct open_trace *trace = find_trace(sender->ingest, *id, description, err);
+    struct open_trace *trace =
+        find_trace(sender->ingest, *id, sign(description, &sender->caller), err);
 
     if (!trace)
         return NULL;

@@ -26,7 +26,9 @@ bool ingest_is_full(const struct ingest *);
 
 int ingest_delete_trace(struct ingest *, uint64_t id, struct error *);
 
-struct sender *sender_new(struct ingest *, const struct sender_handler *, void *context);
+/* It can open only its owner's traces, and its project's symbols. */
+struct sender *sender_new(struct ingest *, const struct grant *, const struct sender_handler *,
+                          void *context);
 void sender_free(struct sender *);
 
 /*

@@ -153,19 +153,21 @@ static void on_work(int fd, short what, void *context)
     static const struct job_handler handler = {.on_end = on_merge_end};
     struct janitor *janitor = context;
     struct catalog *catalog = janitor->server->store->catalog;
+    struct project project;
     struct error err;
 
     catalog_begin(catalog, false);
-    json_t *files = janitor->merge ? NULL : catalog_choose_merge(catalog);
+    json_t *files = janitor->merge ? NULL : catalog_choose_merge(catalog, &project);
 
     if (commit(janitor, &err)) {
         log_error("choosing tables to merge", &err);
     } else if (files) {
         janitor->merge_tag = table_tag_new();
-        janitor->merge = job_start(
-            janitor->server->pool, JOB_BACKGROUND,
-            json_pack("{ss ss sO}", "job", "merge", "tag", janitor->merge_tag.text, "files", files),
-            &handler, janitor);
+        janitor->merge =
+            job_start(janitor->server->pool, JOB_BACKGROUND,
+                      json_pack("{ss ss ss sO}", "job", "merge", "project", project.name, "tag",
+                                janitor->merge_tag.text, "files", files),
+                      &handler, janitor);
     }
     json_decref(files);
 }

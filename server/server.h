@@ -23,6 +23,7 @@ struct server {
     struct ingest *ingest;
     struct fleet *fleet;
     LIST_HEAD(, downlink) downlinks;
+    LIST_HEAD(, lease) leases;
     LIST_HEAD(, watch) watches;
 };
 

@@ -8,7 +8,7 @@ static int log_in(const struct arguments *arguments, struct error *err)
     json_t *answer = NULL;
     char *path = NULL;
     bool failed = remote_for_login(&api.remote, arguments->operands[0], arguments, err) ||
-                  !(answer = api_call(&api, api_request("GET", "/v1/traces?limit=1"), err)) ||
+                  !(answer = api_call(&api, api_request("GET", "/v1/whoami"), err)) ||
                   remote_save(&api.remote, &path, err);
 
     if (!failed && argument(arguments, "json")) {

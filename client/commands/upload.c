@@ -24,7 +24,8 @@ static void note_failure(struct uploads *uploads, const char *path, struct error
 {
     if (err->code == E_INVALID) /* the file's fault, and not the command line's */
         err->code = E_BAD_CAPTURE;
-    uploads->is_hopeless = err->code == E_UNAVAILABLE || err->code == E_UNAUTHORIZED;
+    uploads->is_hopeless =
+        err->code == E_UNAVAILABLE || err->code == E_UNAUTHORIZED || err->code == E_FORBIDDEN;
     error_prefix(err, "%s", path);
     uploads->exit_status = report_error("upload", err);
 }

@@ -12,6 +12,7 @@ static const struct {
     [E_INTERNAL] = {"internal", 500},
     [E_INVALID] = {"invalid", 400},
     [E_UNAUTHORIZED] = {"unauthorized", 401},
+    [E_FORBIDDEN] = {"forbidden", 403},
     [E_NOT_FOUND] = {"not_found", 404},
     [E_METHOD] = {"method_not_allowed", 405},
     [E_CONFLICT] = {"conflict", 409},

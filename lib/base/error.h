@@ -7,6 +7,7 @@ enum error_code {
     E_INTERNAL,
     E_INVALID,
     E_UNAUTHORIZED,
+    E_FORBIDDEN,
     E_NOT_FOUND,
     E_METHOD,
     E_CONFLICT,

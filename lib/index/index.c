@@ -49,7 +49,7 @@ static void plan_task(struct store *store, struct task *task, struct outcome *ou
         struct share *share = &task->shares[task->share_count];
 
         snprintf(share->tag, sizeof share->tag, "%s-%08x", outcome->tag, arc4random());
-        outcome_begin(&share->own_outcome, outcome->storage, share->tag);
+        outcome_begin(&share->own_outcome, outcome->storage, outcome->project, share->tag);
         add_share(store, task, &share->own_outcome);
     }
     for (unsigned i = 0; i < task->share_count; i++) {

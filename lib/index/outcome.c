@@ -16,8 +16,8 @@ static char *file_name(const struct outcome *outcome, const struct schema *schem
 
         folder[i] = (char)(isalnum(c) ? c : c == ':' && i ? '.' : '_');
     }
-    return string_format(TABLES_FOLDER "/%s/%016" PRIx64 "/%s-%zu.parquet", folder,
-                         schema_id(schema), outcome->tag,
+    return string_format(TABLES_FOLDER "/%s/%s/%016" PRIx64 "/%s-%zu.parquet", outcome->project,
+                         folder, schema_id(schema), outcome->tag,
                          json_array_size(json_object_get(outcome->document, "files")));
 }
 
@@ -66,10 +66,12 @@ static int store_file(void *context, struct table_file *file, struct error *err)
     return status;
 }
 
-void outcome_begin(struct outcome *outcome, const struct storage *storage, const char *tag)
+void outcome_begin(struct outcome *outcome, const struct storage *storage, const char *project,
+                   const char *tag)
 {
-    *outcome = (struct outcome){json_pack("{s[] s[] s[]}", "files", "traces", "replaced"),
-                                table_writer_new(true, store_file, outcome), storage, tag};
+    *outcome = (struct outcome){
+        json_pack("{ss s[] s[] s[]}", "project", project, "files", "traces", "replaced"),
+        table_writer_new(true, store_file, outcome), storage, project, tag};
 }
 
 void outcome_clear(struct outcome *outcome)

@@ -1,7 +1,8 @@
 /*
  * What a job that writes tables hands to catalog_publish():
  *
- *   {"files": [{"name", "schema", "schema_id", "footer_offset", "size", "footer_checksum", "rows",
+ *   {"project",
+ *    "files": [{"name", "schema", "schema_id", "footer_offset", "size", "footer_checksum", "rows",
  *               "parts": [{"trace", "generation", "rows", "first_ts", "last_ts"}]}],
  *    "traces": [{"trace", "generation", "summary", "checkpoint", "symbol_uses", "is_done"}],
  *    "replaced": [FILE ID]}
@@ -15,13 +16,13 @@ struct outcome {
     json_t *document;
     struct table_writer *writer; /* stores each file and adds it to the document */
     const struct storage *storage;
-    const char *tag;
+    const char *project, *tag;
     struct map generations;
     struct arena memory;
 };
 
-/* Files are named "tables/default/TYPE/SCHEMA/TAG-N.parquet". */
-void outcome_begin(struct outcome *, const struct storage *, const char *tag);
+/* Files are named "tables/PROJECT/TYPE/SCHEMA/TAG-N.parquet". */
+void outcome_begin(struct outcome *, const struct storage *, const char *project, const char *tag);
 void outcome_clear(struct outcome *);
 
 /* Must precede the trace's rows. */

@@ -17,6 +17,45 @@ void catalog_begin(struct catalog *, bool durable);
 int catalog_end(struct catalog *, struct error *);
 void catalog_abandon(struct catalog *);
 
+/* ---- Projects and tokens ---- */
+
+#define DEFAULT_PROJECT "default"
+
+struct project {
+    char name[64];
+};
+
+/*
+ * From now on traces, symbols, tables, tokens and audit entries of other projects do not exist.
+ * NULL shows all again. The name must last until then.
+ */
+void catalog_confine(struct catalog *, const char *project);
+
+/* Who holds a token, and what it allows. */
+struct grant {
+    uint64_t token; /* its id, which is no secret */
+    struct project project;
+    unsigned scopes;
+    char name[64];
+    char host[256];                             /* the only one that it may speak for, or "" */
+    int64_t created_ns, expires_ns, revoked_ns; /* the last two are 0 for never */
+};
+
+struct grants {
+    struct grant *items;
+    size_t count, capacity;
+};
+
+/* The catalog has only the hash of a token's secret. The list has the oldest first. */
+void catalog_add_grant(struct catalog *, const struct grant *, struct span hash);
+bool catalog_find_grant(struct catalog *, struct span hash, struct grant *);
+void catalog_list_grants(struct catalog *, struct grants *);
+bool catalog_revoke_grant(struct catalog *, uint64_t token, int64_t now_ns);
+
+void catalog_add_audit_entry(struct catalog *, const char *project, json_t *entry);
+/* The newest entries below a sequence number, each with its "sequence". The caller owns them. */
+json_t *catalog_list_audit_entries(struct catalog *, int64_t before, int64_t limit);
+
 /* ---- Traces ---- */
 
 enum trace_state {
@@ -35,7 +74,7 @@ struct trace {
     enum trace_state state;
     bool is_closed, is_pinned;
     int64_t generation;  /* changes when its tables are discarded */
-    json_t *description; /* as the sender gave it, with "created_ns" */
+    json_t *description; /* as the sender gave it, with "created_ns", "project" and "owner" */
     json_t *summary;     /* as the decoder left it, without the checkpoint; NULL before that */
     json_t *error;       /* in TRACE_FAILED */
 };
@@ -54,10 +93,18 @@ static inline bool trace_is_streamed(const struct trace *trace)
     return json_is_true(json_object_get(trace->description, "live"));
 }
 
+static inline bool trace_is_owned_by(const struct trace *trace, const char *owner)
+{
+    return strcmp(json_string_at(trace->description, "owner") ?: "", owner) == 0;
+}
+
 /* These find neither deleted nor unlisted traces. The list has the newest first. */
 bool catalog_get_trace(struct catalog *, uint64_t id, struct trace *);
 void catalog_list_traces(struct catalog *, struct traces *);
-uint64_t catalog_find_key(struct catalog *, const char *key);
+uint64_t catalog_find_key(struct catalog *, const char *owner, const char *key);
+
+/* Its name is "" if there is no such trace. */
+struct project catalog_project_of_trace(struct catalog *, uint64_t id);
 
 /* Ids of the traces that may have events to index, oldest first. The caller owns them. */
 json_t *catalog_list_unindexed(struct catalog *, bool only_dropped);
@@ -128,8 +175,11 @@ json_t *catalog_get_checkpoint(struct catalog *, uint64_t trace);
 json_t *catalog_list_files(struct catalog *);
 bool catalog_has_file(struct catalog *, const char *name);
 
-/* Ids of files of one schema that should be rewritten as one, or NULL. The caller owns them. */
-json_t *catalog_choose_merge(struct catalog *);
+/*
+ * Ids of files of one project and schema that should be rewritten as one, or NULL. The caller owns
+ * them.
+ */
+json_t *catalog_choose_merge(struct catalog *, struct project *);
 
 /* Records the outcome of indexing or merging, as index/outcome.h describes it. */
 void catalog_publish(struct catalog *, json_t *outcome);

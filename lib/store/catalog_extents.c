@@ -54,7 +54,8 @@ void catalog_add_extents(struct catalog *catalog, const struct segment_index *in
         array_each (stream, &trace->streams)
             add_extent(catalog, entry->key, index->segment, stream);
         database_run(catalog->database,
-                     "UPDATE traces SET watermark = max(ifnull(watermark, ?1), ?1) WHERE id = ?2",
+                     "UPDATE traces SET watermark = ?1"
+                     " WHERE id = ?2 AND (watermark IS NULL OR watermark < ?1)",
                      "ii", trace->watermark, entry->key);
     }
 }
@@ -76,8 +77,9 @@ struct trace_index catalog_index_trace(struct catalog *catalog, uint64_t id,
     struct database *database = catalog->database;
     const struct trace_index *recent = map_get(&open->traces, id);
     struct trace_index trace = {
-        .watermark = database_run(database, "SELECT ifnull(watermark, ?) FROM traces WHERE id = ?",
-                                  "ii", INT64_MIN, id)};
+        .watermark =
+            database_run(database, "SELECT coalesce(watermark, ?) FROM traces WHERE id = ?", "ii",
+                         INT64_MIN, id)};
     sqlite3_stmt *row =
         database_query(database,
                        "SELECT stream, content, byte_order, word_size, segment, frames"

@@ -6,7 +6,11 @@
 
 struct catalog {
     struct database *database;
+    const char *project; /* what it is confined to, or NULL */
 };
+
+/* The condition that confines a statement. Its first argument is catalog->project. */
+#define IN_PROJECT " project = coalesce(?1, project) "
 
 /* Forgets a trace's events. The files that held them are then stale, and get rewritten. */
 void catalog_drop_parts(struct catalog *, uint64_t trace);

@@ -9,11 +9,11 @@ void stored_parts_clear(struct stored_parts *parts)
     *parts = (struct stored_parts){0};
 }
 
+#define JOIN_SCHEMAS " JOIN schemas ON schemas.id = schema AND schemas.project = files.project"
+
 #define SELECT_PARTS                                                                               \
-    "SELECT files.id, schema, name, footer_offset, size, footer_checksum, trace, parts.rows, "     \
-    "first_ts,"                                                                                    \
-    " last_ts, side_band FROM parts JOIN files ON files.id = file JOIN schemas ON schemas.id = "   \
-    "schema"
+    "SELECT files.id, schema, name, footer_offset, size, footer_checksum, trace, parts.rows,"      \
+    " first_ts, last_ts, side_band FROM parts JOIN files ON files.id = file" JOIN_SCHEMAS
 
 static void read_parts(struct catalog *catalog, sqlite3_stmt *row, struct stored_parts *parts)
 {
@@ -45,8 +45,9 @@ void catalog_parts_of_file(struct catalog *catalog, int64_t file, struct stored_
 
 json_t *catalog_get_schema(struct catalog *catalog, uint64_t id)
 {
-    return database_json(catalog->database, "SELECT description FROM schemas WHERE id = ?", "i",
-                         id);
+    return database_json(catalog->database,
+                         "SELECT description FROM schemas WHERE" IN_PROJECT "AND id = ?2", "si",
+                         catalog->project, id);
 }
 
 json_t *catalog_get_checkpoint(struct catalog *catalog, uint64_t trace)
@@ -57,12 +58,20 @@ json_t *catalog_get_checkpoint(struct catalog *catalog, uint64_t trace)
 
 json_t *catalog_list_files(struct catalog *catalog)
 {
-    return database_json(
+    json_t *files = json_array();
+    sqlite3_stmt *row = database_query(
         catalog->database,
-        "SELECT json_group_array(json_object('type', type, 'schema', printf('%016x',"
-        " schema), 'path', name, 'rows', rows, 'bytes', size)) FROM (SELECT * FROM files"
-        " JOIN schemas ON schemas.id = schema ORDER BY type, files.id)",
-        "");
+        "SELECT type, schema, name, rows, size FROM (SELECT * FROM files WHERE" IN_PROJECT
+        ") AS files" JOIN_SCHEMAS " ORDER BY type, files.id",
+        "s", catalog->project);
+
+    while (database_step(catalog->database, row))
+        json_array_append_new(
+            files, json_pack("{ss so ss sI sI}", "type", column_string(row, 0), "schema",
+                             json_sprintf("%016llx", sqlite3_column_int64(row, 1)), "path",
+                             column_string(row, 2), "rows", sqlite3_column_int64(row, 3), "bytes",
+                             sqlite3_column_int64(row, 4)));
+    return files;
 }
 
 bool catalog_has_file(struct catalog *catalog, const char *name)
@@ -74,17 +83,30 @@ bool catalog_has_file(struct catalog *catalog, const char *name)
  * A stale file comes first. Otherwise small files are merged with their like, eight or more at a
  * time, by the number of digits in their row count, so that a row is rewritten only a few times.
  */
-json_t *catalog_choose_merge(struct catalog *catalog)
+json_t *catalog_choose_merge(struct catalog *catalog, struct project *project)
 {
-    return database_json(catalog->database,
-                         "SELECT json_array(id) FROM files WHERE stale UNION ALL"
-                         " SELECT (SELECT json_group_array(id) FROM (SELECT id FROM files"
-                         "  WHERE schema = tier.schema AND length(rows) = digits"
-                         "  AND size < 4000000 ORDER BY id LIMIT 64))"
-                         " FROM (SELECT schema, length(rows) AS digits FROM files"
-                         "  WHERE size < 4000000 GROUP BY 1, 2 HAVING count(*) >= 8) AS tier"
-                         " LIMIT 1",
-                         "");
+#define SMALL_FILES                                                                                \
+    "(SELECT *, length(CAST(rows AS TEXT)) AS digits FROM files WHERE size < 4000000)"
+    struct database *database = catalog->database;
+    json_t *ids = json_array();
+    sqlite3_stmt *row =
+        database_run(database, "SELECT 1 FROM files WHERE stale = 1 LIMIT 1", "")
+            ? database_query(database, "SELECT id, project FROM files WHERE stale = 1 LIMIT 1", "")
+            : database_query(database,
+                             "SELECT id, project FROM " SMALL_FILES " AS small"
+                             " WHERE (project, schema, digits) = (SELECT project, schema, digits"
+                             "  FROM " SMALL_FILES " AS tier GROUP BY 1, 2, 3"
+                             "  HAVING count(*) >= 8 LIMIT 1) ORDER BY id LIMIT 64",
+                             "");
+
+    while (database_step(database, row)) {
+        json_array_append_new(ids, json_integer(sqlite3_column_int64(row, 0)));
+        column_copy(row, 1, project->name);
+    }
+    if (json_array_size(ids))
+        return ids;
+    json_decref(ids);
+    return NULL;
 }
 
 void catalog_drop_parts(struct catalog *catalog, uint64_t trace)
@@ -96,7 +118,7 @@ void catalog_drop_parts(struct catalog *catalog, uint64_t trace)
     database_run(catalog->database, "DELETE FROM symbol_uses WHERE trace = ?", "i", trace);
     database_run(catalog->database,
                  "UPDATE traces SET generation = generation + 1, summary = NULL, checkpoint = NULL,"
-                 " state = iif(state = 'ready', 'indexing', state) WHERE id = ?",
+                 " state = CASE state WHEN 'ready' THEN 'indexing' ELSE state END WHERE id = ?",
                  "i", trace);
 }
 
@@ -109,21 +131,21 @@ static bool is_current(struct catalog *catalog, json_t *entry)
         json_integer_at(entry, "trace"), json_integer_at(entry, "generation"));
 }
 
-static void publish_file(struct catalog *catalog, json_t *file)
+static void publish_file(struct catalog *catalog, const char *project, json_t *file)
 {
     struct database *database = catalog->database;
     json_t *schema = json_object_get(file, "schema"), *part;
     int64_t schema_id = json_integer_at(file, "schema_id");
     size_t index;
 
-    database_run(database, "INSERT OR IGNORE INTO schemas VALUES (?, ?, ?, ?)", "isij", schema_id,
-                 json_string_at(schema, "type"),
+    database_run(database, "INSERT INTO schemas VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                 "issij", schema_id, project, json_string_at(schema, "type"),
                  (int64_t)json_is_true(json_object_get(schema, "side_band")), schema);
     int64_t id =
         database_run(database,
-                     "INSERT INTO files (schema, name, footer_offset, size, footer_checksum,"
-                     " rows) VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
-                     "isiiii", schema_id, json_string_at(file, "name"),
+                     "INSERT INTO files (project, schema, name, footer_offset, size,"
+                     " footer_checksum, rows) VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                     "sisiiii", project, schema_id, json_string_at(file, "name"),
                      json_integer_at(file, "footer_offset"), json_integer_at(file, "size"),
                      json_integer_at(file, "footer_checksum"), json_integer_at(file, "rows"));
 
@@ -142,8 +164,8 @@ static void publish_trace(struct catalog *catalog, json_t *entry)
     int64_t trace = json_integer_at(entry, "trace");
 
     database_run(catalog->database,
-                 "UPDATE traces SET summary = ?, checkpoint = ?, state = iif(?, 'ready', state) "
-                 "WHERE id = ?",
+                 "UPDATE traces SET summary = ?, checkpoint = ?,"
+                 " state = CASE ? WHEN 1 THEN 'ready' ELSE state END WHERE id = ?",
                  "jjii", json_object_get(entry, "summary"), json_object_get(entry, "checkpoint"),
                  (int64_t)json_is_true(json_object_get(entry, "is_done")), trace);
     catalog_add_symbol_uses(catalog, trace, json_object_get(entry, "symbol_uses"));
@@ -157,7 +179,7 @@ void catalog_publish(struct catalog *catalog, json_t *outcome)
     json_t *entry;
 
     json_array_foreach (json_object_get(outcome, "files"), index, entry)
-        publish_file(catalog, entry);
+        publish_file(catalog, json_string_at(outcome, "project"), entry);
     json_array_foreach (json_object_get(outcome, "replaced"), index, entry) {
         int64_t file = json_integer_value(entry);
 
@@ -181,13 +203,8 @@ void catalog_discard_file(struct catalog *catalog, int64_t file)
 
 json_t *catalog_take_unused_files(struct catalog *catalog)
 {
-    json_t *names = json_array();
-    sqlite3_stmt *row = database_query(catalog->database,
-                                       "DELETE FROM files WHERE stale AND NOT EXISTS"
-                                       " (SELECT 1 FROM parts WHERE file = id) RETURNING name",
-                                       "");
-
-    while (database_step(catalog->database, row))
-        json_array_append_new(names, json_string(column_string(row, 0)));
-    return names;
+    return database_list(catalog->database,
+                         "DELETE FROM files WHERE stale = 1 AND NOT EXISTS"
+                         " (SELECT 1 FROM parts WHERE file = id) RETURNING name",
+                         "");
 }

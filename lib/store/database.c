@@ -154,6 +154,17 @@ json_t *database_finish_json(struct database *database, sqlite3_stmt *statement)
     return first;
 }
 
+json_t *database_finish_list(struct database *database, sqlite3_stmt *statement)
+{
+    json_t *list = json_array();
+
+    while (database_step(database, statement))
+        json_array_append_new(list, sqlite3_column_type(statement, 0) == SQLITE_INTEGER
+                                        ? json_integer(sqlite3_column_int64(statement, 0))
+                                        : json_string(column_string(statement, 0)));
+    return list;
+}
+
 const char *column_string(sqlite3_stmt *statement, int column)
 {
     return (const char *)sqlite3_column_text(statement, column);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sqlite3.h>
+#include <stdio.h>
 
 #include "base/json.h"
 
@@ -35,7 +36,15 @@ json_t *database_finish_json(struct database *, sqlite3_stmt *);
 #define database_json(database, ...)                                                               \
     database_finish_json(database, database_query(database, __VA_ARGS__))
 
+/* The same for the first value of every row, as an array of integers or strings. */
+json_t *database_finish_list(struct database *, sqlite3_stmt *);
+#define database_list(database, ...)                                                               \
+    database_finish_list(database, database_query(database, __VA_ARGS__))
+
 /* A column of the current row. The caller owns the JSON, which is NULL for null. */
 const char *column_string(sqlite3_stmt *, int column);
 struct span column_span(sqlite3_stmt *, int column);
 json_t *column_json(sqlite3_stmt *, int column);
+/* Fills a character array. Null is "". */
+#define column_copy(statement, column, array)                                                      \
+    snprintf(array, sizeof(array), "%s", column_string(statement, column) ?: "")

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 
-#define TABLES_FOLDER "tables/default"
+#define TABLES_FOLDER "tables"
 
 /* Names are relative paths that the server made. */
 struct storage {

@@ -63,13 +63,28 @@ bool call_switch(const struct call *call, const char *name)
     return call_parameter(call, name) && *call_parameter(call, name) == '1';
 }
 
-int call_limit(const struct call *call, int64_t most, int64_t *limit, struct error *err)
+static int read_limit(const json_t *parameters, int64_t most, int64_t *limit, struct error *err)
 {
-    const char *text = call_parameter(call, "limit");
+    const char *text = json_string_at(parameters, "limit");
 
     if (text && (!parse_integer(text, limit) || *limit < 1 || *limit > most))
         return fail(err, E_INVALID, "limit must be a whole number from 1 to %" PRId64, most);
     return 0;
+}
+
+int call_limit(const struct call *call, int64_t most, int64_t *limit, struct error *err)
+{
+    return read_limit(call->parameters, most, limit, err);
+}
+
+int parameters_page(const json_t *parameters, int64_t most, int64_t *limit, int64_t *before,
+                    struct error *err)
+{
+    const char *cursor = json_string_at(parameters, "cursor");
+
+    if (cursor && (!parse_integer(cursor, before) || *before < 1))
+        return fail(err, E_INVALID, "the cursor is not one that this route gave");
+    return read_limit(parameters, most, limit, err);
 }
 
 void call_reply(struct call *call, json_t *document)

@@ -38,6 +38,9 @@ bool call_switch(const struct call *, const char *name);
 /* The "limit" parameter, from 1 to `most`. It leaves *limit alone if there is none. */
 int call_limit(const struct call *, int64_t most, int64_t *limit, struct error *);
 
+/* The same with a "cursor" that is a sequence number, for any request's parameters. */
+int parameters_page(const json_t *, int64_t most, int64_t *limit, int64_t *before, struct error *);
+
 /* Answers with a document, which it takes. */
 void call_reply(struct call *, json_t *);
 

@@ -1,20 +1,32 @@
-/* Changing and deleting traces. */
+/* Changing and deleting traces, and showing one to its sender. */
 #include "server/api/routes.h"
 
 #include "proto/description.h"
 #include "proto/trace_id.h"
 #include "server/ingest.h"
 
+/* To a token that can only send, there are no traces but its own. */
 static int load(struct request *request, struct trace *trace, struct error *err)
 {
-    struct catalog *catalog = request->server->store->catalog;
+    const struct grant *caller = &request->caller;
+    bool found = catalog_get_trace(request_begin(request, false), request->trace, trace) &&
+                 ((caller->scopes & request->route->scopes) != SCOPE_INGEST ||
+                  trace_is_owned_by(trace, access_owner(caller).name));
 
-    catalog_begin(catalog, false);
-    bool found = catalog_get_trace(catalog, request->trace, trace);
-
-    if (catalog_end(catalog, err))
+    if (request_end(request, err))
         return -1;
     return found ? 0 : fail(err, E_NOT_FOUND, "there is no trace " TRACE_ID_FORMAT, request->trace);
+}
+
+int admit_to_trace(struct request *request, struct error *err)
+{
+    struct trace trace;
+    int status = load(request, &trace, err);
+
+    if (!status)
+        relay_start(request);
+    trace_clear(&trace);
+    return status;
 }
 
 /* A label that is set to null is removed. Those that are not named stay. */
@@ -57,14 +69,12 @@ static int change(struct trace *trace, json_t *body, struct error *err)
 
 int edit_trace(struct request *request, struct error *err)
 {
-    struct catalog *catalog = request->server->store->catalog;
     struct trace trace;
     int status = load(request, &trace, err) || change(&trace, request->body, err) ? -1 : 0;
 
     if (!status) {
-        catalog_begin(catalog, true);
-        catalog_edit_trace(catalog, &trace);
-        status = catalog_end(catalog, err);
+        catalog_edit_trace(request_begin(request, true), &trace);
+        status = request_end(request, err);
     }
     if (!status)
         relay_start(request);

@@ -67,7 +67,8 @@ static void call_if_due(struct relay *relay)
     relay->has_changed = false;
     relay->job = job_start(
         request->server->pool, JOB_REQUEST,
-        json_pack("{ss si sI so* sO sO* so*}", "job", "call", "route",
+        json_pack("{ss ss sI si sI so* sO sO* so*}", "job", "call", "project",
+                  request->caller.project.name, "token", (json_int_t)request->caller.token, "route",
                   (int)(request->route - routes), "trace", (json_int_t)request->trace, "name",
                   request->name ? json_text(span_of_string(request->name)) : NULL, "parameters",
                   request->parameters, "body", request->body, "resume", relay->resume),

@@ -5,67 +5,9 @@
 
 #include "proto/description.h"
 #include "proto/trace_id.h"
-#include "server/downlink.h"
-#include "server/identity.h"
+#include "server/audit.h"
 
-static front_fn report_health, accept_frames;
-
-#define EXPORT_PARAMETERS "format type where from to"
-#define UPLOAD_PARAMETERS "name host label wait"
-
-// clang-format off
-const struct route routes[] = {
-    {"GET",    "/healthz",             "",                    report_health, .access = OPEN_TO_ALL},
-    {"GET",    "/v1/ingest",           "",                    accept_frames},
-    {"POST",   "/v1/traces",           UPLOAD_PARAMETERS,     start_upload, show_upload, STREAMED_BODY},
-    {"PUT",    "/v1/traces",           UPLOAD_PARAMETERS,     start_upload, show_upload, STREAMED_BODY},
-    {"POST",   "/v1/traces/NAME",      UPLOAD_PARAMETERS,     start_upload, show_upload, STREAMED_BODY},
-    {"PUT",    "/v1/traces/NAME",      UPLOAD_PARAMETERS,     start_upload, show_upload, STREAMED_BODY},
-    {"GET",    "/v1/traces",           "select limit cursor", NULL, list_traces},
-    {"GET",    "/v1/traces/ID",        "wait",                NULL, show_trace},
-    {"PATCH",  "/v1/traces/ID",        "",                    edit_trace, show_trace, JSON_BODY},
-    {"DELETE", "/v1/traces/ID",        "",                    delete_trace},
-    {"GET",    "/v1/traces/ID/types",  "type",                NULL, list_types},
-    {"GET",    "/v1/traces/ID/events", "type where from to limit cursor format follow", NULL, list_events},
-    {"GET",    "/v1/traces/ID/export", EXPORT_PARAMETERS,     NULL, export_trace},
-    {"POST",   "/v1/query",            "",                    NULL, answer_query, JSON_BODY},
-    {"GET",    "/v1/tables",           "",                    NULL, list_tables},
-    {"GET",    "/v1/export",           "traces " EXPORT_PARAMETERS, NULL, export_selection},
-    {"POST",   "/v1/sql",              "",                    NULL, answer_sql, JSON_BODY},
-    {"GET",    "/v1/reports",          "",                    NULL, list_reports},
-    {"POST",   "/v1/reports/NAME",     "",                    NULL, answer_report, JSON_BODY},
-    {"POST",   "/v1/timeline",         "",                    NULL, answer_timeline, JSON_BODY},
-    {"POST",   "/v1/fleet/heartbeat",  "",                    take_heartbeat, NULL, JSON_BODY},
-    {"GET",    "/v1/fleet/agents",     "select",              list_agents},
-    {"DELETE", "/v1/fleet/agents/NAME", "",                   forget_agent},
-    {"GET",    "/v1/fleet/orders",     "",                    list_orders},
-    {"POST",   "/v1/fleet/orders",     "",                    place_order, NULL, JSON_BODY},
-    {"DELETE", "/v1/fleet/orders/NAME", "",                   withdraw_order},
-    {"POST",   "/v1/fleet/snapshots",  "",                    take_snapshot, NULL, JSON_BODY},
-    {"GET",    "/assets/NAME",         "",                    serve_page, .access = OPEN_TO_ALL},
-    {"GET",    "/",                    "",                    serve_page, .access = OPEN_TO_ALL},
-    {0},
-};
-// clang-format on
-
-static int report_health(struct request *request, struct error *err)
-{
-    json_t *health = json_pack("{ss}", "status", "ok");
-
-    exchange_reply(request->exchange, 200, health, NULL);
-    json_decref(health);
-    return 0;
-}
-
-static int accept_frames(struct request *request, struct error *err)
-{
-    const char *protocol = json_string_at(request->exchange->headers, "upgrade");
-
-    if (!protocol || strcmp(protocol, FRAME_UPGRADE) != 0)
-        return fail(err, E_INVALID, "this route needs the header \"Upgrade: " FRAME_UPGRADE "\"");
-    downlink_open(request->server, exchange_upgrade(request->exchange, FRAME_UPGRADE));
-    return 0;
-}
+enum { AUDITED_BODY_MAX_BYTES = 16 << 10 };
 
 /* A slash may trail. `variable` gets the component that stands for ID or NAME. */
 static bool path_matches(const char *pattern, const char *path, struct span *variable)
@@ -110,9 +52,9 @@ static int find_route(struct request *request, const char *path, struct error *e
             request->route = route;
         snprintf(others + strlen(others), sizeof others - strlen(others), " %s", route->method);
     }
-    if ((!request->route || request->route->access == NEEDS_TOKEN) &&
-        identity_authorize(request->server->identity,
-                           json_string_at(exchange->headers, "authorization"), err))
+    if ((!request->route || request->route->scopes != OPEN_TO_ALL) &&
+        access_identify(request->server, json_string_at(exchange->headers, "authorization"),
+                        &request->caller, err))
         return -1;
     if (!request->route && *others)
         return fail(err, E_METHOD, "%s does not take %s, only:%s", path, exchange->method, others);
@@ -175,17 +117,60 @@ static void on_body(struct exchange *exchange, struct span piece)
     upload_on_body(((struct request *)exchange->state)->upload, piece);
 }
 
+/* An export is of the original unless it says otherwise. */
+static bool wants_original(const struct request *request)
+{
+    call_fn *worker = request->route->worker;
+
+    return (worker == export_trace || worker == export_selection) &&
+           strcmp(json_string_at(request->parameters, "format") ?: "original", "original") == 0;
+}
+
+static int check_scopes(const struct request *request, struct error *err)
+{
+    unsigned scopes = wants_original(request) ? SCOPE_ORIGINALS : request->route->scopes;
+
+    return scopes == OPEN_TO_ALL ? 0 : access_require(&request->caller, scopes, err);
+}
+
+static bool is_audited(const struct request *request)
+{
+    const struct route *route = request->route;
+
+    return wants_original(request) || (strcmp(route->method, "GET") != 0 &&
+                                       route->scopes & (SCOPE_ENROL | SCOPE_CONTROL | SCOPE_ADMIN));
+}
+
+/* This is before the loop can send the response. `err` is NULL if the request was carried out. */
+static void audit(const struct request *request, const struct error *err)
+{
+    const struct exchange *exchange = request->exchange;
+
+    audit_record(request->server, request->caller.project.name,
+                 json_pack("{so ss ss ss so sO* ss*}", "token",
+                           json_sprintf(TRACE_ID_FORMAT, request->caller.token), "name",
+                           request->caller.name, "peer", exchange_peer(exchange), "method",
+                           exchange->method, "target", json_text(buffer_span(&exchange->target)),
+                           "body",
+                           exchange->body.size <= AUDITED_BODY_MAX_BYTES ? request->body : NULL,
+                           "error", err ? error_name(err->code) : NULL));
+}
+
 static int dispatch(struct request *request, struct error *err)
 {
     const struct route *route = request->route;
+    int status = 0;
 
     if (route->body == JSON_BODY && !(request->body = json_parse_object(
                                           buffer_span(&request->exchange->body), "the body", err)))
         return -1;
     if (route->front)
-        return route->front(request, err);
-    relay_start(request);
-    return 0;
+        status = route->front(request, err);
+    else
+        relay_start(request);
+    if (is_audited(request))
+        audit(request, status ? err : NULL);
+    return status;
 }
 
 static void on_complete(struct exchange *exchange)
@@ -208,6 +193,7 @@ static void on_close(struct exchange *exchange)
 {
     struct request *request = exchange->state;
 
+    lease_free(request->lease);
     relay_free(request->relay);
     upload_free(request->upload);
     free(request->name);
@@ -216,20 +202,57 @@ static void on_close(struct exchange *exchange)
     free(request);
 }
 
+static void on_lapse(void *exchange, const struct error *why)
+{
+    exchange_fail(exchange, why);
+}
+
 void route_request(void *server, struct exchange *exchange)
 {
     static const struct exchange_handler gathering = {NULL, on_complete, on_drained, on_close},
                                          streaming = {on_body, on_complete, on_drained, on_close};
     struct request *request = exchange->state = allocate(1, sizeof *request);
-    char *query = (char *)buffer_string(&exchange->target), *path = strsep(&query, "?");
+    char *query = string_copy(buffer_string(&exchange->target)), *path = strsep(&query, "?");
     struct error err;
 
     *request = (struct request){server, exchange, .parameters = json_object()};
-    bool failed =
-        find_route(request, path, &err) || read_parameters(request, query ? query : "", &err);
+    bool failed = find_route(request, path, &err) || read_parameters(request, query ?: "", &err) ||
+                  check_scopes(request, &err);
     bool is_streamed = !failed && request->route->body == STREAMED_BODY;
 
+    free(path);
+    request->lease = lease_new(server, &request->caller, on_lapse, exchange);
     exchange->handler = is_streamed ? &streaming : &gathering;
     if (failed || (is_streamed && dispatch(request, &err)))
         exchange_fail(exchange, &err);
+}
+
+struct catalog *request_begin(struct request *request, bool durable)
+{
+    struct catalog *catalog = request->server->store->catalog;
+
+    catalog_begin(catalog, durable);
+    catalog_confine(catalog, request->caller.project.name);
+    return catalog;
+}
+
+int request_end(struct request *request, struct error *err)
+{
+    catalog_confine(request->server->store->catalog, NULL);
+    return catalog_end(request->server->store->catalog, err);
+}
+
+void request_reply(struct request *request, int status, json_t *document)
+{
+    const char *integers = json_string_at(request->parameters, "int64");
+    struct buffer text = {0};
+
+    if (document) {
+        put_json(&text, document, integers && strcmp(integers, "string") == 0);
+        put_byte(&text, '\n');
+    }
+    exchange_send(request->exchange, status, document ? "application/json" : NULL, NULL,
+                  buffer_span(&text));
+    buffer_free(&text);
+    json_decref(document);
 }

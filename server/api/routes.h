@@ -1,6 +1,7 @@
 /* The HTTP API's routes. docs/api.md describes them. */
 #pragma once
 
+#include "server/access.h"
 #include "server/api/call.h"
 #include "server/http.h"
 #include "server/server.h"
@@ -10,16 +11,16 @@ struct request;
 /* Runs in the front process, and must be quick. It responds, or hands the exchange on. */
 typedef int front_fn(struct request *, struct error *);
 
-enum route_access { NEEDS_TOKEN, OPEN_TO_ALL };
+enum { OPEN_TO_ALL = 0 };
 enum route_body { NO_BODY, JSON_BODY, STREAMED_BODY };
 
 struct route {
     const char *method, *pattern; /* in which a component may be ID or NAME */
+    unsigned scopes;              /* of which the caller needs one, or OPEN_TO_ALL */
     const char *parameters;
     front_fn *front; /* if NULL, the request goes straight to a worker */
     call_fn *worker;
     enum route_body body;
-    enum route_access access;
 };
 
 extern const struct route routes[];
@@ -29,16 +30,25 @@ struct request {
     struct server *server;
     struct exchange *exchange;
     const struct route *route;
-    uint64_t trace;     /* the path's ID */
-    char *name;         /* the path's NAME */
-    json_t *parameters; /* strings; "label" is an object of them */
+    struct grant caller; /* all zeros on a route that is open to all */
+    uint64_t trace;      /* the path's ID */
+    char *name;          /* the path's NAME */
+    json_t *parameters;  /* strings; "label" is an object of them */
     json_t *body;
 
+    struct lease *lease;
     struct relay *relay;
     struct upload *upload;
 };
 
 http_route_fn route_request;
+
+/* A catalog transaction in which only the caller's project exists. */
+struct catalog *request_begin(struct request *, bool durable);
+int request_end(struct request *, struct error *);
+
+/* Answers with a document, which it takes, minding "int64". The document is NULL for 204. */
+void request_reply(struct request *, int status, json_t *);
 
 /* Has the route's worker function answer. */
 void relay_start(struct request *);
@@ -49,5 +59,8 @@ void upload_on_body(struct upload *, struct span);
 void upload_on_complete(struct upload *);
 void upload_free(struct upload *);
 
+front_fn report_health, accept_frames, create_token, list_tokens, revoke_token, show_caller,
+    list_audit, admit_to_trace;
 front_fn start_upload, edit_trace, delete_trace, serve_page, take_heartbeat, list_agents,
-    forget_agent, list_orders, place_order, withdraw_order, take_snapshot;
+    forget_agent, list_orders, place_order, withdraw_order, take_snapshot, enrol_agent,
+    take_trigger, show_order;

@@ -21,15 +21,13 @@ static json_t *describe_page(const struct snapshot *snapshot)
 
 int list_traces(struct call *call, struct error *err)
 {
-    const char *selector = call_parameter(call, "select"), *cursor = call_parameter(call, "cursor");
+    const char *selector = call_parameter(call, "select");
     struct snapshot_request request = {selector ? selector : "", SNAPSHOT_TAILS};
     struct snapshot snapshot;
     int64_t limit = USUAL_PAGE;
 
-    if (call_limit(call, LARGEST_PAGE, &limit, err))
+    if (parameters_page(call->parameters, LARGEST_PAGE, &limit, &request.before_sequence, err))
         return -1;
-    if (cursor && (!parse_integer(cursor, &request.before_sequence) || request.before_sequence < 1))
-        return fail(err, E_INVALID, "the cursor is not one that this route gave");
     request.limit = limit;
     int status = snapshot_open(&snapshot, call->store, request, err);
 

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "proto/description.h"
 #include "proto/frame_stream.h"
+#include "server/downlink.h"
 #include "server/ingest.h"
 #include "server/pool.h"
 
@@ -108,14 +109,15 @@ int start_upload(struct request *request, struct error *err)
     struct upload *upload = request->upload = allocate(1, sizeof *upload);
 
     upload->request = request;
-    upload->sender = sender_new(request->server->ingest, &sender_handler, upload);
+    upload->sender = sender_new(request->server->ingest, &request->caller, &sender_handler, upload);
     json_decref(sender_open(upload->sender, &request->trace, description, err));
     json_decref(description);
     if (!request->trace)
         return -1;
     upload->job =
         job_start(request->server->pool, JOB_UPLOAD,
-                  json_pack("{ss sI}", "job", "pack", "trace", (json_int_t)request->trace),
+                  json_pack("{ss sI sI}", "job", "pack", "token", (json_int_t)request->caller.token,
+                            "trace", (json_int_t)request->trace),
                   &job_handler, upload);
     return 0;
 }
@@ -146,4 +148,15 @@ void upload_free(struct upload *upload)
         ingest_delete_trace(request->server->ingest, request->trace, &err))
         log_error("discarding an incomplete upload", &err);
     free(upload);
+}
+
+int accept_frames(struct request *request, struct error *err)
+{
+    const char *protocol = json_string_at(request->exchange->headers, "upgrade");
+
+    if (!protocol || strcmp(protocol, FRAME_UPGRADE) != 0)
+        return fail(err, E_INVALID, "this route needs the header \"Upgrade: " FRAME_UPGRADE "\"");
+    downlink_open(request->server, &request->caller,
+                  exchange_upgrade(request->exchange, FRAME_UPGRADE));
+    return 0;
 }

@@ -6,7 +6,8 @@ int run_index_job(struct worker *worker, json_t *request, json_t *result, struct
 {
     struct outcome outcome;
 
-    outcome_begin(&outcome, &worker->store->storage, json_string_at(request, "tag"));
+    outcome_begin(&outcome, &worker->store->storage, json_string_at(request, "project"),
+                  json_string_at(request, "tag"));
     int status = index_traces(worker->store, json_object_get(request, "traces"), worker_allow_time,
                               &outcome, err);
 
@@ -20,7 +21,8 @@ int run_merge_job(struct worker *worker, json_t *request, json_t *result, struct
     struct outcome outcome;
     int64_t damaged_file;
 
-    outcome_begin(&outcome, &worker->store->storage, json_string_at(request, "tag"));
+    outcome_begin(&outcome, &worker->store->storage, json_string_at(request, "project"),
+                  json_string_at(request, "tag"));
     int status =
         merge_files(worker->store, json_object_get(request, "files"), &outcome, &damaged_file, err);
 

@@ -72,6 +72,7 @@ static int run_job(struct worker *worker, const char *directory, json_t *result,
     const char *name = json_string_at(request, "job");
     int status = request ? fail(err, E_INTERNAL, "unknown job") : -1;
 
+    catalog_confine(worker->store->catalog, json_string_at(request, "project") ?: "");
     worker_allow_time(0);
     for (size_t i = 0; name && i < COUNT_OF(jobs); i++)
         if (strcmp(jobs[i].name, name) == 0)

@@ -1,4 +1,7 @@
-/* A worker process: it runs one job at a time, reads the store, and writes only table files. */
+/*
+ * A worker process: it runs one job at a time, and writes only table files. Of the store it sees
+ * the "project" that the job names, and nothing else.
+ */
 #pragma once
 
 #include "server/channel.h"

@@ -1,5 +1,6 @@
 """A scratch server on loopback, and the ways that users talk to it."""
 
+import copy
 import http.client
 import json
 import os
@@ -84,6 +85,13 @@ class Server:
     def workers(self):
         pid = self.process.pid
         return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+    def with_token(self, *scopes, name="tester", **grant):
+        """The same server as the holder of a new token sees it."""
+        other = copy.copy(self)
+        other.grant = self.call("POST", "/v1/tokens", {"name": name, "scopes": scopes, **grant})
+        other.token = other.grant["token"]
+        return other
 
     def connect(self):
         return http.client.HTTPSConnection("127.0.0.1", self.port, context=self.tls, timeout=60, blocksize=1 << 20)

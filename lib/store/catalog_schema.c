@@ -1,0 +1,120 @@
+/* Opening the catalog, and its tables. */
+#include "store/catalog_parts.h"
+
+enum { CATALOG_VERSION = 2 };
+
+// clang-format off
+static const char *const tables[] = {
+    "CREATE TABLE journal (segment INTEGER NOT NULL, size INTEGER NOT NULL);"
+    "INSERT INTO journal VALUES (1, 0)",
+
+    "CREATE TABLE traces (sequence INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE,"
+    "  project TEXT NOT NULL, owner TEXT, key TEXT, symbols TEXT,"
+    "  state TEXT NOT NULL, closed INTEGER NOT NULL DEFAULT 0, pinned INTEGER NOT NULL DEFAULT 0,"
+    "  generation INTEGER NOT NULL DEFAULT 0, watermark INTEGER,"
+    "  description TEXT, summary TEXT, error TEXT, checkpoint TEXT);"
+    "CREATE INDEX traces_by_key ON traces (key);"
+    "CREATE INDEX traces_by_symbols ON traces (symbols) WHERE symbols IS NOT NULL;"
+    "CREATE INDEX traces_by_state ON traces (state)",
+
+    "CREATE TABLE symbol_uses (symbols TEXT NOT NULL, trace INTEGER NOT NULL,"
+    "  found INTEGER NOT NULL, PRIMARY KEY (symbols, trace)) WITHOUT ROWID;"
+    "CREATE INDEX symbol_uses_by_trace ON symbol_uses (trace)",
+
+    "CREATE TABLE extents (trace INTEGER NOT NULL, segment INTEGER NOT NULL, stream BLOB NOT NULL,"
+    "  content INTEGER NOT NULL, byte_order INTEGER NOT NULL, word_size INTEGER NOT NULL,"
+    "  frames BLOB NOT NULL);"
+    "CREATE INDEX extents_by_trace ON extents (trace, segment);"
+    "CREATE INDEX extents_by_segment ON extents (segment)",
+
+    "CREATE TABLE schemas (id INTEGER NOT NULL, project TEXT NOT NULL, type TEXT NOT NULL,"
+    "  side_band INTEGER NOT NULL, description TEXT NOT NULL, PRIMARY KEY (id, project))",
+
+    "CREATE TABLE files (id INTEGER PRIMARY KEY AUTOINCREMENT, project TEXT NOT NULL,"
+    "  schema INTEGER NOT NULL, name TEXT NOT NULL UNIQUE, footer_offset INTEGER NOT NULL,"
+    "  size INTEGER NOT NULL, footer_checksum INTEGER NOT NULL, rows INTEGER NOT NULL,"
+    "  stale INTEGER NOT NULL DEFAULT 0);"
+    "CREATE INDEX stale_files ON files (id) WHERE stale = 1",
+
+    "CREATE TABLE parts (trace INTEGER NOT NULL, file INTEGER NOT NULL, rows INTEGER NOT NULL,"
+    "  first_ts INTEGER NOT NULL, last_ts INTEGER NOT NULL,"
+    "  PRIMARY KEY (trace, file)) WITHOUT ROWID;"
+    "CREATE INDEX parts_by_file ON parts (file)",
+
+    "CREATE TABLE tokens (id INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE, project TEXT NOT NULL,"
+    "  scopes INTEGER NOT NULL, name TEXT NOT NULL, host TEXT NOT NULL, created INTEGER NOT NULL,"
+    "  expires INTEGER NOT NULL, revoked INTEGER NOT NULL)",
+
+    "CREATE TABLE audit (sequence INTEGER PRIMARY KEY, project TEXT NOT NULL, entry TEXT NOT NULL)",
+
+    "CREATE TABLE fleet (project TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL,"
+    "  document TEXT NOT NULL, PRIMARY KEY (project, kind, name)) WITHOUT ROWID",
+};
+// clang-format on
+
+static void create_tables(struct catalog *catalog)
+{
+    char *stamp = string_format("PRAGMA user_version = %d", CATALOG_VERSION);
+
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        database_script(catalog->database, tables[i]);
+    database_script(catalog->database, stamp);
+    free(stamp);
+}
+
+static int check_version(struct catalog *catalog, bool writable, struct error *err)
+{
+    catalog_begin(catalog, writable);
+    int version = (int)database_run(catalog->database, "PRAGMA user_version", "");
+
+    if (!version && writable) {
+        create_tables(catalog);
+        version = CATALOG_VERSION;
+    }
+    if (catalog_end(catalog, err))
+        return -1;
+    if (version != CATALOG_VERSION)
+        return fail(err, E_CONFLICT, "the data was written by %s Tracewell (format %d, not %d)",
+                    version > CATALOG_VERSION ? "a newer" : "an older", version, CATALOG_VERSION);
+    return 0;
+}
+
+struct catalog *catalog_open(const char *directory, bool writable, struct error *err)
+{
+    struct catalog *catalog = allocate(1, sizeof *catalog);
+    char *path = string_format("%s/catalog.db", directory);
+
+    catalog->database = database_open(path, writable, err);
+    free(path);
+    if (catalog->database && check_version(catalog, writable, err) == 0)
+        return catalog;
+    catalog_close(catalog);
+    return NULL;
+}
+
+void catalog_close(struct catalog *catalog)
+{
+    if (catalog)
+        database_close(catalog->database);
+    free(catalog);
+}
+
+void catalog_begin(struct catalog *catalog, bool durable)
+{
+    database_begin(catalog->database, durable);
+}
+
+int catalog_end(struct catalog *catalog, struct error *err)
+{
+    return database_end(catalog->database, err);
+}
+
+void catalog_abandon(struct catalog *catalog)
+{
+    database_abandon(catalog->database);
+}
+
+void catalog_confine(struct catalog *catalog, const char *project)
+{
+    catalog->project = project;
+}

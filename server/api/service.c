@@ -1,0 +1,8 @@
+/* The routes that are about the server itself. */
+#include "server/api/routes.h"
+
+int report_health(struct request *request, struct error *err)
+{
+    request_reply(request, 200, json_pack("{ss}", "status", "ok"));
+    return 0;
+}

@@ -1,0 +1,10 @@
+/* The audit log: who changed or took what. */
+#pragma once
+
+#include "server/server.h"
+
+/*
+ * Takes the entry, adds the time and the project, and stores it durably. It also goes to the log,
+ * where it survives a catalog that cannot be written.
+ */
+void audit_record(struct server *, const char *project, json_t *entry);
