@@ -47,6 +47,7 @@ json_t *describe_trace(const struct trace_view *view)
                   json_string_at(trace->summary, "clock"));
 
     add_extent(object, view);
+    json_object_set(object, "clock_error_ns", json_object_get(trace->summary, "clock_error_ns"));
     json_object_set(object, "loss", view->loss);
     json_object_set_new(object, "recorder", recorder ? json_incref(recorder) : json_object());
     return object;

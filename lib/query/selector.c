@@ -139,17 +139,49 @@ static int list_candidates(struct catalog *catalog, const struct selector *selec
     return 0;
 }
 
+/* The terms point into `text`, which it cuts up. selector_clear() is needed even on failure. */
+static int parse_selector(struct selector *selector, char *text, struct error *err)
+{
+    *selector = (struct selector){.created_before = INT64_MAX, .last = INT64_MAX};
+    for (char *rest = *trimmed(text) ? text : NULL; rest;)
+        if (parse_term(selector, trimmed(strsep(&rest, ",")), err))
+            return -1;
+    return 0;
+}
+
+static void selector_clear(struct selector *selector)
+{
+    free(selector->ids.items);
+    free(selector->terms.items);
+}
+
+int selector_picks_machine(const char *text, json_t *description, struct error *err)
+{
+    struct selector selector;
+    char *copy = string_copy(text);
+    int status = parse_selector(&selector, copy, err);
+
+    if (status || selector.ids.count || selector.created_after ||
+        selector.created_before < INT64_MAX || selector.last < INT64_MAX)
+        status =
+            fail(err, E_INVALID,
+                 "\"%s\": choose machines by host and labels, as in service=db,host!=db-7", text);
+    else
+        status = matches(&selector, &(struct trace){.description = description});
+    selector_clear(&selector);
+    free(copy);
+    return status;
+}
+
 int select_traces(struct catalog *catalog, const char *text, struct traces *chosen,
                   struct error *err)
 {
-    struct selector selector = {.created_before = INT64_MAX, .last = INT64_MAX};
+    struct selector selector;
     struct traces candidates = {0};
-    char *copy = string_copy(text), *rest = *trimmed(copy) ? copy : NULL;
+    char *copy = string_copy(text);
     uint64_t previous = 0;
-    int status = 0;
+    int status = parse_selector(&selector, copy, err);
 
-    while (rest && !status)
-        status = parse_term(&selector, trimmed(strsep(&rest, ",")), err);
     status = status ? status : list_candidates(catalog, &selector, &candidates, err);
     array_each (trace, &candidates) {
         if (status || trace->id == previous || !selector.last || !matches(&selector, trace))
@@ -160,8 +192,7 @@ int select_traces(struct catalog *catalog, const char *text, struct traces *chos
         *trace = (struct trace){0};
     }
     traces_clear(&candidates);
-    free(selector.ids.items);
-    free(selector.terms.items);
+    selector_clear(&selector);
     free(copy);
     return status;
 }

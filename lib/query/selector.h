@@ -7,6 +7,9 @@
 /* Appends the traces that match, newest first. An id that names no trace is an error. */
 int select_traces(struct catalog *, const char *text, struct traces *, struct error *);
 
+/* Returns 1 if a selector picks the machine with this "host" and these "labels", 0, or -1. */
+int selector_picks_machine(const char *text, json_t *description, struct error *);
+
 /* Whether a "type" parameter, which may be NULL, selects events of this schema. */
 bool type_matches(const char *pattern, const struct schema *);
 

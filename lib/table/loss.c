@@ -3,9 +3,13 @@
 enum { ENTRIES_BEFORE_WIDENING = 1000 };
 
 static const char *const cause_names[] = {
-    [LOSS_RING_OVERRUN] = "ring overrun",       [LOSS_TRUNCATED_CAPTURE] = "truncated capture",
-    [LOSS_DAMAGED_CAPTURE] = "damaged capture", [LOSS_DAMAGED_STORAGE] = "damaged storage",
+    [LOSS_RING_OVERRUN] = "ring overrun",
+    [LOSS_TRUNCATED_CAPTURE] = "truncated capture",
+    [LOSS_DAMAGED_CAPTURE] = "damaged capture",
+    [LOSS_DAMAGED_STORAGE] = "damaged storage",
     [LOSS_AGENT_DOWN] = "agent down",
+    [LOSS_SPOOL_OVERFLOW] = "spool overflow",
+    [LOSS_EARLIER_SNAPSHOT] = "earlier snapshot",
 };
 
 static json_t *integer_or_null(int64_t value, bool known)
@@ -46,6 +50,27 @@ void loss_add(json_t *list, struct loss loss)
     if (json_array_size(list) < ENTRIES_BEFORE_WIDENING || !widen_last_like(list, entry))
         json_array_append(list, entry);
     json_decref(entry);
+}
+
+static int64_t time_at(const json_t *entry, const char *key)
+{
+    return json_is_integer(json_object_get(entry, key)) ? json_integer_at(entry, key)
+                                                        : TIME_UNKNOWN;
+}
+
+bool loss_add_entry(json_t *list, const json_t *entry)
+{
+    const char *name = json_string_at(entry, "cause");
+
+    for (size_t cause = 0; name && cause < COUNT_OF(cause_names); cause++) {
+        if (strcmp(name, cause_names[cause]) != 0)
+            continue;
+        loss_add(list, (struct loss){cause, json_string_at(entry, "stream"), time_at(entry, "from"),
+                                     time_at(entry, "to"), json_integer_at(entry, "count"),
+                                     json_string_at(entry, "detail")});
+        return true;
+    }
+    return false;
 }
 
 bool loss_overlaps(const json_t *entry, int64_t from, int64_t to)

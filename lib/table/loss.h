@@ -10,6 +10,8 @@ enum loss_cause {
     LOSS_DAMAGED_CAPTURE,
     LOSS_DAMAGED_STORAGE,
     LOSS_AGENT_DOWN,
+    LOSS_SPOOL_OVERFLOW,
+    LOSS_EARLIER_SNAPSHOT,
 };
 
 struct loss {
@@ -22,6 +24,9 @@ struct loss {
 
 /* Adds an entry. Once the list is long, it widens the last entry of the same cause and stream. */
 void loss_add(json_t *list, struct loss);
+
+/* Adds an entry that a sender wrote. Returns false if it is not one. */
+bool loss_add_entry(json_t *list, const json_t *entry);
 
 /* Whether an entry may concern events with from <= ts < to. */
 bool loss_overlaps(const json_t *entry, int64_t from, int64_t to);
