@@ -2,7 +2,6 @@
 #include "query/filter.h"
 
 #include <ctype.h>
-#include <errno.h>
 
 #include "base/clock.h"
 
@@ -50,24 +49,6 @@ static struct filter *expected(struct parser *p, const char *what)
     return NULL;
 }
 
-/* Decimal, 0x hexadecimal or 0 octal, as the kernel reads them. */
-static struct value parse_number(const char *text)
-{
-    bool is_negative = *text == '-';
-    char *end;
-
-    errno = 0;
-    uint64_t bits = is_negative ? (uint64_t)strtoll(text, &end, 0) : strtoull(text, &end, 0);
-
-    if (!isdigit((unsigned char)text[is_negative]))
-        return (struct value){VALUE_NULL};
-    if (!*end && !errno)
-        return (struct value){is_negative ? VALUE_INT : VALUE_UINT, false, bits};
-    double real = strtod(text, &end);
-
-    return *end ? (struct value){VALUE_NULL} : value_of_real(real);
-}
-
 /* A quoted string, in which a backslash escapes only the quote and itself, or a bare word. */
 static bool take_literal(struct parser *p, struct buffer *literal)
 {
@@ -102,7 +83,7 @@ static bool parse_literal(struct parser *p, struct filter *comparison)
     bool found = take_literal(p, &literal);
 
     comparison->text = value_of_text(text_new(p->arena, buffer_span(&literal)));
-    comparison->number = parse_number(buffer_string(&literal));
+    comparison->number = value_parse(buffer_string(&literal));
     if (comparison->column.source == REFERENCE_TIME)
         comparison->number = parse_rfc3339(buffer_string(&literal), &time)
                                  ? (struct value){VALUE_TIME, false, time}

@@ -43,8 +43,14 @@ static int earliest_first(const void *a, const void *b)
 
 void listing_open(struct listing *listing, struct scan *scan, struct position after)
 {
-    *listing = (struct listing){.scan = scan, .after = after};
+    *listing = (struct listing){scan, &scan->candidates, after};
     array_sort(&scan->candidates, earliest_first);
+}
+
+void listing_open_lazy(struct listing *listing, struct scan *scan, struct candidates *candidates)
+{
+    *listing = (struct listing){scan, candidates, POSITION_START, .is_lazy = true};
+    array_sort(candidates, earliest_first);
 }
 
 static void free_run(struct run *run)
@@ -74,7 +80,8 @@ static bool step(struct run *run)
 
 static int open_run(struct listing *listing, struct candidate candidate, struct error *err)
 {
-    size_t column_count = candidate.source->schema->columns.count;
+    size_t column_count =
+        listing->is_lazy ? ORDER_COLUMN_COUNT : candidate.source->schema->columns.count;
     struct run *run = allocate(1, sizeof *run);
     bool has_event;
 
@@ -97,8 +104,8 @@ static int open_run(struct listing *listing, struct candidate candidate, struct 
 /* Opens the row groups that may start before the earliest event of those that are open. */
 static int open_due_runs(struct listing *listing, struct error *err)
 {
-    for (; listing->opened < listing->scan->candidates.count; listing->opened++) {
-        const struct candidate *candidate = &listing->scan->candidates.items[listing->opened];
+    for (; listing->opened < listing->candidates->count; listing->opened++) {
+        const struct candidate *candidate = &listing->candidates->items[listing->opened];
         const struct run *earliest = listing->runs.count ? listing->runs.items[0] : NULL;
 
         if (earliest && row_group_first_ts(candidate->group) > earliest->position.key[COLUMN_TS])

@@ -26,14 +26,18 @@ struct run {
 
 struct listing {
     struct scan *scan;
+    struct candidates *candidates;
     struct position after;
-    size_t opened; /* of the scan's candidates */
+    bool is_lazy;  /* a run's `columns` has only the order columns */
+    size_t opened; /* of the candidates */
     heap_t runs;
     bool has_taken;
 };
 
 /* The scan must have been planned. */
 void listing_open(struct listing *, struct scan *, struct position after);
+/* Lists these row groups, which it sorts, and leaves it to the caller to read their columns. */
+void listing_open_lazy(struct listing *, struct scan *, struct candidates *);
 void listing_close(struct listing *);
 
 /* Returns 1 and a run that is at the next event until the next call; 0 at the end; or -1. */

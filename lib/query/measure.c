@@ -10,7 +10,7 @@ bool function_accepts(enum function function, enum value_kind kind, bool is_list
     if (function <= FUNCTION_MAX)
         return kind;
     if (kind == VALUE_REAL)
-        return function == FUNCTION_SUM || function == FUNCTION_AVG;
+        return function != FUNCTION_HISTOGRAM;
     return kind_is_integer(kind) && !is_list &&
            (kind != VALUE_TIME || function == FUNCTION_PERCENTILE);
 }
@@ -117,12 +117,11 @@ void measure_add(struct measure *measure, struct slice *slice, const struct assi
         add_by_row(measure, slice, assignment, &series);
 }
 
-static struct value histogram_of(struct measure *measure, const struct samples *samples,
-                                 bool quote_integers)
+static struct value histogram_of(struct measure *measure, const struct samples *samples)
 {
     struct buffer text = {0};
 
-    put_histogram(&text, samples, measure->parameter, quote_integers);
+    put_histogram(&text, samples, measure->parameter);
     struct value value = {VALUE_JSON, false,
                           cell_of_text(text_new(&measure->texts.arena, buffer_span(&text)))};
 
@@ -130,7 +129,7 @@ static struct value histogram_of(struct measure *measure, const struct samples *
     return value;
 }
 
-struct value measure_result(struct measure *measure, size_t group, bool quote_integers)
+struct value measure_result(struct measure *measure, size_t group)
 {
     const struct measure *keeper = measure->sharer ? measure->sharer : measure;
     const struct tally *tally =
@@ -150,11 +149,11 @@ struct value measure_result(struct measure *measure, size_t group, bool quote_in
     case FUNCTION_PERCENTILE:
         value = samples_percentile(tally->samples, measure->parameter);
         if (keeper->kind == VALUE_TIME ||
-            (keeper->kind == VALUE_ADDRESS && !value_is_negative(value)))
+            (keeper->kind == VALUE_ADDRESS && value.kind == VALUE_UINT))
             value.kind = keeper->kind;
         return value;
     case FUNCTION_HISTOGRAM:
-        return histogram_of(measure, tally->samples, quote_integers);
+        return histogram_of(measure, tally->samples);
     default:
         return tally->best;
     }

@@ -49,6 +49,6 @@ bool function_accepts(enum function, enum value_kind, bool is_list);
 void measure_add(struct measure *, struct slice *, const struct assignment *, size_t group_count);
 
 /* The value lasts as long as the measure. */
-struct value measure_result(struct measure *, size_t group, bool quote_integers);
+struct value measure_result(struct measure *, size_t group);
 
 void measure_clear(struct measure *);

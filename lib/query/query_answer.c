@@ -1,6 +1,8 @@
 /* Running a query and writing its answer. */
 #include "query/query.h"
 
+#include "query/request.h"
+
 struct answer {
     struct query *query;
     struct scan *scan;
@@ -106,7 +108,7 @@ static void make_rows(struct answer *answer)
         for (size_t i = 0; i < query->keys.count; i++)
             *cell++ = *key++;
         array_each (measure, &query->measures)
-            *cell++ = measure_result(measure, group, answer->quote_integers);
+            *cell++ = measure_result(measure, group);
     }
     qsort_r(answer->cells, groups, width * sizeof *cell, compare_rows, query);
 }
@@ -137,12 +139,7 @@ static int put_answer(const struct answer *answer, struct output *output, struct
     size_t groups = answer->grouping.group_count,
            rows = MIN(groups, (uint64_t)answer->query->limit);
 
-    put_string(out, "{\"columns\":[");
-    array_each (name, &answer->query->names) {
-        put_string(out, name > answer->query->names.items ? "," : "");
-        put_json_string(out, span_of_string(*name));
-    }
-    put_string(out, "],\"rows\":[");
+    put_answer_start(out, answer->query->names.items, answer->query->names.count);
     if (put_rows(answer, rows, output, err))
         return -1;
     json_t *stats =
@@ -150,14 +147,7 @@ static int put_answer(const struct answer *answer, struct output *output, struct
                   (json_int_t)answer->scanned, "events_matched", (json_int_t)answer->matched,
                   "groups", (json_int_t)groups, "limited", rows < groups);
 
-    put_string(out, "],\"loss\":");
-    put_json(out, scan->loss, answer->quote_integers);
-    put_string(out, ",\"skipped\":");
-    put_json(out, scan->skipped, answer->quote_integers);
-    put_string(out, ",\"stats\":");
-    put_json(out, stats, answer->quote_integers);
-    put_string(out, "}\n");
-    json_decref(stats);
+    put_answer_end(out, scan, stats, answer->quote_integers);
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include <ctype.h>
 
 #include "base/clock.h"
+#include "query/request.h"
 
 enum { MAX_MEASURES = 64 };
 
@@ -169,49 +170,23 @@ static int parse_list(struct query *query, json_t *document, const char *key,
     return 0;
 }
 
-static int parse_text(struct query *query, json_t *document, const char *key, const char **text,
-                      struct error *err)
-{
-    json_t *value = json_object_get(document, key);
-    bool is_time = text == &query->scope.from || text == &query->scope.to;
-    struct buffer number = {0};
-
-    *text = json_string_value(value);
-    if (is_time && json_is_integer(value)) {
-        put_signed_decimal(&number, json_integer_value(value));
-        *text = arena_copy(&query->memory, number.bytes, number.size);
-        buffer_free(&number);
-    }
-    if (value && !*text && !json_is_null(value))
-        return fail(err, E_INVALID, "%s must be a string%s", key, is_time ? " or an integer" : "");
-    return 0;
-}
-
 static void share_samples(struct query *query)
 {
     array_each (measure, &query->measures)
         for (struct measure *earlier = query->measures.items; earlier < measure && !measure->sharer;
              earlier++)
             if (function_keeps_samples(measure->function) &&
-                function_keeps_samples(earlier->function) &&
+                measure->function == earlier->function &&
                 strcmp(measure->column.name, earlier->column.name) == 0)
                 measure->sharer = earlier;
 }
 
 int query_parse(struct query *query, json_t *document, struct error *err)
 {
-    struct scope *scope = &query->scope;
-    json_t *limit = json_object_get(document, "limit");
-
-    *query = (struct query){.limit = limit && !json_is_null(limit) ? json_integer_value(limit)
-                                                                   : INT64_MAX};
+    *query = (struct query){0};
     if (json_check_keys(document, "traces type where from to group_by select order_by limit", "key",
                         err) ||
-        parse_text(query, document, "traces", &scope->traces, err) ||
-        parse_text(query, document, "type", &scope->type, err) ||
-        parse_text(query, document, "where", &scope->where, err) ||
-        parse_text(query, document, "from", &scope->from, err) ||
-        parse_text(query, document, "to", &scope->to, err) ||
+        request_scope(document, &query->memory, &query->scope, err) ||
         parse_list(query, document, "group_by", add_key, err) ||
         parse_list(query, document, "select", add_measure, err) ||
         (!json_array_size(json_object_get(document, "select")) &&
@@ -219,7 +194,7 @@ int query_parse(struct query *query, json_t *document, struct error *err)
         parse_list(query, document, "order_by", add_ordering, err))
         return -1;
     share_samples(query);
-    return query->limit > 0 ? 0 : fail(err, E_INVALID, "limit must be a positive integer");
+    return request_limit(document, &query->limit, err);
 }
 
 void query_clear(struct query *query)

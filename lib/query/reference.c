@@ -45,6 +45,13 @@ size_t reference_length(const char *text)
     return length;
 }
 
+struct reference reference_of_path(const char *path)
+{
+    if (starts_with(path, LABELS))
+        return (struct reference){REFERENCE_LABEL, path, path + strlen(LABELS)};
+    return (struct reference){REFERENCE_STORED, path, path};
+}
+
 struct reference reference_parse(struct arena *arena, const char *text, size_t length)
 {
     char *path = arena_allocate(arena, strlen(FIELDS) + length + 1);
@@ -53,9 +60,8 @@ struct reference reference_parse(struct arena *arena, const char *text, size_t l
 
     if (known)
         return *known;
-    if (starts_with(name, LABELS))
-        return (struct reference){REFERENCE_LABEL, name, name + strlen(LABELS)};
-    return (struct reference){REFERENCE_STORED, name, strchr(name, '.') ? name : path};
+    return strchr(name, '.') ? reference_of_path(name)
+                             : (struct reference){REFERENCE_STORED, name, path};
 }
 
 bool reference_is_ts(const struct reference *reference)

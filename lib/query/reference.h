@@ -25,6 +25,9 @@ size_t reference_length(const char *text);
 
 struct reference reference_parse(struct arena *, const char *text, size_t length);
 
+/* The stored column or label at a path, which must outlast the result. */
+struct reference reference_of_path(const char *path);
+
 bool reference_is_ts(const struct reference *);
 
 /* The shortest name for a stored column. */

@@ -1,9 +1,58 @@
 #include "query/samples.h"
 
+#include <math.h>
+
+#define SIGN_BIT (UINT64_C(1) << 63)
+
 void samples_clear(struct samples *samples)
 {
     free(samples->negative.items);
     free(samples->others.items);
+}
+
+/* Bits that order as the number does, with NaN last. */
+static uint64_t key_of_real(struct value number)
+{
+    double real = value_as_real(number);
+    uint64_t bits = value_of_real(isnan(real) ? NAN : real).bits;
+
+    return bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
+}
+
+static struct value real_of_key(uint64_t key)
+{
+    return (struct value){VALUE_REAL, false, key & SIGN_BIT ? key ^ SIGN_BIT : ~key};
+}
+
+void samples_add_real(struct samples *samples, struct value number, uint64_t count)
+{
+    if (!samples->are_reals) {
+        struct samples integers = *samples;
+
+        *samples = (struct samples){.are_reals = true};
+        array_each (sample, &integers.negative)
+            samples_add(samples, (struct value){VALUE_INT, false, sample->bits}, sample->count);
+        array_each (sample, &integers.others)
+            samples_add(samples, (struct value){VALUE_UINT, false, sample->bits}, sample->count);
+        samples_clear(&integers);
+    }
+    *array_push(&samples->others) = (struct sample){key_of_real(number), count};
+    samples->total += count;
+}
+
+void samples_remove(struct samples *samples, struct value number)
+{
+    bool is_negative = !samples->are_reals && value_is_negative(number);
+    struct sample_list *list = is_negative ? &samples->negative : &samples->others;
+    uint64_t bits = samples->are_reals ? key_of_real(number) : number.bits;
+
+    array_each (sample, list) {
+        if (sample->bits == bits) {
+            memmove(sample, sample + 1, (--list->count - (sample - list->items)) * sizeof *sample);
+            samples->total--;
+            return;
+        }
+    }
 }
 
 static uint64_t weight(const struct sample_list *list)
@@ -48,6 +97,8 @@ struct value samples_percentile(struct samples *samples, uint64_t millionths)
         total / MILLION * millionths + howmany(total % MILLION * millionths, MILLION);
     uint64_t rank = MAX(covered, 1) - 1;
 
+    if (samples->are_reals)
+        return real_of_key(select_rank(&samples->others, rank));
     if (rank < negatives)
         return (struct value){VALUE_INT, false, select_rank(&samples->negative, rank)};
     return (struct value){VALUE_UINT, false, select_rank(&samples->others, rank - negatives)};
@@ -84,7 +135,7 @@ static int compare_ranges(const void *a, const void *b)
 }
 
 static void put_ranges(struct buffer *out, const struct sample_list *list, enum value_kind kind,
-                       uint64_t width, bool quote_integers)
+                       uint64_t width)
 {
     ARRAY(struct range *) ranges = {0};
     struct map by_start = {0};
@@ -104,22 +155,21 @@ static void put_ranges(struct buffer *out, const struct sample_list *list, enum 
     array_sort(&ranges, compare_ranges);
     array_each (range, &ranges) {
         put_string(out, out->bytes[out->size - 1] == '[' ? "{\"from\":" : ",{\"from\":");
-        put_value_json(out, (struct value){kind, false, (*range)->from}, quote_integers);
+        put_value_json(out, (struct value){kind, false, (*range)->from}, false);
         put_string(out, ",\"to\":");
-        put_value_json(out, (struct value){kind, false, (*range)->to}, quote_integers);
+        put_value_json(out, (struct value){kind, false, (*range)->to}, false);
         put_string(out, ",\"count\":");
-        put_value_json(out, (struct value){VALUE_UINT, false, (*range)->count}, quote_integers);
+        put_value_json(out, (struct value){VALUE_UINT, false, (*range)->count}, false);
         put_byte(out, '}');
     }
     map_clear(&by_start, free);
     free(ranges.items);
 }
 
-void put_histogram(struct buffer *out, const struct samples *samples, int64_t width,
-                   bool quote_integers)
+void put_histogram(struct buffer *out, const struct samples *samples, int64_t width)
 {
     put_byte(out, '[');
-    put_ranges(out, &samples->negative, VALUE_INT, width, quote_integers);
-    put_ranges(out, &samples->others, VALUE_UINT, width, quote_integers);
+    put_ranges(out, &samples->negative, VALUE_INT, width);
+    put_ranges(out, &samples->others, VALUE_UINT, width);
     put_byte(out, ']');
 }

@@ -1,4 +1,4 @@
-/* A multiset of integers, for exact percentiles and histograms. */
+/* A multiset of numbers, for exact percentiles and histograms. */
 #pragma once
 
 #include "query/value.h"
@@ -16,15 +16,25 @@ struct sample_list {
 struct samples {
     struct sample_list negative, others;
     uint64_t total;
+    bool are_reals; /* as all become, once one is */
 };
 
-static inline void samples_add(struct samples *samples, struct value integer, uint64_t count)
-{
-    struct sample_list *list = value_is_negative(integer) ? &samples->negative : &samples->others;
+void samples_add_real(struct samples *, struct value number, uint64_t count);
 
-    *array_push(list) = (struct sample){integer.bits, count};
+static inline void samples_add(struct samples *samples, struct value number, uint64_t count)
+{
+    struct sample_list *list = value_is_negative(number) ? &samples->negative : &samples->others;
+
+    if (number.kind == VALUE_REAL || samples->are_reals) {
+        samples_add_real(samples, number, count);
+        return;
+    }
+    *array_push(list) = (struct sample){number.bits, count};
     samples->total += count;
 }
+
+/* Takes out a number that was added with a count of 1. The oldest is the quickest. */
+void samples_remove(struct samples *, struct value number);
 
 void samples_clear(struct samples *);
 
@@ -36,6 +46,6 @@ struct value samples_percentile(struct samples *, uint64_t millionths);
 
 /*
  * Appends [{"from", "to", "count"}] for each range that has samples; `to` is inclusive. The ranges
- * are `width` wide, or if that is 0, between powers of two.
+ * are `width` wide, or if that is 0, between powers of two. The samples are integers.
  */
-void put_histogram(struct buffer *, const struct samples *, int64_t width, bool quote_integers);
+void put_histogram(struct buffer *, const struct samples *, int64_t width);

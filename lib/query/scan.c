@@ -35,7 +35,6 @@ static int parse_scope(struct scan *scan, const struct scope *scope, struct erro
         return fail(err, E_INVALID, "from is later than to");
     scan->needs_wall_clock = from->is_wall || to->is_wall;
     scan->needs_one_clock = (from->is_given && !from->is_wall) || (to->is_given && !to->is_wall);
-    scan->type = scope->type && *scope->type ? scope->type : NULL;
     if (scope->where && *scope->where &&
         !(scan->filter = filter_parse(scope->where, &scan->memory, err)))
         return -1;
@@ -59,9 +58,9 @@ static void keep_schema(void *tables, struct schema *schema)
 
 /*
  * A name that no event has had so far is no mistake if a live trace may yet send one. Asking costs
- * a parse of all its formats, so it is done only then. Returns whether anything may have changed.
+ * a parse of all its formats, so it is done only then.
  */
-static bool add_coming_types(struct scan *scan)
+bool scan_add_coming_types(struct scan *scan)
 {
     if (scan->has_listed_types)
         return false;
@@ -89,14 +88,15 @@ static bool has_usable_trace(const struct scan *scan)
     return false;
 }
 
-static int check_type(struct scan *scan, struct error *err)
+int scan_select_types(struct scan *scan, const char *type, struct error *err)
 {
-    struct suggestion suggestion = {scan->type};
+    struct suggestion suggestion = {type};
     size_t position = 0;
 
+    scan->type = type && *type ? type : NULL;
     collect_schemas(scan);
     if (!scan->schemas.count)
-        add_coming_types(scan);
+        scan_add_coming_types(scan);
     if (!scan->type || scan->schemas.count || scan->is_open_ended || !has_usable_trace(scan))
         return 0;
     for (struct map_entry *entry; (entry = map_next(&scan->snapshot.tables.schemas, &position));)
@@ -126,7 +126,7 @@ static int use_stored(struct scan *scan, const struct reference *reference, kind
         if (index >= 0 && (!test || test(purpose, value_kind_of(column), column->list)))
             return 1;
     }
-    if (add_coming_types(scan))
+    if (scan_add_coming_types(scan))
         return use_stored(scan, reference, test, purpose, err);
     if (!scan->schemas.count || scan->is_open_ended || exists)
         return !exists;
@@ -184,8 +184,9 @@ int scan_open(struct scan *scan, struct store *store, const struct scope *scope,
         return -1;
     if (!scan->snapshot.views.count)
         return fail(err, E_NOT_FOUND, "no trace matches \"%s\"", selector);
-    return check_type(scan, err) || (scan->filter && check_filter(scan, scan->filter, err)) ? -1
-                                                                                            : 0;
+    if (scan_select_types(scan, scope->type, err))
+        return -1;
+    return scan->filter ? check_filter(scan, scan->filter, err) : 0;
 }
 
 void scan_close(struct scan *scan)
@@ -216,34 +217,55 @@ static bool overlaps(const struct candidate *window, int64_t first_ts, int64_t l
     return last_ts >= window->from && (first_ts < window->to || window->to == INT64_MAX);
 }
 
-static int plan_trace(struct scan *scan, const struct trace_view *view, struct error *err)
+bool candidate_is_in_time(const struct candidate *candidate)
 {
-    struct candidate candidate = {view, .from = on_clock_of(view, scan->from, INT64_MIN),
-                                  .to = scan_end_of(scan, view)};
+    return overlaps(candidate, row_group_first_ts(candidate->group),
+                    row_group_last_ts(candidate->group));
+}
+
+static struct candidate window_of(const struct scan *scan, const struct trace_view *view)
+{
+    return (struct candidate){view, .from = on_clock_of(view, scan->from, INT64_MIN),
+                              .to = scan_end_of(scan, view), .filter = scan->filter};
+}
+
+int scan_find_groups(struct scan *scan, const char *type, struct candidates *found,
+                     struct error *err)
+{
+    array_each (view, &scan->snapshot.views) {
+        if (!view->is_usable)
+            continue;
+        struct candidate candidate = window_of(scan, view);
+
+        array_each (part, &view->parts) {
+            if (!overlaps(&candidate, part->first_ts, part->last_ts) ||
+                !type_matches(type, part->source->schema))
+                continue;
+            if (table_read_footer(&scan->snapshot.tables, part->source, err))
+                return -1;
+            candidate.source = part->source;
+            array_each (group, &part->source->footer.groups) {
+                candidate.group = group;
+                if (group->trace == view->trace->id && candidate_is_in_time(&candidate))
+                    *array_push(found) = candidate;
+            }
+        }
+    }
+    return 0;
+}
+
+static void add_loss(struct scan *scan, const struct trace_view *view)
+{
+    struct candidate window = window_of(scan, view);
     size_t index;
     json_t *entry;
 
     json_array_foreach (view->loss, index, entry) {
-        if (loss_overlaps(entry, candidate.from, candidate.to)) {
+        if (loss_overlaps(entry, window.from, window.to)) {
             json_array_append_new(scan->loss, entry = json_copy(entry));
             json_object_set_new(entry, "trace", json_trace_id(view->trace->id));
         }
     }
-    array_each (part, &view->parts) {
-        if (!type_matches(scan->type, part->source->schema) ||
-            !overlaps(&candidate, part->first_ts, part->last_ts))
-            continue;
-        if (table_read_footer(&scan->snapshot.tables, part->source, err))
-            return -1;
-        candidate.source = part->source;
-        array_each (group, &part->source->footer.groups) {
-            candidate.group = group;
-            if (group->trace == view->trace->id &&
-                overlaps(&candidate, row_group_first_ts(group), row_group_last_ts(group)))
-                *array_push(&scan->candidates) = candidate;
-        }
-    }
-    return 0;
 }
 
 static void skip(struct scan *scan, const struct trace_view *view)
@@ -253,7 +275,14 @@ static void skip(struct scan *scan, const struct trace_view *view)
                                     json_text(span_of_string(view->why_not.message))));
 }
 
-int scan_plan(struct scan *scan, struct error *err)
+int fail_mixing_clocks(struct error *err)
+{
+    return fail(err, E_INVALID,
+                "these traces' ts come from different boots or clocks: use time, and give from "
+                "and to in RFC 3339 or as a time ago");
+}
+
+int scan_choose_traces(struct scan *scan, struct error *err)
 {
     const struct trace_view *first = NULL;
 
@@ -269,15 +298,18 @@ int scan_plan(struct scan *scan, struct error *err)
         }
         first = first || !view->parts.count ? first : view;
         if (scan->needs_one_clock && view->parts.count && !views_share_clock(first, view))
-            return fail(
-                err, E_INVALID,
-                "these traces' ts come from different boots or clocks: use time, and give from "
-                "and to in RFC 3339 or as a time ago");
+            return fail_mixing_clocks(err);
         scan->used_traces++;
-        if (plan_trace(scan, view, err))
-            return -1;
+        add_loss(scan, view);
     }
     return 0;
+}
+
+int scan_plan(struct scan *scan, struct error *err)
+{
+    if (scan_choose_traces(scan, err))
+        return -1;
+    return scan_find_groups(scan, scan->type, &scan->candidates, err);
 }
 
 /* The first row at or after a time. */
@@ -311,7 +343,7 @@ int scan_read(struct scan *scan, const struct candidate *candidate, struct slice
         slice->rows += first;
         slice->row_count = end - first;
     }
-    if (scan->filter && slice->row_count)
-        filter_apply(scan->filter, slice);
+    if (candidate->filter && slice->row_count)
+        filter_apply(candidate->filter, slice);
     return slice->failed ? -1 : 0;
 }

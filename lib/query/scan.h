@@ -14,6 +14,12 @@ struct candidate {
     const struct table_source *source;
     const struct row_group *group;
     int64_t from, to; /* the times asked for, on this trace's clock */
+    const struct filter *filter;
+};
+
+struct candidates {
+    struct candidate *items;
+    size_t count, capacity;
 };
 
 struct time_bound {
@@ -34,7 +40,7 @@ struct scan {
     bool has_listed_types;
 
     /* Set by scan_plan(). */
-    ARRAY(struct candidate) candidates;
+    struct candidates candidates;
     json_t *loss, *skipped;
     size_t used_traces;
 };
@@ -42,6 +48,12 @@ struct scan {
 /* Takes a snapshot and checks the scope against it. scan_close() is needed even on failure. */
 int scan_open(struct scan *, struct store *, const struct scope *, struct error *);
 void scan_close(struct scan *);
+
+/* Selects other types, as scope.type does. The text must outlast the scan. */
+int scan_select_types(struct scan *, const char *type, struct error *);
+
+/* Adds the types that live traces may yet send. Returns false if that was done before. */
+bool scan_add_coming_types(struct scan *);
 
 /* Whether a column of this kind can serve a purpose. */
 typedef bool kind_test_fn(const void *purpose, enum value_kind, bool is_list);
@@ -55,6 +67,15 @@ int scan_use_column(struct scan *, const struct reference *, kind_test_fn *, con
 
 /* Finds the row groups, once every column that will be read has been announced. */
 int scan_plan(struct scan *, struct error *);
+
+/* The two halves of scan_plan(), for whoever reads several types apart. */
+int scan_choose_traces(struct scan *, struct error *);
+int scan_find_groups(struct scan *, const char *type, struct candidates *, struct error *);
+
+/* Whether any of the row group's times are within the candidate's. */
+bool candidate_is_in_time(const struct candidate *);
+
+int fail_mixing_clocks(struct error *);
 
 /* The time, on a trace's own clock, before which its events are in scope. */
 int64_t scan_end_of(const struct scan *, const struct trace_view *);

@@ -91,12 +91,6 @@ struct series slice_series(struct slice *slice, const struct reference *referenc
     return all_null();
 }
 
-static uint64_t round_down(struct value value, uint64_t width)
-{
-    return value.bits -
-           (value_is_negative(value) ? width - 1 - ~value.bits % width : value.bits % width);
-}
-
 /* Neighbours that share a bucket share a code, so timestamps need few divisions and few codes. */
 struct series slice_bucket(struct slice *slice, struct series series, int64_t width)
 {
@@ -112,7 +106,7 @@ struct series slice_bucket(struct slice *slice, struct series series, int64_t wi
 
         if (!count || !value.kind || value.bits - starts[count - 1] >= (uint64_t)width ||
             value.bits < starts[count - 1])
-            starts[count++] = value.kind ? round_down(value, width) : CELL_NULL;
+            starts[count++] = value.kind ? value_round_down(value, width) : CELL_NULL;
         recoded[i] = count - 1;
     }
     uint16_t *codes = recoded;

@@ -1,5 +1,7 @@
 #include "query/value.h"
 
+#include <ctype.h>
+#include <errno.h>
 #include <math.h>
 
 #include "base/clock.h"
@@ -16,7 +18,7 @@ enum value_kind value_kind_of(const struct column *column)
 
 static struct wide magnitude(struct wide wide)
 {
-    return wide.high < 0 ? (struct wide){-wide.low, ~wide.high + !wide.low} : wide;
+    return wide.high < 0 ? wide_negate(wide) : wide;
 }
 
 double wide_to_double(struct wide wide)
@@ -39,7 +41,24 @@ struct value value_of_text(const struct text *text)
     return (struct value){VALUE_TEXT, false, cell_of_text(text)};
 }
 
-static struct wide as_wide(struct value value)
+struct value value_parse(const char *text)
+{
+    bool is_negative = *text == '-';
+    char *end;
+
+    errno = 0;
+    uint64_t bits = is_negative ? (uint64_t)strtoll(text, &end, 0) : strtoull(text, &end, 0);
+
+    if (!isdigit((unsigned char)text[is_negative]))
+        return (struct value){VALUE_NULL};
+    if (!*end && !errno)
+        return (struct value){is_negative ? VALUE_INT : VALUE_UINT, false, bits};
+    double real = strtod(text, &end);
+
+    return *end ? (struct value){VALUE_NULL} : value_of_real(real);
+}
+
+struct wide value_as_wide(struct value value)
 {
     if (value.kind == VALUE_WIDE)
         return *(const struct wide *)(uintptr_t)value.bits;
@@ -51,7 +70,7 @@ double value_as_real(struct value value)
     double real;
 
     memcpy(&real, &value.bits, sizeof real);
-    return value.kind == VALUE_REAL ? real : wide_to_double(as_wide(value));
+    return value.kind == VALUE_REAL ? real : wide_to_double(value_as_wide(value));
 }
 
 static struct value item_of(struct value list, size_t index)
@@ -86,7 +105,7 @@ int value_compare(struct value a, struct value b)
     if (a.kind == VALUE_REAL || b.kind == VALUE_REAL)
         return COMPARE(value_as_real(a), value_as_real(b)) +
                COMPARE(!!isnan(value_as_real(a)), !!isnan(value_as_real(b)));
-    struct wide left = as_wide(a), right = as_wide(b);
+    struct wide left = value_as_wide(a), right = value_as_wide(b);
 
     return left.high != right.high ? COMPARE(left.high, right.high) : COMPARE(left.low, right.low);
 }
@@ -127,13 +146,31 @@ static void put_scalar(struct buffer *out, struct value value)
         put_rfc3339(out, (int64_t)value.bits);
         break;
     case VALUE_WIDE:
-        put_wide(out, as_wide(value));
+        put_wide(out, value_as_wide(value));
         break;
     case VALUE_REAL:
         put_format(out, "%.17g", value_as_real(value));
         break;
     default:
         break;
+    }
+}
+
+void put_with_quoted_integers(struct buffer *out, const char *json)
+{
+    for (size_t size; *json; json += size) {
+        size_t number = strchr("-0123456789", *json) ? strspn(json, "-+.0123456789eE") : 0;
+        bool is_integer = number && strspn(json, "-0123456789") == number;
+
+        size = MAX(number, 1);
+        if (*json == '"')
+            for (bool is_closed = false; json[size] && !is_closed; size++) {
+                is_closed = json[size] == '"';
+                size += json[size] == '\\' && json[size + 1];
+            }
+        put_repeated(out, '"', is_integer);
+        put_bytes(out, json, size);
+        put_repeated(out, '"', is_integer);
     }
 }
 
@@ -149,6 +186,8 @@ void put_value_json(struct buffer *out, struct value value, bool quote_integers)
         put_byte(out, ']');
     } else if (value.kind == VALUE_TEXT) {
         put_json_string(out, text_span(cell_text(value.bits)));
+    } else if (value.kind == VALUE_JSON && quote_integers) {
+        put_with_quoted_integers(out, cell_text(value.bits)->bytes);
     } else if (value.kind == VALUE_JSON) {
         put_span(out, text_span(cell_text(value.bits)));
     } else if (value.kind == VALUE_REAL) {

@@ -54,8 +54,24 @@ static inline void wide_add(struct wide *sum, struct value integer, uint32_t tim
         (int64_t)carried + (sum->low < low) - (value_is_negative(integer) ? (int64_t)times : 0);
 }
 
+static inline struct wide wide_negate(struct wide wide)
+{
+    return (struct wide){-wide.low, ~wide.high + !wide.low};
+}
+
 double wide_to_double(struct wide);
 
+/* The bits of an integer's greatest multiple of `width` that does not exceed it. */
+static inline uint64_t value_round_down(struct value value, uint64_t width)
+{
+    return value.bits -
+           (value_is_negative(value) ? width - 1 - ~value.bits % width : value.bits % width);
+}
+
+/* Decimal, 0x hexadecimal or 0 octal, as the kernel reads them; a real; or else null. */
+struct value value_parse(const char *);
+
+struct wide value_as_wide(struct value integer);
 double value_as_real(struct value);
 struct value value_of_real(double);
 struct value value_of_text(const struct text *);
@@ -64,6 +80,9 @@ struct value value_of_text(const struct text *);
 int value_compare(struct value, struct value);
 
 void put_value_json(struct buffer *, struct value, bool quote_integers);
+
+/* Copies JSON, with its integers in quotes. */
+void put_with_quoted_integers(struct buffer *, const char *json);
 
 /* Text that a spreadsheet would take for a formula gets an apostrophe in front. */
 void put_value_csv(struct buffer *, struct value);

@@ -1,0 +1,13 @@
+/* Asking a question of the events, and showing its answer of columns and rows. */
+#pragma once
+
+#include "client/api.h"
+
+/* Sets "traces" to what a TRACES operand stands for. */
+void question_set_traces(json_t *question, const char *operand);
+
+/*
+ * Takes the question, adds --type, --where, --from, --to, --timeout and --limit, and posts it.
+ * Prints a table, or the JSON with --json, and warns of loss and skipped traces.
+ */
+int answer_ask(struct api *, const char *path, json_t *question, struct error *);

@@ -1,0 +1,123 @@
+/*
+ * SQLite compares a number with text, and reads 2^63 or more as a real, without a word; and it
+ * takes an unsigned column's bit pattern as signed. Statements that show such a use are refused,
+ * with what to write instead.
+ */
+#include <inttypes.h>
+
+#include "sql/event_table.h"
+
+#define EQUALITIES "= == != <> is"
+#define INEQUALITIES "< <= > >= between"
+#define OPERATORS "+ - * / % & | << >> ~"
+#define RANKS_AND_SUMS "min max sum total avg percentile median p50 p90 p95 p99 bucket"
+
+#define TEXT_OF(token) (int)MIN((token)->text.size, 80), (const char *)(token)->text.bytes
+
+/* What precedes a column's name and any table's. */
+static const struct token *before_name(const struct token *name)
+{
+    return token_is(name - 1, ".") ? name - 3 : name - 1;
+}
+
+static const struct token *string_compared_with(const struct token *name)
+{
+    const struct token *before = before_name(name);
+
+    if (token_is(name + 1, EQUALITIES " " INEQUALITIES) && name[2].kind == TOKEN_STRING)
+        return name + 2;
+    if (token_is(name + 1, "in") && name[3].kind == TOKEN_STRING)
+        return name + 3;
+    if (token_is(before, EQUALITIES " " INEQUALITIES) && before[-1].kind == TOKEN_STRING)
+        return before - 1;
+    return NULL;
+}
+
+static bool is_sort_key(const struct token *name)
+{
+    const struct token *token = before_name(name);
+
+    if (!token_is(token, "by ,"))
+        return false;
+    for (int depth = 0; token->kind && depth >= 0; token--) {
+        depth += token_is(token, ")") - token_is(token, "(");
+        if (!depth && token_is(token, "order group partition select from"))
+            return token_is(token, "order");
+    }
+    return false;
+}
+
+/* Whether the column's sign matters to what is done with it as it stands. */
+static bool depends_on_sign(const struct token *name)
+{
+    const struct token *before = before_name(name), *after = name + 1;
+
+    if (token_is(before, "/ %") || token_is(after, "/ % >>"))
+        return true;
+    if (token_is(before, OPERATORS) || token_is(after, OPERATORS " ("))
+        return false;
+    before -= token_is(before, "distinct");
+    return token_is(before, INEQUALITIES) || token_is(after, INEQUALITIES) || is_sort_key(name) ||
+           (token_is(before, "(") && token_is(before - 1, RANKS_AND_SUMS) &&
+            token_is(after, ") ,"));
+}
+
+static bool has_top_bit(const struct event_table *table, const struct sql_column *column)
+{
+    array_each (candidate, &table->groups) {
+        int index = schema_find(candidate->source->schema, column->reference.path);
+
+        if (index >= 0 && candidate->group->chunks[index].has_range &&
+            (int64_t)candidate->group->chunks[index].greatest < 0)
+            return true;
+    }
+    return false;
+}
+
+static int check_use(const struct event_table *table, const struct sql_column *column,
+                     const struct token *name, struct error *err)
+{
+    const struct token *string = string_compared_with(name);
+
+    if (string && column->kind == VALUE_TIME)
+        return fail(err, E_INVALID, "time is in nanoseconds: compare it with ns('%.*s')",
+                    TEXT_OF(string));
+    if (string && column->kind == VALUE_ADDRESS)
+        return fail(err, E_INVALID, "%s is a number: write %.*s without quotes", column->name,
+                    TEXT_OF(string));
+    if ((column->kind == VALUE_UINT || column->kind == VALUE_ADDRESS) && depends_on_sign(name) &&
+        has_top_bit(table, column))
+        return fail(err, E_INVALID,
+                    "%s has values of 2^63 or more, which SQLite takes as negative: write "
+                    "unsigned(%s) to order or sum them, or (%s + 0) for the signed value",
+                    column->name, column->name, column->name);
+    return 0;
+}
+
+static int check_number(const struct token *token, struct error *err)
+{
+    char *text = string_format("%.*s", TEXT_OF(token));
+    struct value number = value_parse(text);
+    bool is_rounded = number.kind == VALUE_UINT && number.bits > INT64_MAX && *text != '0' &&
+                      !token_is(token - 1, "-");
+
+    if (is_rounded)
+        error_set(err, E_INVALID,
+                  "SQLite would round %s: write 0x%" PRIx64 " for its bits, or unsigned('%s')",
+                  text, number.bits, text);
+    free(text);
+    return is_rounded ? -1 : 0;
+}
+
+int pitfalls_check(const struct session *session, struct error *err)
+{
+    array_each (token, &session->tokens) {
+        if (token->kind == TOKEN_NUMBER && check_number(token, err))
+            return -1;
+        array_each (table, &session->tables)
+            array_each (column, &(*table)->columns)
+                if (token_is(token, column->name) && check_use(*table, column, token, err))
+                    return -1;
+    }
+    return 0;
+}
