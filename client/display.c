@@ -138,7 +138,8 @@ void print_json(const struct arguments *arguments, const json_t *document)
     buffer_free(&line);
 }
 
-int print_sent_trace(const struct arguments *arguments, const json_t *trace, struct error *err)
+static int print_outcome(const struct arguments *arguments, const char *server, const json_t *trace,
+                         struct error *err)
 {
     const char *cause = json_string_at(trace, "error");
     struct buffer line = {0};
@@ -151,6 +152,9 @@ int print_sent_trace(const struct arguments *arguments, const json_t *trace, str
         put_string(&line, "  ");
         put_plainly(&line, json_object_get(trace, "name"));
         put_format(&line, "  %" PRId64 " events", json_integer_at(trace, "events"));
+        if (server)
+            put_format(&line, "  " TRACE_PAGE_FORMAT, server,
+                       trace_id_parse(json_string_at(trace, "id")));
         puts(buffer_string(&line));
     }
     buffer_free(&line);
@@ -158,4 +162,14 @@ int print_sent_trace(const struct arguments *arguments, const json_t *trace, str
     return cause ? fail(err, E_BAD_CAPTURE, "%s (kept as trace %s)", cause,
                         json_string_at(trace, "id"))
                  : 0;
+}
+
+int print_sent_trace(const struct arguments *arguments, const json_t *trace, struct error *err)
+{
+    return print_outcome(arguments, NULL, trace, err);
+}
+
+int print_delivery(const struct api *api, const json_t *trace, struct error *err)
+{
+    return print_outcome(api->arguments, api->remote.url, trace, err);
 }

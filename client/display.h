@@ -3,7 +3,11 @@
  */
 #pragma once
 
-#include "client/command.h"
+#include "client/api.h"
+#include "proto/trace_id.h"
+
+/* Where the web page shows a trace. It takes the server's URL and the trace's id. */
+#define TRACE_PAGE_FORMAT "%s/#/traces/" TRACE_ID_FORMAT
 
 /* A line on standard error. */
 void notice(const char *format, ...) PRINTF_LIKE(1);
@@ -34,3 +38,4 @@ void print_json(const struct arguments *, const json_t *);
 
 /* Prints what became of a trace that was sent: its object, or a summary. Fails if the trace did. */
 int print_sent_trace(const struct arguments *, const json_t *trace, struct error *);
+int print_delivery(const struct api *, const json_t *trace, struct error *);
