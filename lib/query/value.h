@@ -71,7 +71,7 @@ static inline uint64_t value_round_down(struct value value, uint64_t width)
 /* Decimal, 0x hexadecimal or 0 octal, as the kernel reads them; a real; or else null. */
 struct value value_parse(const char *);
 
-struct wide value_as_wide(struct value integer);
+struct wide value_as_wide(struct value);
 double value_as_real(struct value);
 struct value value_of_real(double);
 struct value value_of_text(const struct text *);

@@ -27,4 +27,4 @@ static inline const struct series *block_column(struct block *block, int column)
 }
 
 /* Gives SQLite a cell. Afterwards, block->slice->failed tells if it could not be read. */
-void block_result(struct block *, size_t row, int column, sqlite3_context *);
+void block_result(struct block *, size_t row, int index, sqlite3_context *);
