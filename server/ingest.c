@@ -8,7 +8,7 @@
 #include "server/indexer.h"
 #include "server/janitor.h"
 
-enum { PENDING_MAX_BYTES = 8 << 20, MAX_STREAMS = 8192 };
+enum { PENDING_MAX_BYTES = 8 << 20, MAX_STREAMS = 8192, CLOSING_MAX_BYTES = 4096 };
 
 struct open_stream {
     struct stream_label label;
@@ -20,6 +20,7 @@ struct open_trace {
     uint64_t id;
     json_t *description;
     bool is_streamed, is_symbols, is_closed, is_deleted;
+    bool has_twin; /* its sender has yet to learn that all is done */
     ARRAY(struct open_stream) streams;
     size_t sender_count;
     bool shows_connected;       /* in the catalog */
@@ -166,7 +167,7 @@ static void on_finish(int fd, short what, void *context)
     }
     LIST_FOREACH (sender, &ingest->senders, link)
         sender->handler->on_commit(sender->context, sender->committing_count);
-    if (ingest->wants_commit)
+    if (ingest->wants_commit || ingest->server->store->wants_seal)
         want_commit(ingest);
 }
 
@@ -300,14 +301,16 @@ static int load_trace(struct ingest *ingest, uint64_t id, const json_t *descript
     id = id
              ?: catalog_find_key(store->catalog, json_string_at(description, "owner"),
                                  json_string_at(description, "key"));
-    bool found = catalog_get_trace(store->catalog, id, &stored) &&
+    uint64_t twin = catalog_find_twin(store->catalog, id);
+    bool found = catalog_get_trace(store->catalog, twin ?: id, &stored) &&
                  may_write(description, stored.description);
     struct trace_index index = catalog_index_trace(store->catalog, stored.id, &store->open);
     int status = catalog_end(store->catalog, err);
 
     catalog_confine(store->catalog, NULL);
     if (found && !status) {
-        *trace = add_trace(ingest, stored.id, stored.description);
+        *trace = add_trace(ingest, id, stored.description);
+        (*trace)->has_twin = twin;
         (*trace)->is_closed = stored.is_closed;
         array_each (stream, &index.streams)
             if (stream->label.content)
@@ -405,7 +408,7 @@ static int extend_stream(struct open_trace *trace, const struct frame *frame, st
             stream = each;
     uint64_t size = stream ? stream->size : 0;
 
-    if (frame->position + frame->plain_size <= size)
+    if (frame->position + frame->plain_size <= size || trace->has_twin)
         return 0;
     if (trace->is_closed)
         return fail(err, E_CONFLICT, "the trace is closed");
@@ -435,6 +438,9 @@ int sender_accept(struct sender *sender, const struct frame *frame, struct span 
     if (!trace)
         return fail(err, E_INVALID, "trace " TRACE_ID_FORMAT " is not open on this connection",
                     frame->trace);
+    if (frame->kind == FRAME_CLOSE && frame->plain_size > CLOSING_MAX_BYTES)
+        return fail(err, E_INVALID, "the payload of CLOSE is limited to %d bytes",
+                    CLOSING_MAX_BYTES);
     int is_new = frame->kind == FRAME_DATA ? extend_stream(trace, frame, err) : !trace->is_closed;
 
     if (is_new < 0)

@@ -39,7 +39,8 @@ static bool send_path(struct uploads *uploads, const char *path, enum file_choic
     json_t *description = arguments_description(
         uploads->api->arguments, strcmp(path, "-") == 0 ? "stdin" : basename(path), &err);
     struct file_order order = {&uploads->api->remote, choice, description,
-                               argument(uploads->api->arguments, "kallsyms")};
+                               argument(uploads->api->arguments, "kallsyms"),
+                               argument(uploads->api->arguments, "name")};
     int status = !description ? -1
                  : tar        ? file_send_tar(&order, tar, &sent.trace, &sent.size_bytes, &err)
                               : file_send(&order, path, &sent.trace, &sent.size_bytes, &err);
@@ -133,7 +134,8 @@ const struct command upload_command = {
         "An LTTng or CTF trace is a directory, or a tar archive of one.\n"
         "With a perf.data go the symbols that this machine has for it.\n"
         "From a directory it takes only captures, and follows no links.\n"
-        "Running the same command again resumes an upload, and never makes a second trace.\n",
+        "Running the same command again resumes an upload. The same capture with the same labels\n"
+        "never makes a second trace, unless --name gives it another name.\n",
     .examples = "  tracewell upload trace.dat\n"
                 "  perf record -g -o - make | tracewell upload -\n"
                 "  tracewell upload artifacts/ --label branch=main --label job=boot --json\n",

@@ -119,6 +119,17 @@ static int send_frames(struct source *source, struct packer *packer, struct upli
     return more < 0 ? -1 : check_unchanged(source, err);
 }
 
+static int send_close(const struct source *source, struct packer *packer, struct uplink *uplink,
+                      struct error *err)
+{
+    struct buffer frame = {0};
+
+    packer_put_close(packer, source->order->chosen_name, &frame);
+    uplink_send(uplink, buffer_span(&frame));
+    buffer_free(&frame);
+    return uplink_drain(uplink, 0, err);
+}
+
 /*
  * A perf.data is read again for its symbols, from a copy if it is compressed or cannot be rewound.
  */
@@ -135,7 +146,7 @@ static int send_content(struct source *source, struct packer *packer, bool is_pe
     bool failed =
         send_frames(source, packer, uplink, err) ||
         (is_perf && attach_symbols(source, copy ? fileno(copy) : source->fd, uplink, err)) ||
-        uplink_close(uplink, err);
+        send_close(source, packer, uplink, err);
 
     if (copy)
         fclose(copy);

@@ -11,6 +11,7 @@ struct file_order {
     enum file_choice choice;
     json_t *description;
     const char *kallsyms_path; /* or NULL */
+    const char *chosen_name;   /* or NULL if the trace is named after its file */
 };
 
 /*

@@ -1,7 +1,11 @@
 #include "pack/packer.h"
 
+#include <inttypes.h>
+#include <xxhash.h>
+
 #include "base/file.h"
 #include "base/pipeline.h"
+#include "proto/frame_stream.h"
 
 struct block {
     uint64_t position;
@@ -14,6 +18,7 @@ struct packer {
     int copy_fd; /* or -1 */
     uint64_t trace, wanted_position, position;
     struct block *peeked, *spare;
+    XXH3_state_t *digest;
     struct pipeline *pipeline;
     ZSTD_CCtx *compressors[PIPELINE_MAX_THREADS];
 };
@@ -46,6 +51,7 @@ struct packer *packer_new(input_fn *read, void *context)
 
     packer->input = unwrapper_new(read, context);
     packer->copy_fd = -1;
+    XXH3_128bits_reset(packer->digest = allocated(XXH3_createState()));
     packer->pipeline = pipeline_new(encode_block, packer);
     return packer;
 }
@@ -61,6 +67,7 @@ void packer_free(struct packer *packer)
         ZSTD_freeCCtx(packer->compressors[i]);
     free_block(packer->peeked);
     free_block(packer->spare);
+    XXH3_freeState(packer->digest);
     unwrapper_free(packer->input);
     free(packer);
 }
@@ -76,6 +83,7 @@ static int read_block(struct packer *packer, struct error *err)
     packer->spare = NULL;
     if (unwrapper_read(packer->input, FRAME_USUAL_PLAIN_SIZE, &block->plain, err))
         return -1;
+    XXH3_128bits_update(packer->digest, block->plain.bytes, block->plain.size);
     block->position = packer->position;
     packer->position += block->plain.size;
     return packer->position ? 0 : fail(err, E_INVALID, "the capture is empty");
@@ -130,4 +138,15 @@ int packer_next(struct packer *packer, struct span *frame, struct error *err)
     *frame = buffer_span(&done->frame);
     recycle(packer, done);
     return 1;
+}
+
+void packer_put_close(struct packer *packer, const char *name, struct buffer *out)
+{
+    XXH128_hash_t hash = XXH3_128bits_digest(packer->digest);
+    json_t *closing =
+        json_pack("{so ss*}", "digest",
+                  json_sprintf("%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64), "name", name);
+
+    frame_encode_json((struct frame){FRAME_CLOSE, packer->trace}, closing, out);
+    json_decref(closing);
 }

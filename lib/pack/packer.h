@@ -21,5 +21,11 @@ void packer_aim(struct packer *, uint64_t trace, uint64_t position);
 /* Also writes the plain content to a file, from its start. Call it before any frame is taken. */
 void packer_copy_to(struct packer *, int fd);
 
+/*
+ * After the last frame: appends the CLOSE, with the digest by which the server knows a capture that
+ * it has already. `name` is the one that the user chose for the trace, or NULL.
+ */
+void packer_put_close(struct packer *, const char *name, struct buffer *out);
+
 /* Returns 1 with the next frame, which lasts until the next call; 0 at the end; or -1. */
 int packer_next(struct packer *, struct span *frame, struct error *);

@@ -29,7 +29,8 @@ const char *trace_state_name(enum trace_state state)
 }
 
 #define SELECT_TRACES                                                                              \
-    "SELECT id, sequence, state, closed, pinned, generation, description, summary, error"          \
+    "SELECT id, sequence, state, closed, pinned, generation, description, summary, error, "        \
+    "kept_from"                                                                                    \
     " FROM traces WHERE" IN_PROJECT "AND state NOT IN ('unlisted', 'deleted')"
 
 static struct trace read_trace(sqlite3_stmt *row)
@@ -44,6 +45,8 @@ static struct trace read_trace(sqlite3_stmt *row)
         .state = state,
         .is_closed = sqlite3_column_int(row, 3),
         .is_pinned = sqlite3_column_int(row, 4),
+        .has_expired = sqlite3_column_type(row, 9) != SQLITE_NULL,
+        .kept_from_ts = sqlite3_column_int64(row, 9),
         .generation = sqlite3_column_int64(row, 5),
         .description = column_json(row, 6),
         .summary = column_json(row, 7),
@@ -116,14 +119,58 @@ void catalog_add_trace(struct catalog *catalog, uint64_t id, json_t *description
                  (int64_t)json_is_true(json_object_get(description, "pinned")));
 }
 
-void catalog_close_trace(struct catalog *catalog, uint64_t id)
+static bool have_same(const json_t *a, const json_t *b, const char *key)
 {
+    a = json_object_get(a, key);
+    b = json_object_get(b, key);
+    return json_equal(a, b) || (!json_object_size(a) && !json_is_string(a) &&
+                                !json_object_size(b) && !json_is_string(b));
+}
+
+/* Names count only where the sender insists on one. */
+static uint64_t choose_twin(struct catalog *catalog, uint64_t id, const json_t *closing)
+{
+    sqlite3_stmt *row = database_query(
+        catalog->database,
+        "SELECT old.id, old.description, new.description FROM traces AS old JOIN traces AS new"
+        " ON old.project = new.project AND old.owner = new.owner WHERE new.id = ? AND new.closed = "
+        "0"
+        " AND old.digest = ? AND old.state IN ('indexing', 'ready')",
+        "is", id, json_string_at(closing, "digest"));
+    uint64_t twin = 0;
+
+    while (database_step(catalog->database, row)) {
+        json_t *old = column_json(row, 1), *new = column_json(row, 2);
+
+        if (have_same(old, new, "labels") && have_same(old, new, "host") &&
+            (!json_object_get(closing, "name") || have_same(old, closing, "name")))
+            twin = sqlite3_column_int64(row, 0);
+        json_decref(old);
+        json_decref(new);
+    }
+    return twin;
+}
+
+bool catalog_close_trace(struct catalog *catalog, uint64_t id, const json_t *closing)
+{
+    uint64_t twin = choose_twin(catalog, id, closing);
+
     database_run(catalog->database,
-                 "UPDATE traces SET closed = 1, state = CASE WHEN symbols IS NOT NULL THEN 'ready'"
-                 " WHEN state IN ('live', 'interrupted', 'unlisted') THEN 'indexing'"
-                 " ELSE state END WHERE id = ?",
-                 "i", id);
-    catalog_apply_new_symbols(catalog, id);
+                 "UPDATE traces SET closed = 1, digest = ?, twin = ?, state = CASE"
+                 " WHEN symbols IS NOT NULL THEN 'ready' WHEN state = 'failed' THEN state"
+                 " ELSE 'indexing' END WHERE id = ? AND closed = 0 AND state != 'deleted'",
+                 "sii", json_string_at(closing, "digest"), twin, id);
+    if (twin)
+        catalog_delete_trace(catalog, id);
+    else
+        catalog_apply_new_symbols(catalog, id);
+    return twin;
+}
+
+uint64_t catalog_find_twin(struct catalog *catalog, uint64_t id)
+{
+    return database_run(catalog->database, "SELECT twin FROM traces WHERE" IN_PROJECT "AND id = ?2",
+                        "si", catalog->project, id);
 }
 
 void catalog_set_connected(struct catalog *catalog, uint64_t id, bool is_connected)
@@ -157,7 +204,7 @@ void catalog_delete_trace(struct catalog *catalog, uint64_t id)
     database_run(catalog->database,
                  "INSERT INTO traces (id, project, state) VALUES (?, '', 'deleted')"
                  " ON CONFLICT (id) DO UPDATE SET state = 'deleted', owner = NULL, key = NULL,"
-                 " symbols = NULL, description = NULL, error = NULL",
+                 " symbols = NULL, digest = NULL, description = NULL, error = NULL",
                  "i", id);
     catalog_drop_parts(catalog, id);
 }

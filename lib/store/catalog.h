@@ -73,6 +73,8 @@ struct trace {
     int64_t sequence; /* of creation */
     enum trace_state state;
     bool is_closed, is_pinned;
+    bool has_expired; /* its events before kept_from_ts have */
+    int64_t kept_from_ts;
     int64_t generation;  /* changes when its tables are discarded */
     json_t *description; /* as the sender gave it, with "created_ns", "project" and "owner" */
     json_t *summary;     /* as the decoder left it, without the checkpoint; NULL before that */
@@ -111,7 +113,15 @@ json_t *catalog_list_unindexed(struct catalog *, bool only_dropped);
 
 /* Does nothing if the id has been used, so that replaying the journal is harmless. */
 void catalog_add_trace(struct catalog *, uint64_t id, json_t *description);
-void catalog_close_trace(struct catalog *, uint64_t id);
+
+/*
+ * Takes the payload of CLOSE. If that shows that the owner has sent the same before, it deletes the
+ * trace in favour of that twin, and returns true.
+ */
+bool catalog_close_trace(struct catalog *, uint64_t id, const json_t *closing);
+/* The trace that stands for one that was deleted so, or 0. */
+uint64_t catalog_find_twin(struct catalog *, uint64_t id);
+
 void catalog_set_connected(struct catalog *, uint64_t id, bool);
 void catalog_edit_trace(struct catalog *, const struct trace *);
 void catalog_fail_trace(struct catalog *, uint64_t id, const struct error *);

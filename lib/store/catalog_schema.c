@@ -9,12 +9,13 @@ static const char *const tables[] = {
     "INSERT INTO journal VALUES (1, 0)",
 
     "CREATE TABLE traces (sequence INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE,"
-    "  project TEXT NOT NULL, owner TEXT, key TEXT, symbols TEXT,"
+    "  project TEXT NOT NULL, owner TEXT, key TEXT, symbols TEXT, digest TEXT, twin INTEGER,"
     "  state TEXT NOT NULL, closed INTEGER NOT NULL DEFAULT 0, pinned INTEGER NOT NULL DEFAULT 0,"
-    "  generation INTEGER NOT NULL DEFAULT 0, watermark INTEGER,"
+    "  generation INTEGER NOT NULL DEFAULT 0, watermark INTEGER, kept_from INTEGER,"
     "  description TEXT, summary TEXT, error TEXT, checkpoint TEXT);"
     "CREATE INDEX traces_by_key ON traces (key);"
     "CREATE INDEX traces_by_symbols ON traces (symbols) WHERE symbols IS NOT NULL;"
+    "CREATE INDEX traces_by_digest ON traces (digest) WHERE digest IS NOT NULL;"
     "CREATE INDEX traces_by_state ON traces (state)",
 
     "CREATE TABLE symbol_uses (symbols TEXT NOT NULL, trace INTEGER NOT NULL,"

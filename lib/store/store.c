@@ -21,23 +21,23 @@ static int index_frame(void *context, const struct frame *frame, uint64_t offset
     return 0;
 }
 
-static int add_trace(struct store *store, const struct frame *frame, uint64_t offset,
-                     struct error *err)
+/* A payload that is missing or damaged is {}: the events matter more than their labels. */
+static json_t *load_document(struct store *store, const struct frame *frame, uint64_t offset,
+                             struct error *err)
 {
     struct frame_loader loader = {&store->storage};
     struct frame_place place = {frame->position, frame->plain_size, store->open.segment, offset,
                                 frame_size(frame)};
     struct buffer payload = {0};
-    json_t *description = frame_load(&loader, &place, &payload, err)
-                              ? json_object() /* the events matter more than their labels */
-                              : json_parse_object(buffer_span(&payload), "a description", err);
+    json_t *document = NULL;
 
-    if (description)
-        catalog_add_trace(store->catalog, frame->trace, description);
-    json_decref(description);
+    if (frame_load(&loader, &place, &payload, err) == 0)
+        document = json_parse_object(buffer_span(&payload), "", err) ?: json_object();
+    else if (err->code == E_DAMAGED)
+        document = json_object();
     buffer_free(&payload);
     frame_loader_clear(&loader);
-    return description ? 0 : -1;
+    return document;
 }
 
 static int apply_frame(void *context, const struct frame *frame, uint64_t offset, struct error *err)
@@ -45,9 +45,18 @@ static int apply_frame(void *context, const struct frame *frame, uint64_t offset
     struct store *store = context;
 
     segment_index_add(&store->open, frame, offset);
-    if (frame->kind == FRAME_CLOSE)
-        catalog_close_trace(store->catalog, frame->trace);
-    return frame->kind == FRAME_OPEN ? add_trace(store, frame, offset, err) : 0;
+    if (frame->kind != FRAME_OPEN && frame->kind != FRAME_CLOSE)
+        return 0;
+    json_t *document = load_document(store, frame, offset, err);
+
+    if (!document)
+        return -1;
+    if (frame->kind == FRAME_OPEN)
+        catalog_add_trace(store->catalog, frame->trace, document);
+    else
+        store->wants_seal |= catalog_close_trace(store->catalog, frame->trace, document);
+    json_decref(document);
+    return 0;
 }
 
 static int scan_to(struct store *store, uint64_t end, segment_visit_fn *visit, struct error *err)
@@ -62,19 +71,23 @@ static int scan_to(struct store *store, uint64_t end, segment_visit_fn *visit, s
     return 0;
 }
 
+/* The open segment may be sealed and removed under the scan. Then the next snapshot will do. */
 int store_begin_snapshot(struct store *store, struct error *err)
 {
-    uint32_t segment;
+    uint32_t segment, failed_segment = 0;
     uint64_t end;
 
-    catalog_begin(store->catalog, false);
-    catalog_get_journal_end(store->catalog, &segment, &end);
-    if (segment != store->open.segment || end < store->open.end)
-        segment_index_reset(&store->open, segment);
-    if (scan_to(store, end, index_frame, err) == 0)
-        return 0;
-    catalog_abandon(store->catalog);
-    return -1;
+    for (;; failed_segment = segment) {
+        catalog_begin(store->catalog, false);
+        catalog_get_journal_end(store->catalog, &segment, &end);
+        if (segment != store->open.segment || end < store->open.end)
+            segment_index_reset(&store->open, segment);
+        if (scan_to(store, end, index_frame, err) == 0)
+            return 0;
+        catalog_abandon(store->catalog);
+        if (segment == failed_segment)
+            return -1;
+    }
 }
 
 static int compare_offsets(const void *a, const void *b)

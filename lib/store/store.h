@@ -14,6 +14,9 @@ struct store {
     struct catalog *catalog;
     struct segment_index open; /* the frames that the catalog has no extents for */
 
+    /* For readers: whether the job could be run again later, and whether it has asked for that. */
+    bool can_defer, is_deferred;
+
     /* For the writer only. */
     int lock_fd;
     struct journal_writer *journal;
@@ -27,6 +30,16 @@ void store_close(struct store *);
 
 /* For readers: starts a catalog transaction and catches up with it. End it with catalog_end(). */
 int store_begin_snapshot(struct store *, struct error *);
+
+/*
+ * For a reader that would rather wait for tables that are being made again. If this fails, the job
+ * should too: it is then repeated later, and holds no worker meanwhile.
+ */
+static inline int store_defer(struct store *store, struct error *err)
+{
+    store->is_deferred = store->can_defer;
+    return store->can_defer ? fail(err, E_UNAVAILABLE, "a trace is being indexed again") : 0;
+}
 
 /* Adds a whole frame to the next commit. */
 void store_append(struct store *, struct span frame);

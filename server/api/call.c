@@ -18,6 +18,7 @@ static int send_output(struct output *output, struct error *err)
         worker_send_json(MESSAGE_HEAD, head);
         json_decref(head);
         call->has_begun = true;
+        call->store->can_defer = false;
     }
     for (struct reader r = reader_over(buffer_span(&output->buffer), ORDER_UNKNOWN); r.left;)
         worker_send(MESSAGE_OUTPUT, read_span(&r, MIN(r.left, MIB)));
@@ -44,10 +45,13 @@ int run_call_job(struct worker *worker, json_t *request, json_t *result, struct 
     call.quote_integers = integers && strcmp(integers, "string") == 0;
     snprintf(call.trace, sizeof call.trace, TRACE_ID_FORMAT,
              (uint64_t)json_integer_at(request, "trace"));
+    call.store->can_defer = json_is_true(json_object_get(request, "can_defer"));
+    call.store->is_deferred = false;
     int status = routes[json_integer_at(request, "route")].worker(&call, err);
 
     if (!status && (call.output.buffer.size || !json_object_get(result, "resume")))
         status = output_flush(&call.output, err);
+    json_object_set_new(result, "is_deferred", json_boolean(status && call.store->is_deferred));
     buffer_free(&call.output.buffer);
     json_decref(call.headers);
     return status;

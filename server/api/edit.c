@@ -21,6 +21,11 @@ static int load(struct request *request, struct trace *trace, struct error *err)
 int admit_to_trace(struct request *request, struct error *err)
 {
     struct trace trace;
+
+    request->trace =
+        catalog_find_twin(request_begin(request, false), request->trace) ?: request->trace;
+    if (request_end(request, err))
+        return -1;
     int status = load(request, &trace, err);
 
     if (!status)

@@ -8,12 +8,16 @@
 #include "server/janitor.h"
 #include "server/pool.h"
 
+enum { FIRST_DEFERRAL_MS = 10, LONGEST_DEFERRAL_MS = 500, PATIENCE_MS = 30000 };
+
 struct relay {
     struct watch watch; /* first, so that one converts to the other */
     struct request *request;
     struct job *job;
     json_t *resume;
     bool has_changed; /* since the last call began */
+    struct event *retry;
+    int64_t deferred_ms; /* in all, since the last call that ran to its end */
 };
 
 static void on_message(void *context, enum message_kind kind, struct span payload)
@@ -39,6 +43,14 @@ static void on_message(void *context, enum message_kind kind, struct span payloa
 
 static void call_if_due(struct relay *);
 
+static void defer(struct relay *relay)
+{
+    int64_t delay_ms = MIN(FIRST_DEFERRAL_MS + relay->deferred_ms / 4, LONGEST_DEFERRAL_MS);
+
+    relay->deferred_ms += delay_ms;
+    timer_start(relay->retry, delay_ms);
+}
+
 static void on_end(void *context, json_t *result, const struct error *err)
 {
     struct relay *relay = context;
@@ -46,6 +58,13 @@ static void on_end(void *context, json_t *result, const struct error *err)
 
     relay->job = NULL;
     janitor_repair(request->server->janitor, result);
+    if (json_is_true(json_object_get(result, "is_deferred"))) {
+        defer(relay);
+        return;
+    }
+    relay->deferred_ms = 0;
+    json_decref(relay->resume);
+    relay->resume = NULL;
     if (err && (err->code == E_INTERNAL || err->code == E_IO))
         log_error(request->route->pattern, err);
     if (err)
@@ -67,13 +86,13 @@ static void call_if_due(struct relay *relay)
     relay->has_changed = false;
     relay->job = job_start(
         request->server->pool, JOB_REQUEST,
-        json_pack("{ss ss sI si sI so* sO sO* so*}", "job", "call", "project",
+        json_pack("{ss ss sI si sI so* sO sO* sO* sb}", "job", "call", "project",
                   request->caller.project.name, "token", (json_int_t)request->caller.token, "route",
                   (int)(request->route - routes), "trace", (json_int_t)request->trace, "name",
                   request->name ? json_text(span_of_string(request->name)) : NULL, "parameters",
-                  request->parameters, "body", request->body, "resume", relay->resume),
+                  request->parameters, "body", request->body, "resume", relay->resume, "can_defer",
+                  relay->deferred_ms < PATIENCE_MS),
         &handler, relay);
-    relay->resume = NULL;
 }
 
 static void on_change(struct watch *watch)
@@ -84,11 +103,17 @@ static void on_change(struct watch *watch)
     call_if_due(relay);
 }
 
+static void on_retry(int fd, short what, void *watch)
+{
+    on_change(watch);
+}
+
 void relay_start(struct request *request)
 {
     struct relay *relay = request->relay = allocate(1, sizeof *relay);
 
     *relay = (struct relay){{request->trace, on_change}, request};
+    relay->retry = allocated(evtimer_new(request->server->events, on_retry, relay));
     LIST_INSERT_HEAD(&request->server->watches, &relay->watch, link);
     on_change(&relay->watch);
 }
@@ -107,6 +132,7 @@ void relay_free(struct relay *relay)
         return;
     LIST_REMOVE(&relay->watch, link);
     job_cancel(relay->job);
+    event_free(relay->retry);
     json_decref(relay->resume);
     free(relay);
 }

@@ -3,7 +3,6 @@
 
 #include "base/log.h"
 #include "proto/description.h"
-#include "proto/frame_stream.h"
 #include "server/downlink.h"
 #include "server/ingest.h"
 #include "server/pool.h"
@@ -18,13 +17,15 @@ struct upload {
 static void on_commit(void *context, uint64_t durable_count)
 {
     struct upload *upload = context;
+    struct error err;
 
     if (upload->job)
         job_hold(upload->job, false);
     if (upload->is_closed && !upload->is_durable && durable_count == sender_count(upload->sender) &&
         !exchange_has_ended(upload->request->exchange)) {
         upload->is_durable = true;
-        relay_start(upload->request);
+        if (admit_to_trace(upload->request, &err))
+            exchange_fail(upload->request->exchange, &err);
     }
 }
 
@@ -44,6 +45,8 @@ static void accept_frame(struct upload *upload, struct span bytes)
     if (frame_decode_header(bytes, &frame, &err) <= 0 || frame_size(&frame) != bytes.size ||
         sender_accept(upload->sender, &frame, bytes, &err))
         on_failure(upload, &err);
+    else
+        upload->is_closed = frame.kind == FRAME_CLOSE;
 }
 
 static void on_frame(void *context, enum message_kind kind, struct span bytes)
@@ -62,17 +65,10 @@ static void on_input_drained(void *context)
 static void on_packed(void *context, json_t *result, const struct error *err)
 {
     struct upload *upload = context;
-    struct buffer close = {0};
 
     upload->job = NULL;
-    if (err) {
+    if (err)
         on_failure(upload, err);
-        return;
-    }
-    frame_encode_json((struct frame){FRAME_CLOSE, upload->request->trace}, NULL, &close);
-    accept_frame(upload, buffer_span(&close));
-    upload->is_closed = true;
-    buffer_free(&close);
 }
 
 static json_t *describe(const struct request *request, struct error *err)
@@ -116,8 +112,9 @@ int start_upload(struct request *request, struct error *err)
         return -1;
     upload->job =
         job_start(request->server->pool, JOB_UPLOAD,
-                  json_pack("{ss sI sI}", "job", "pack", "token", (json_int_t)request->caller.token,
-                            "trace", (json_int_t)request->trace),
+                  json_pack("{ss ss* sI sI}", "job", "pack", "name",
+                            json_string_at(request->parameters, "name"), "token",
+                            (json_int_t)request->caller.token, "trace", (json_int_t)request->trace),
                   &job_handler, upload);
     return 0;
 }

@@ -23,6 +23,7 @@ int run_pack_job(struct worker *worker, json_t *request, json_t *result, struct 
 {
     struct body body = {worker};
     struct packer *packer = packer_new(read_body, &body);
+    struct buffer close = {0};
     struct span frame;
     int more;
 
@@ -31,6 +32,11 @@ int run_pack_job(struct worker *worker, json_t *request, json_t *result, struct 
         worker_send(MESSAGE_OUTPUT, frame);
         worker_allow_time(0);
     }
+    if (!more) {
+        packer_put_close(packer, json_string_at(request, "name"), &close);
+        worker_send(MESSAGE_OUTPUT, buffer_span(&close));
+    }
+    buffer_free(&close);
     packer_free(packer);
     return more;
 }

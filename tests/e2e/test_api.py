@@ -113,7 +113,7 @@ class Requests(Case):
 
     def test_mistakes_are_named(self):
         path = "/v1/traces/" + self.server.upload(numbered_capture(3))["id"]
-        other = self.server.page(self.server.upload(numbered_capture(3))["id"], limit=1)["next"]
+        other = self.server.page(self.server.upload(numbered_capture(4))["id"], limit=1)["next"]
         mistakes = [
             (400, 'unknown parameter "limt"', "GET", path + "/events?limt=1", None),
             (400, "given twice", "GET", path + "/events?limit=1&limit=2", None),
@@ -151,7 +151,7 @@ class Requests(Case):
         self.assertEqual(link.makefile("rb").read().count(b"HTTP/1.1 200"), 3)
 
     def test_traces_are_listed_in_pages_newest_first(self):
-        ids = [self.server.upload(numbered_capture(1))["id"] for _ in range(5)]
+        ids = [self.server.upload(numbered_capture(1), name=run)["id"] for run in range(5)]
         first = self.server.call("GET", "/v1/traces", limit=3)
         second = self.server.call("GET", "/v1/traces", limit=3, cursor=first["next"])
         self.assertEqual([trace["id"] for trace in first["traces"] + second["traces"]], ids[::-1])

@@ -163,4 +163,4 @@ class Commands(Case):
         commands = [line.split()[0] for line in help_of().splitlines() if line.startswith("  ")]
         self.assertEqual(len(commands), 17)
         for command in commands:
-            self.assertIn(f"tracewell {command} ", help_of(command).split("Examples:")[1])
+            self.assertIn(f"tracewell {command}", help_of(command).split("Examples:")[1])

@@ -80,7 +80,7 @@ class Storage(Case):
             self.assert_same_list(self.server.events(trace), events)
 
     def test_small_files_are_merged_without_changing_answers(self):
-        ids = [self.server.upload(fixture("ppc32-stack-v6.dat.zst"))["id"] for _ in range(9)]
+        ids = [self.server.upload(fixture("ppc32-stack-v6.dat.zst"), name=run)["id"] for run in range(9)]
         events, before = self.server.events(ids[3]), len(self.files())
         self.server.call("DELETE", "/v1/traces/" + ids.pop())  # which wakes the janitor
         wait_for(lambda: len(list(self.server.data.rglob("*.parquet"))) == before // 9, "one file for each type")
