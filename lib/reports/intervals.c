@@ -1,0 +1,156 @@
+#include "reports/intervals.h"
+
+#include "reports/pairing.h"
+
+#define SWITCHES KIND_BIT(KERNEL_SWITCH)
+#define WAKEUPS (KIND_BIT(KERNEL_WAKING) | KIND_BIT(KERNEL_WAKEUP) | KIND_BIT(KERNEL_WAKEUP_NEW))
+
+static const struct {
+    unsigned begins, ends; /* kinds of events */
+    bool is_on_one_cpu;
+} interval_kinds[INTERVAL_KIND_COUNT] = {
+    [INTERVAL_RUN] = {SWITCHES, SWITCHES, true},
+    [INTERVAL_WAIT] = {WAKEUPS, SWITCHES},
+    [INTERVAL_OFF_CPU] = {SWITCHES, SWITCHES},
+    [INTERVAL_SYSCALL] = {KIND_BIT(KERNEL_SYSCALL_ENTRY), KIND_BIT(KERNEL_SYSCALL_EXIT)},
+    [INTERVAL_IRQ] = {KIND_BIT(KERNEL_IRQ_ENTRY), KIND_BIT(KERNEL_IRQ_EXIT), true},
+    [INTERVAL_SOFTIRQ] = {KIND_BIT(KERNEL_SOFTIRQ_ENTRY), KIND_BIT(KERNEL_SOFTIRQ_EXIT), true},
+    [INTERVAL_BLOCK] = {KIND_BIT(KERNEL_BLOCK_ISSUE), KIND_BIT(KERNEL_BLOCK_COMPLETE)},
+};
+
+static pair_fn *const pair_by_kind[KERNEL_KIND_COUNT] = {
+    [KERNEL_SWITCH] = pair_switch,
+    [KERNEL_WAKING] = pair_wakeup,
+    [KERNEL_WAKEUP] = pair_wakeup,
+    [KERNEL_WAKEUP_NEW] = pair_wakeup,
+    [KERNEL_SYSCALL_ENTRY] = pair_syscall_entry,
+    [KERNEL_SYSCALL_EXIT] = pair_syscall_exit,
+    [KERNEL_IRQ_ENTRY] = pair_interrupt_entry,
+    [KERNEL_IRQ_EXIT] = pair_interrupt_exit,
+    [KERNEL_SOFTIRQ_ENTRY] = pair_interrupt_entry,
+    [KERNEL_SOFTIRQ_EXIT] = pair_interrupt_exit,
+    [KERNEL_BLOCK_ISSUE] = pair_block_issue,
+    [KERNEL_BLOCK_COMPLETE] = pair_block_complete,
+    [KERNEL_STACK] = pair_stack,
+    [KERNEL_USER_STACK] = pair_stack,
+};
+
+bool intervals_are_recorded(const struct trace_view *view, enum interval_kind kind)
+{
+    unsigned recorded = kernel_kinds_in(view);
+
+    return (recorded & interval_kinds[kind].begins) && (recorded & interval_kinds[kind].ends);
+}
+
+static void *state_in(struct pairing *pairing, struct map *states, int32_t key, size_t size)
+{
+    void *state = map_get(states, key);
+
+    if (!state)
+        map_put(states, key, state = arena_allocate(&pairing->memory, size));
+    return state;
+}
+
+struct task_state *pairing_task(struct pairing *pairing, int32_t tid)
+{
+    return state_in(pairing, &pairing->tasks, tid, sizeof(struct task_state));
+}
+
+struct cpu_state *pairing_cpu(struct pairing *pairing, int32_t cpu)
+{
+    return state_in(pairing, &pairing->cpus, cpu, sizeof(struct cpu_state));
+}
+
+void pairing_deliver(struct pairing *pairing, const struct interval *interval, bool is_whole)
+{
+    const struct interval_sink *sink = pairing->sink;
+    interval_fn *receive = is_whole ? sink->take : sink->drop;
+
+    if (receive && (sink->kinds & KIND_BIT(interval->kind)))
+        receive(sink->context, interval);
+}
+
+static bool straddles_loss(struct pairing *pairing, const struct interval *interval)
+{
+    return pairing->gaps.list.count &&
+           gaps_between(&pairing->gaps, interval->begin, interval->end,
+                        interval_kinds[interval->kind].is_on_one_cpu ? interval->cpu : CPU_ANY);
+}
+
+void pairing_abandon(struct pairing *pairing, struct pending *pending, int64_t ts)
+{
+    pending->interval.end = ts;
+    if (pending->is_open && straddles_loss(pairing, &pending->interval))
+        pairing_deliver(pairing, &pending->interval, false);
+    pending->is_open = false;
+}
+
+struct interval *pairing_begin(struct pairing *pairing, struct pending *pending,
+                               enum interval_kind kind, const struct kernel_event *event)
+{
+    if (pending->is_open)
+        pairing_abandon(pairing, pending, event->ts);
+    pending->is_open = true;
+    pending->interval = (struct interval){
+        .kind = kind,
+        .begin = event->ts,
+        .cpu = event->cpu,
+        .task = event->task,
+        .other.tid = NOT_RECORDED,
+        .passes = event->passes,
+        .name = event->name,
+        .number = event->number,
+        .letter = event->letter,
+        .priority = NOT_RECORDED,
+        .size_bytes = NOT_RECORDED,
+    };
+    return &pending->interval;
+}
+
+void pairing_end(struct pairing *pairing, struct pending *pending, const struct kernel_event *event)
+{
+    struct interval *interval = &pending->interval;
+
+    if (!pending->is_open)
+        return;
+    pending->is_open = false;
+    interval->end = event->ts;
+    interval->cpu = event->cpu;
+    interval->result = event->result;
+    interval->passes |= event->passes && interval->kind != INTERVAL_OFF_CPU;
+    pairing_deliver(pairing, interval, !straddles_loss(pairing, interval));
+}
+
+static unsigned events_for(const struct interval_sink *sink)
+{
+    unsigned kinds = sink->wants_stacks ? KIND_BIT(KERNEL_STACK) | KIND_BIT(KERNEL_USER_STACK) : 0;
+
+    for (enum interval_kind kind = 0; kind < INTERVAL_KIND_COUNT; kind++)
+        if (sink->kinds & KIND_BIT(kind))
+            kinds |= interval_kinds[kind].begins | interval_kinds[kind].ends;
+    return kinds;
+}
+
+int intervals_find(struct scan *scan, const struct trace_view *view,
+                   const struct interval_sink *sink, struct error *err)
+{
+    struct pairing pairing = {sink, .unseen_switch_ts = INT64_MIN, .has_filter = scan->filter};
+    struct kernel_walk *walk = kernel_walk_new(scan, view, events_for(sink), sink->texts);
+    struct kernel_event event;
+    int found;
+
+    gaps_open(&pairing.gaps, view);
+    pairing.window = scan_time_range(scan, view);
+    while ((found = kernel_walk_next(walk, &event, err)) > 0)
+        pair_by_kind[event.kind](&pairing, &event);
+    if (!found)
+        pair_outer_runs(&pairing);
+    kernel_walk_free(walk);
+    gaps_close(&pairing.gaps);
+    map_clear(&pairing.tasks, NULL);
+    map_clear(&pairing.cpus, NULL);
+    map_clear(&pairing.requests, free);
+    map_clear(&pairing.numbered_names, NULL);
+    arena_clear(&pairing.memory);
+    return found;
+}

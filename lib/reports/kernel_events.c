@@ -1,0 +1,210 @@
+#include "reports/kernel_events.h"
+
+#include "reports/dialects.h"
+
+/* LTTng's flags for a block request. */
+enum { RWBS_WRITE = 1, RWBS_DISCARD = 2, RWBS_READ = 4, RWBS_FLUSH = 256 };
+
+struct source {
+    struct reading reading; /* first, so that a lane's projection converts to it */
+    const struct text *name, *type;
+};
+
+struct kernel_walk {
+    const struct filter *filter;
+    unsigned kinds;
+    struct text_pool *texts;
+    struct merge *merge;
+    struct arena sources;
+    struct map instances; /* by type and CPU: the cell of the one that is read */
+};
+
+int kernel_kind_of(const struct schema *schema)
+{
+    struct reading reading;
+
+    return !schema->is_untimed && dialect_read(schema, &reading) ? (int)reading.kind : -1;
+}
+
+unsigned kernel_kinds_in(const struct trace_view *view)
+{
+    unsigned kinds = 0;
+
+    array_each (part, &view->parts) {
+        int kind = kernel_kind_of(part->source->schema);
+
+        kinds |= kind < 0 ? 0 : KIND_BIT(kind);
+    }
+    return kinds;
+}
+
+static const struct projection *project(void *context, const struct schema *schema)
+{
+    struct kernel_walk *walk = context;
+    struct reading reading;
+
+    if (!dialect_read(schema, &reading) || !(walk->kinds & KIND_BIT(reading.kind)))
+        return NULL;
+    struct source *source = arena_allocate(&walk->sources, sizeof *source);
+
+    if (!(walk->kinds & KIND_BIT(KERNEL_STACK)))
+        reading.projection.paths[ROLE_STACK] = NULL;
+    reading.projection.filters[0] = walk->filter;
+    *source =
+        (struct source){reading, reading.name.size ? text_intern(walk->texts, reading.name) : NULL,
+                        text_intern(walk->texts, span_of_string(schema->type))};
+    return &source->reading.projection;
+}
+
+struct kernel_walk *kernel_walk_new(struct scan *scan, const struct trace_view *view,
+                                    unsigned kinds, struct text_pool *texts)
+{
+    struct kernel_walk *walk = allocate(1, sizeof *walk);
+
+    *walk = (struct kernel_walk){scan->filter, kinds, texts};
+    walk->merge = merge_new(scan, view, texts, project, walk);
+    return walk;
+}
+
+void kernel_walk_free(struct kernel_walk *walk)
+{
+    if (!walk)
+        return;
+    merge_free(walk->merge);
+    arena_clear(&walk->sources);
+    map_clear(&walk->instances, NULL);
+    free(walk);
+}
+
+static inline int64_t number_in(const struct lane *lane, enum role role, int64_t otherwise)
+{
+    uint64_t cell = lane_cell(lane, role);
+
+    return cell == CELL_NULL ? otherwise : (int64_t)cell;
+}
+
+static inline const struct text *text_in(const struct lane *lane, enum role role)
+{
+    uint64_t cell = lane_cell(lane, role);
+
+    return cell == CELL_NULL ? NULL : cell_text(cell);
+}
+
+/*
+ * For tracers that record no names of states. The lowest bits have always meant the same, and a
+ * preempted task has none of the lowest eight.
+ */
+static char state_of_bits(uint64_t bits)
+{
+    enum { INTERRUPTIBLE = 1, UNINTERRUPTIBLE = 2, STOPPED = 4 | 8, IDLE = 128 };
+
+    if (!(bits & 0xff))
+        return 'R';
+    if (bits & (INTERRUPTIBLE | UNINTERRUPTIBLE))
+        return bits & INTERRUPTIBLE ? 'S' : 'D';
+    return bits & STOPPED ? 'T' : bits == IDLE ? 'I' : 'X';
+}
+
+static char state_of(const struct lane *lane)
+{
+    const struct text *letters = text_in(lane, ROLE_LETTERS);
+
+    switch (letters ? letters->bytes[0] : 0) {
+    case 'R':
+    case 'S':
+    case 'D':
+    case 'I':
+        return letters->bytes[0];
+    case 'P': /* parked */
+        return 'T';
+    default:
+        return state_of_bits(number_in(lane, ROLE_BITS, 1));
+    }
+}
+
+/* An F before another letter is a flush that comes with that operation. */
+static char operation_of(const struct lane *lane)
+{
+    const struct text *letters = text_in(lane, ROLE_LETTERS);
+    uint64_t bits = number_in(lane, ROLE_BITS, 0);
+
+    if (letters) {
+        const char *operation = strpbrk(letters->bytes, "RWD");
+
+        return operation ? *operation : letters->bytes[0] == 'F' ? 'F' : 'N';
+    }
+    if (bits & (RWBS_DISCARD | RWBS_WRITE))
+        return bits & RWBS_DISCARD ? 'D' : 'W';
+    return bits & RWBS_READ ? 'R' : bits & RWBS_FLUSH ? 'F' : 'N';
+}
+
+static int32_t priority_in(const struct lane *lane, enum role role, int offset)
+{
+    uint64_t cell = lane_cell(lane, role);
+
+    return cell == CELL_NULL ? NOT_RECORDED : (int32_t)(cell + offset);
+}
+
+static void read_event(const struct lane *lane, const struct source *source,
+                       struct kernel_event *event)
+{
+    const struct reading *reading = &source->reading;
+
+    *event = (struct kernel_event){
+        .kind = reading->kind,
+        .ts = lane->ts,
+        .cpu = number_in(lane, ROLE_CPU, NOT_RECORDED),
+        .pid = number_in(lane, ROLE_PID, NOT_RECORDED),
+        .passes = lane_passes(lane, 0),
+        .task = {number_in(lane, ROLE_TID, NOT_RECORDED), text_in(lane, ROLE_COMM)},
+        .other = {number_in(lane, ROLE_OTHER_TID, NOT_RECORDED), text_in(lane, ROLE_OTHER_COMM)},
+        .number = source->name ? NOT_RECORDED : number_in(lane, ROLE_NUMBER, NOT_RECORDED),
+        .name = source->name ? source->name : text_in(lane, ROLE_NAME),
+        .result = number_in(lane, ROLE_RESULT, 0),
+        .priority = NOT_RECORDED,
+        .other_priority = NOT_RECORDED,
+        .sector = NOT_RECORDED,
+        .sector_count = NOT_RECORDED,
+        .stack = text_in(lane, ROLE_STACK),
+    };
+    if (event->kind == KERNEL_SWITCH) {
+        event->letter = state_of(lane);
+        event->priority = priority_in(lane, ROLE_FIRST, reading->priority_offset);
+        event->other_priority = priority_in(lane, ROLE_SECOND, reading->priority_offset);
+    } else if (event->kind == KERNEL_BLOCK_ISSUE || event->kind == KERNEL_BLOCK_COMPLETE) {
+        event->letter = operation_of(lane);
+        event->sector = number_in(lane, ROLE_FIRST, NOT_RECORDED);
+        event->sector_count = number_in(lane, ROLE_SECOND, NOT_RECORDED);
+    }
+}
+
+/* The first instance that has a type on a CPU is the one that is read. */
+static bool is_repeat(struct kernel_walk *walk, const struct lane *lane,
+                      const struct source *source)
+{
+    if (!lane->projection->paths[ROLE_INSTANCE])
+        return false;
+    uint64_t key = (uint64_t)source->type->number << 32 | (uint32_t)lane_cell(lane, ROLE_CPU);
+    const struct text *instance = text_in(lane, ROLE_INSTANCE);
+
+    instance = instance ? instance : source->type; /* the top level, which has no name */
+    if (!map_get(&walk->instances, key))
+        map_put(&walk->instances, key, instance);
+    return map_get(&walk->instances, key) != instance;
+}
+
+int kernel_walk_next(struct kernel_walk *walk, struct kernel_event *event, struct error *err)
+{
+    const struct lane *lane;
+    int found;
+
+    while ((found = merge_next(walk->merge, &lane, err)) > 0) {
+        const struct source *source = (const struct source *)lane->projection;
+
+        if (!is_repeat(walk, lane, source)) {
+            read_event(lane, source, event);
+            break;
+        }
+    }
+    return found;
+}

@@ -1,0 +1,153 @@
+/*
+ * Runs, waits and time off the CPU.
+ *
+ * A recording of some tasks only has the others' switches now and then. That shows when a task
+ * leaves a CPU that another was last seen to enter. Both are then partly traced, and nothing is
+ * concluded about them across a time in which switches went unseen.
+ */
+#include "reports/pairing.h"
+
+static void note_unseen_switch(struct pairing *pairing, struct cpu_state *cpu,
+                               const struct kernel_event *event)
+{
+    const struct interval *run = &cpu->run.interval;
+    struct task_state *entered = pairing_task(pairing, run->task.tid);
+
+    entered->is_running = false;
+    if (!gaps_between(&pairing->gaps, run->begin, event->ts, event->cpu)) {
+        cpu->is_partly_traced = entered->is_partly_traced = true;
+        pairing_task(pairing, event->task.tid)->is_partly_traced = true;
+        pairing->unseen_switch_ts = event->ts;
+    }
+    pairing_abandon(pairing, &cpu->run, event->ts);
+}
+
+static void change_run(struct pairing *pairing, struct cpu_state *cpu,
+                       const struct kernel_event *event)
+{
+    struct interval *run = &cpu->run.interval;
+
+    if (!cpu->run.is_open) {
+        struct interval *first = pairing_begin(pairing, &cpu->first_run, INTERVAL_RUN, event);
+
+        first->begin = pairing->window.from;
+        first->end = event->ts;
+        first->priority = event->priority;
+        cpu->first_run.is_open =
+            !gaps_between(&pairing->gaps, first->begin, first->end, event->cpu);
+    } else if (run->task.tid != event->task.tid) {
+        note_unseen_switch(pairing, cpu, event);
+    }
+    run->task = event->task; /* by its last name, after any exec */
+    run->letter = event->letter;
+    pairing_end(pairing, &cpu->run, event);
+
+    pairing_begin(pairing, &cpu->run, INTERVAL_RUN, event);
+    run->task = event->other;
+    run->priority = event->other_priority;
+    run->passes = !pairing->has_filter;
+    run->letter = 'R';
+}
+
+static const struct text *keep_stack(struct pairing *pairing, const struct kernel_event *event)
+{
+    return event->stack ? text_intern(pairing->sink->texts, text_span(event->stack)) : NULL;
+}
+
+static void leave(struct pairing *pairing, struct task_state *task,
+                  const struct kernel_event *event)
+{
+    task->is_running = false;
+    pairing_abandon(pairing, &task->wait, event->ts);
+    pairing_abandon(pairing, &task->off_cpu, event->ts);
+    if (event->letter == 'X') { /* its id may be given to another */
+        *task = (struct task_state){0};
+        return;
+    }
+    if (pairing->sink->kinds & KIND_BIT(INTERVAL_OFF_CPU))
+        pairing_begin(pairing, &task->off_cpu, INTERVAL_OFF_CPU, event)->stack =
+            keep_stack(pairing, event);
+    if (event->letter == 'R') {
+        struct interval *wait = pairing_begin(pairing, &task->wait, INTERVAL_WAIT, event);
+
+        wait->other = event->other;
+        wait->passes = false;
+    }
+}
+
+static void end_absence(struct pairing *pairing, const struct task_state *task,
+                        struct pending *absence, const struct kernel_event *event)
+{
+    if (task->is_partly_traced && pairing->unseen_switch_ts > absence->interval.begin)
+        pairing_abandon(pairing, absence, event->ts);
+    absence->interval.task = event->other;
+    pairing_end(pairing, absence, event);
+}
+
+void pair_switch(struct pairing *pairing, const struct kernel_event *event)
+{
+    if (event->cpu == NOT_RECORDED)
+        return;
+    struct cpu_state *cpu = pairing_cpu(pairing, event->cpu);
+
+    change_run(pairing, cpu, event);
+    cpu->leaver = event->task.tid > 0 ? pairing_task(pairing, event->task.tid) : NULL;
+    if (cpu->leaver)
+        leave(pairing, cpu->leaver, event);
+    if (event->other.tid > 0) {
+        struct task_state *task = pairing_task(pairing, event->other.tid);
+
+        task->is_running = true;
+        end_absence(pairing, task, &task->wait, event);
+        end_absence(pairing, task, &task->off_cpu, event);
+    }
+}
+
+/* Of a waking and its wakeup, the first that finds the task off its CPU counts. */
+void pair_wakeup(struct pairing *pairing, const struct kernel_event *event)
+{
+    struct task_state *task = pairing_task(pairing, event->other.tid);
+    struct interval *wait = &task->wait.interval;
+
+    if (event->other.tid <= 0 || (task->is_running && !task->is_partly_traced))
+        return;
+    if (task->wait.is_open && !task->is_partly_traced &&
+        !gaps_between(&pairing->gaps, wait->begin, event->ts, CPU_ANY)) {
+        wait->passes |= event->passes;
+        return;
+    }
+    pairing_begin(pairing, &task->wait, INTERVAL_WAIT, event);
+    wait->task = event->other;
+    wait->other = event->task;
+    wait->letter = 'W';
+}
+
+void pair_stack(struct pairing *pairing, const struct kernel_event *event)
+{
+    struct cpu_state *cpu = pairing_cpu(pairing, event->cpu);
+    struct interval *off_cpu = cpu->leaver ? &cpu->leaver->off_cpu.interval : NULL;
+
+    if (!off_cpu || off_cpu->task.tid != event->task.tid || off_cpu->outer_stack)
+        cpu->leaver = NULL;
+    else if (event->kind == KERNEL_STACK && !off_cpu->stack)
+        off_cpu->stack = keep_stack(pairing, event);
+    else if (event->kind == KERNEL_USER_STACK)
+        off_cpu->outer_stack = keep_stack(pairing, event);
+}
+
+void pair_outer_runs(struct pairing *pairing)
+{
+    size_t position = 0;
+
+    for (struct map_entry *entry; (entry = map_next(&pairing->cpus, &position));) {
+        struct cpu_state *cpu = entry->value;
+        struct interval *last = &cpu->run.interval;
+
+        if (!cpu->run.is_open || cpu->is_partly_traced)
+            continue;
+        last->end = pairing->window.to;
+        pairing_deliver(pairing, &cpu->first_run.interval, cpu->first_run.is_open);
+        pairing_deliver(pairing, last,
+                        !gaps_between(&pairing->gaps, last->begin, last->end, last->cpu));
+    }
+}
