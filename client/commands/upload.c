@@ -95,7 +95,7 @@ static void await(struct uploads *uploads, const struct sent *sent)
     progress_show("indexing", sent->size_bytes, 0);
     json_t *trace = api_await_trace(uploads->api, sent->trace, &err);
 
-    if (!trace || print_sent_trace(uploads->api->arguments, trace, &err))
+    if (!trace || print_delivery(uploads->api, trace, &err))
         note_failure(uploads, sent->path, &err);
     json_decref(trace);
 }

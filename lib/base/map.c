@@ -30,6 +30,26 @@ void map_put(struct map *map, uint64_t key, const void *value)
     *entry = (struct map_entry){key, (void *)value};
 }
 
+/* The entries that follow may have probed past the one that goes, so they are placed again. */
+void *map_remove(struct map *map, uint64_t key)
+{
+    void *value = map_get(map, key);
+
+    if (!value)
+        return NULL;
+    size_t mask = map->capacity - 1, at = map_probe(map, key) - map->entries;
+
+    map->entries[at].value = NULL;
+    map->count--;
+    while (map->entries[at = (at + 1) & mask].value) {
+        struct map_entry moved = map->entries[at];
+
+        map->entries[at].value = NULL;
+        *map_probe(map, moved.key) = moved;
+    }
+    return value;
+}
+
 struct map_entry *map_next(const struct map *map, size_t *position)
 {
     while (*position < map->capacity)

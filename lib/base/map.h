@@ -39,6 +39,9 @@ static inline void *map_get(const struct map *map, uint64_t key)
 /* Adds or replaces. The value is not NULL. */
 void map_put(struct map *, uint64_t key, const void *value);
 
+/* Returns the value that the key had, or NULL. */
+void *map_remove(struct map *, uint64_t key);
+
 /* Iterates in no particular order: start with *position = 0; NULL is the end. */
 struct map_entry *map_next(const struct map *, size_t *position);
 
