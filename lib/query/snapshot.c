@@ -1,11 +1,7 @@
 #include "query/snapshot.h"
 
-#include <unistd.h>
-
 #include "query/selector.h"
 #include "table/loss.h"
-
-enum { REINDEX_PATIENCE_MS = 10000, REINDEX_POLL_MS = 10 };
 
 struct tail {
     struct snapshot *snapshot;
@@ -65,6 +61,9 @@ static int add_view(struct snapshot *snapshot, struct trace *trace, unsigned nee
     int status = 0;
 
     view->trace = trace;
+    if ((needs & SNAPSHOT_FRAMES) && trace->has_expired)
+        return fail(err, E_CONFLICT,
+                    "the start of the trace has expired, so only its events can be read");
     view->is_usable = check_state(trace, &view->why_not) == 0;
     if ((needs & SNAPSHOT_FRAMES) || (view->is_usable && trace_has_tail(trace)))
         view->stored = stored_trace_new(store, trace);
@@ -101,6 +100,9 @@ static int read_catalog(struct snapshot *snapshot, struct snapshot_request reque
 static void gather_loss(struct trace_view *view)
 {
     view->loss = json_array();
+    if (view->trace->has_expired)
+        loss_add(view->loss,
+                 (struct loss){LOSS_EXPIRED, NULL, TIME_UNKNOWN, view->trace->kept_from_ts - 1});
     json_array_extend(view->loss, json_object_get(view->trace->summary, "loss"));
     if (view->trace->state == TRACE_INTERRUPTED && view->is_usable)
         loss_add(view->loss,
@@ -119,20 +121,14 @@ static bool has_reindexing(const struct snapshot *snapshot)
 int snapshot_open(struct snapshot *snapshot, struct store *store, struct snapshot_request request,
                   struct error *err)
 {
-    for (int waited_ms = 0;; waited_ms += REINDEX_POLL_MS) {
-        *snapshot = (struct snapshot){.tables = {store}};
-        if (store_begin_snapshot(store, err))
-            return -1;
-        int status = read_catalog(snapshot, request, err);
+    *snapshot = (struct snapshot){.tables = {store}};
+    if (store_begin_snapshot(store, err))
+        return -1;
+    int status = read_catalog(snapshot, request, err);
 
-        if (catalog_end(store->catalog, err) || status)
-            return -1;
-        if (!(request.needs & SNAPSHOT_TABLES) || !has_reindexing(snapshot) ||
-            waited_ms >= REINDEX_PATIENCE_MS)
-            break;
-        snapshot_close(snapshot);
-        usleep(1000 * REINDEX_POLL_MS);
-    }
+    if (catalog_end(store->catalog, err) || status ||
+        ((request.needs & SNAPSHOT_TABLES) && has_reindexing(snapshot) && store_defer(store, err)))
+        return -1;
     array_each (view, &snapshot->views) {
         if ((request.needs & SNAPSHOT_TAILS) && view->is_usable && trace_has_tail(view->trace))
             view->is_usable = decode_tail(snapshot, view, &view->why_not) == 0;

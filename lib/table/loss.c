@@ -3,13 +3,10 @@
 enum { ENTRIES_BEFORE_WIDENING = 1000 };
 
 static const char *const cause_names[] = {
-    [LOSS_RING_OVERRUN] = "ring overrun",
-    [LOSS_TRUNCATED_CAPTURE] = "truncated capture",
-    [LOSS_DAMAGED_CAPTURE] = "damaged capture",
-    [LOSS_DAMAGED_STORAGE] = "damaged storage",
-    [LOSS_AGENT_DOWN] = "agent down",
-    [LOSS_SPOOL_OVERFLOW] = "spool overflow",
-    [LOSS_EARLIER_SNAPSHOT] = "earlier snapshot",
+    [LOSS_RING_OVERRUN] = "ring overrun",       [LOSS_TRUNCATED_CAPTURE] = "truncated capture",
+    [LOSS_DAMAGED_CAPTURE] = "damaged capture", [LOSS_DAMAGED_STORAGE] = "damaged storage",
+    [LOSS_AGENT_DOWN] = "agent down",           [LOSS_EXPIRED] = "expired",
+    [LOSS_SPOOL_OVERFLOW] = "spool overflow",   [LOSS_EARLIER_SNAPSHOT] = "earlier snapshot",
 };
 
 static json_t *integer_or_null(int64_t value, bool known)
