@@ -1,7 +1,7 @@
 /* The routes, and the scopes that each needs. */
 #include "server/api/routes.h"
 
-#define EXPORT_PARAMETERS "format type where from to"
+#define EXPORT_PARAMETERS "format type where from to task off_cpu"
 #define UPLOAD_PARAMETERS "name host label wait"
 
 // clang-format off

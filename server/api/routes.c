@@ -80,7 +80,7 @@ static int add_parameter(json_t *parameters, const char *name, const char *value
 /* What every route takes, and what has the same values wherever it occurs. */
 static int check_parameters(const struct request *request, struct error *err)
 {
-    static const char *const switches[] = {"wait", "follow"};
+    static const char *const switches[] = {"wait", "follow", "off_cpu"};
     const char *known = request->route->parameters,
                *integers = json_string_at(request->parameters, "int64");
     char *all = string_format("%s%sint64", known, *known ? " " : "");
@@ -117,13 +117,14 @@ static void on_body(struct exchange *exchange, struct span piece)
     upload_on_body(((struct request *)exchange->state)->upload, piece);
 }
 
-/* An export is of the original unless it says otherwise. */
+/* An export is of the original unless it says otherwise. A cut has its raw bytes and symbols. */
 static bool wants_original(const struct request *request)
 {
     call_fn *worker = request->route->worker;
+    const char *format = json_string_at(request->parameters, "format") ?: "original";
 
     return (worker == export_trace || worker == export_selection) &&
-           strcmp(json_string_at(request->parameters, "format") ?: "original", "original") == 0;
+           (strcmp(format, "original") == 0 || strcmp(format, "dat") == 0);
 }
 
 static int check_scopes(const struct request *request, struct error *err)
@@ -194,6 +195,8 @@ static void on_close(struct exchange *exchange)
     struct request *request = exchange->state;
 
     lease_free(request->lease);
+    if (request->on_end)
+        request->on_end(request);
     relay_free(request->relay);
     upload_free(request->upload);
     free(request->name);

@@ -36,6 +36,7 @@ struct request {
     json_t *parameters;  /* strings; "label" is an object of them */
     json_t *body;
 
+    void (*on_end)(struct request *); /* for a route that answers later; or NULL */
     struct lease *lease;
     struct relay *relay;
     struct upload *upload;
