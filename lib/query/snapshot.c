@@ -133,6 +133,7 @@ int snapshot_open(struct snapshot *snapshot, struct store *store, struct snapsho
         if ((request.needs & SNAPSHOT_TAILS) && view->is_usable && trace_has_tail(view->trace))
             view->is_usable = decode_tail(snapshot, view, &view->why_not) == 0;
         gather_loss(view);
+        view_find_clock(view);
     }
     return 0;
 }
@@ -154,25 +155,4 @@ int64_t view_watermark(const struct trace_view *view)
     json_t *decoded = json_object_get(view->trace->summary, "watermark");
 
     return decoded ? json_integer_value(decoded) : view->stored->capture.watermark;
-}
-
-int64_t view_wall_offset(const struct trace_view *view)
-{
-    json_t *offset = json_object_get(view->trace->summary, "wall_offset_ns");
-
-    offset = offset ? offset : json_object_get(view->trace->description, "wall_offset_ns");
-    return offset ? json_integer_value(offset) : TIME_UNKNOWN;
-}
-
-static bool share(const json_t *a, const json_t *b, const char *key)
-{
-    return json_equal(json_object_get(a, key),
-                      json_object_get(b, key)); /* false if either lacks it */
-}
-
-bool views_share_clock(const struct trace_view *a, const struct trace_view *b)
-{
-    return a == b || (view_wall_offset(a) == 0 && view_wall_offset(b) == 0) ||
-           (share(a->trace->description, b->trace->description, "boot_id") &&
-            share(a->trace->summary, b->trace->summary, "clock"));
 }

@@ -16,6 +16,8 @@ struct trace_view {
     struct stored_trace *stored; /* if it has a tail, or with SNAPSHOT_FRAMES */
     ARRAY(struct part) parts;
     json_t *loss;
+    int64_t wall_offset;
+    const char *boot_id; /* or NULL */
     bool is_usable;
     struct error why_not;
 };
@@ -57,7 +59,13 @@ static inline bool view_is_growing(const struct trace_view *view)
 int64_t view_watermark(const struct trace_view *);
 
 /* What to add to a ts to get the wall clock's time, or TIME_UNKNOWN. */
-int64_t view_wall_offset(const struct trace_view *);
+static inline int64_t view_wall_offset(const struct trace_view *view)
+{
+    return view->wall_offset;
+}
+
+/* Sets that and the boot, by what the capture says, or else by what its sender did. */
+void view_find_clock(struct trace_view *);
 
 /* Whether the two traces' timestamps are on one clock. */
 bool views_share_clock(const struct trace_view *, const struct trace_view *);
