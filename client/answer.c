@@ -14,7 +14,7 @@ void question_set_traces(json_t *question, const char *operand)
     free(selector);
 }
 
-static int add_flags(json_t *question, const struct arguments *arguments, struct error *err)
+int question_add_flags(json_t *question, const struct arguments *arguments, struct error *err)
 {
     static const char *const texts[] = {"type", "where", "from", "to", "timeout"};
     const char *limit = argument(arguments, "limit");
@@ -90,7 +90,7 @@ static void print_answer(const json_t *answer)
                 print_histogram(json_array_get(columns, column), row, cell);
 }
 
-static int warn_of_gaps(const json_t *answer, struct error *err)
+int answer_warn_of_gaps(const json_t *answer, struct error *err)
 {
     json_t *skipped;
     size_t index;
@@ -115,7 +115,7 @@ static int show(struct buffer *text, bool is_for_people, struct error *err)
         print_answer(answer);
     else if (!status)
         status = api_write_to_file(stdout, buffer_span(text), err);
-    status = status ? status : warn_of_gaps(answer, err);
+    status = status ? status : answer_warn_of_gaps(answer, err);
     json_decref(answer);
     return status;
 }
@@ -124,7 +124,7 @@ int answer_ask(struct api *api, const char *path, json_t *question, struct error
 {
     bool is_for_people = !argument(api->arguments, "json");
     struct buffer text = {0};
-    int status = add_flags(question, api->arguments, err);
+    int status = question_add_flags(question, api->arguments, err);
 
     if (!status) {
         struct api_request request = api_request("POST", "%s", path);

@@ -6,8 +6,14 @@
 /* Sets "traces" to what a TRACES operand stands for. */
 void question_set_traces(json_t *question, const char *operand);
 
+/* Adds --type, --where, --from, --to, --timeout and --limit. */
+int question_add_flags(json_t *question, const struct arguments *, struct error *);
+
+/* Warns of loss and skipped traces. Fails if no trace could be used. */
+int answer_warn_of_gaps(const json_t *answer, struct error *);
+
 /*
- * Takes the question, adds --type, --where, --from, --to, --timeout and --limit, and posts it.
+ * Takes the question, adds those flags, and posts it.
  * Prints a table, or the JSON with --json, and warns of loss and skipped traces.
  */
 int answer_ask(struct api *, const char *path, json_t *question, struct error *);

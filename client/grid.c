@@ -31,6 +31,14 @@ static int width_of(struct buffer *cell)
     return u8_strwidth((const uint8_t *)buffer_string(cell), "UTF-8");
 }
 
+/* A number, perhaps with a short unit, as in -12.5% and 3 MiB; or nothing. */
+static bool is_quantity(const char *cell)
+{
+    const char *unit = cell + strspn(cell, "+-.0123456789");
+
+    return !*unit || (unit > cell && strchr(" %", *unit) && strlen(unit) <= strlen(" MiB"));
+}
+
 void grid_print(struct grid *grid)
 {
     struct grid_column *columns = allocate(grid->column_count, sizeof *columns);
@@ -40,8 +48,7 @@ void grid_print(struct grid *grid)
         struct buffer *cell = &grid->cells.items[i];
 
         column->width = MAX(column->width, width_of(cell));
-        column->has_words |=
-            i >= grid->column_count && strspn(buffer_string(cell), "-.0123456789") < cell->size;
+        column->has_words |= i >= grid->column_count && !is_quantity(buffer_string(cell));
     }
     for (size_t i = 0; i < grid->cells.count; i++) {
         const struct grid_column *column = &columns[i % grid->column_count];

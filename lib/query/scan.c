@@ -154,10 +154,10 @@ static bool suits_comparison(const void *comparison, enum value_kind kind, bool 
     return filter_accepts(comparison, kind, is_list);
 }
 
-static int check_filter(struct scan *scan, const struct filter *filter, struct error *err)
+int scan_check_filter(struct scan *scan, const struct filter *filter, struct error *err)
 {
     for (const struct filter *child = filter->children; child; child = child->next)
-        if (check_filter(scan, child, err))
+        if (scan_check_filter(scan, child, err))
             return -1;
     if (filter->children)
         return 0;
@@ -186,7 +186,7 @@ int scan_open(struct scan *scan, struct store *store, const struct scope *scope,
         return fail(err, E_NOT_FOUND, "no trace matches \"%s\"", selector);
     if (scan_select_types(scan, scope->type, err))
         return -1;
-    return scan->filter ? check_filter(scan, scan->filter, err) : 0;
+    return scan->filter ? scan_check_filter(scan, scan->filter, err) : 0;
 }
 
 void scan_close(struct scan *scan)

@@ -65,6 +65,9 @@ typedef bool kind_test_fn(const void *purpose, enum value_kind, bool is_list);
 int scan_use_column(struct scan *, const struct reference *, kind_test_fn *, const void *purpose,
                     struct error *);
 
+/* Checks a filter's columns against the selected types, as scan_open() does for the scope's. */
+int scan_check_filter(struct scan *, const struct filter *, struct error *);
+
 /* Finds the row groups, once every column that will be read has been announced. */
 int scan_plan(struct scan *, struct error *);
 

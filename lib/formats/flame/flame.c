@@ -98,13 +98,13 @@ static int depth_of(const struct flame_node *node, double total)
 }
 
 /* XML has no way to write control characters, or U+FFFE and U+FFFF. */
-static void put_xml_text(struct buffer *out, struct span text)
+void put_xml_text(struct buffer *out, struct span text)
 {
     struct buffer printable = {0};
 
     put_printable(&printable, text);
     for (const char *next = buffer_string(&printable); *next; next++) {
-        if (strchr("<>&", *next)) {
+        if (strchr("<>&\"", *next)) {
             put_format(out, "&#%d;", *next);
         } else if (strncmp(next, "\xef\xbf\xbe", 3) == 0 || strncmp(next, "\xef\xbf\xbf", 3) == 0) {
             put_string(out, "\ufffd");

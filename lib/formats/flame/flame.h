@@ -35,3 +35,6 @@ struct flame_caption {
  * vanished shows too. Scale the weights first if the sides ran for different times.
  */
 void put_flame_svg(struct buffer *, struct flame *, struct flame_caption);
+
+/* Appends any bytes as the text of an XML element, or of an attribute in double quotes. */
+void put_xml_text(struct buffer *, struct span);
