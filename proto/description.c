@@ -51,10 +51,11 @@ int description_check(json_t *description, struct error *err)
     static const char *const switches[] = {"live", "pinned"};
     json_t *labels = json_object_get(description, "labels");
     json_t *offset = json_object_get(description, "wall_offset_ns");
+    json_t *anchor = json_object_get(description, "anchor");
 
     if (json_check_keys(description,
-                        "key name host labels live pinned boot_id wall_offset_ns symbols", "key",
-                        err))
+                        "key name host labels live pinned boot_id wall_offset_ns anchor symbols",
+                        "key", err))
         return -1;
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         json_t *text = json_object_get(description, texts[i]);
@@ -70,5 +71,7 @@ int description_check(json_t *description, struct error *err)
     }
     if (offset && !json_is_integer(offset))
         return fail(err, E_INVALID, "wall_offset_ns must be an integer");
+    if (anchor && (!json_is_object(anchor) || json_dumpb(anchor, NULL, 0, 0) > KIB))
+        return fail(err, E_INVALID, "anchor must be an object of at most 1 KiB");
     return labels ? description_check_labels(labels, err) : 0;
 }

@@ -8,7 +8,9 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/clock.h"
 #include "client/progress.h"
+#include "client/sources/anchor.h"
 #include "client/sources/perf_pipe.h"
 #include "client/symbols/survey.h"
 #include "formats/members.h"
@@ -166,6 +168,8 @@ static int send_whole(struct source *source, uint64_t *trace, struct error *err)
         status = 0;
     } else if (!status) {
         json_object_set_new(order->description, "key", make_key(source, order->description));
+        anchor_describe(order->description, format_of_file(start),
+                        source->status.st_mtim.tv_sec * NS_PER_S + source->status.st_mtim.tv_nsec);
         uplink = uplink_open(order->remote, order->description, err);
         status = uplink ? 0 : -1;
         *trace = uplink ? uplink_trace(uplink) : 0;
@@ -187,6 +191,8 @@ static void carry_on(int signal_number)
 static int send_live(struct source *source, uint64_t *trace, struct error *err)
 {
     const struct file_order *order = source->order;
+
+    anchor_describe(order->description, &perf_format, clock_now_ns(CLOCK_REALTIME));
     struct uplink *uplink = uplink_open_live(order->remote, order->description, err);
     struct error later;
     int more;
