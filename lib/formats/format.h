@@ -25,7 +25,7 @@ struct format {
      */
     int (*decode)(const struct capture *, json_t *summary, struct table_writer *, struct error *);
 
-    /* For a live trace: lists the types that it describes, whether or not they have occurred. */
+    /* For a live trace: lists the types that it may have. It fails if those are not known yet. */
     int (*list_types)(const struct capture *, schema_fn *, void *context, struct error *);
 
     /* All events as text, in the manner of the tracer's own tool; or NULL. */

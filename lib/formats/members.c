@@ -92,16 +92,39 @@ static int compare_members(const void *a, const void *b)
 {
     int order = compare_directories(a, b);
 
-    return order ? order
-                 : strverscmp(((const struct member *)a)->name, ((const struct member *)b)->name);
+    return order ? order : strverscmp(((const struct member *)a)->name, ((const struct member *)b)->name);
+}
+
+/* "PATH~1" replaces "PATH", and "PATH~2" that. They are next to each other once sorted. */
+static void keep_last_versions(struct members *members)
+{
+    size_t kept = 0;
+
+    array_each (member, &members->list) {
+        size_t length = member->name - member->path + strcspn(member->name, "~");
+
+        member->path = arena_copy(&members->memory, member->path, length);
+        member->name = basename(member->path);
+        kept -= kept && strcmp(members->list.items[kept - 1].path, member->path) == 0;
+        members->list.items[kept++] = *member;
+    }
+    members->list.count = kept;
 }
 
 int members_read(struct members *members, const struct capture *capture, struct error *err)
 {
-    *members = (struct members){0};
-    int status = read_tar(members, capture_find(capture, CONTENT_FILE), err);
+    const struct stream *file = capture_find(capture, CONTENT_FILE);
 
+    *members = (struct members){0};
+    int status = file ? read_tar(members, file, err) : 0;
+
+    array_each (stream, &capture->streams)
+        if (!status && stream->label.content == CONTENT_CTF_FILE)
+            status = add(members, stream->label.name,
+                         (struct member){.stream = stream, .size = stream->size}, err);
     array_sort(&members->list, compare_members);
+    if (!file)
+        keep_last_versions(members);
     return status;
 }
 

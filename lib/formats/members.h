@@ -1,9 +1,10 @@
 /*
- * The files of a trace that is a directory, as they lie in a tar archive. Their names are only
- * labels.
+ * The files of a trace that is a directory, as they lie in a tar archive or come as a live
+ * trace's streams. Their names are only labels.
  */
 #pragma once
 
+#include "base/output.h"
 #include "formats/capture.h"
 #include "table/loss.h"
 
@@ -24,6 +25,9 @@ bool is_tar(struct span start_of_file);
 /* Lists the regular files that are not hidden. members_clear() is needed even on failure. */
 int members_read(struct members *, const struct capture *, struct error *);
 void members_clear(struct members *);
+
+/* Writes them as a tar archive. */
+int members_export(const struct members *, struct output *, struct error *);
 
 /* Adds to a list of loss if the archive ends early. */
 void members_report_loss(const struct members *, json_t *loss);

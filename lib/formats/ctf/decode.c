@@ -4,10 +4,9 @@
 #include <xxhash.h>
 
 #include "formats/ctf/ctf.h"
-#include "formats/ctf/packets.h"
+#include "formats/ctf/growth.h"
 #include "table/loss.h"
 
-enum { METADATA_MAX_BYTES = 64 << 20 };
 
 /*
  * Files with one class and instance are one stream that was rotated. Without an instance, each is
@@ -28,12 +27,18 @@ struct run {
     const struct capture *capture;
     json_t *summary;
     struct packet_reader reader;
+    struct growth *growth; /* NULL for an archive */
     struct map
         ended; /* the state of each stream that has a name, for a later chunk to go on from */
     uint64_t stream_count;
     size_t trace_count;
     bool lacks_wall_clock;
 };
+
+static bool is_metadata(const struct member *file)
+{
+    return strcmp(file->name, "metadata") == 0;
+}
 
 static bool is_same_stream(const struct piece *a, const struct piece *b)
 {
@@ -69,7 +74,6 @@ static int identify(struct run *run, const struct member *file, struct piece *pi
                                 cursor->meant[MEANS_SEQUENCE],
                                 cursor->meant[MEANS_CLOCK],
                                 true};
-    run->lacks_wall_clock |= found > 0 && !run->reader.class->is_wall_clock;
     return found < 0 && err->code != E_DAMAGED ? -1 : 0;
 }
 
@@ -78,7 +82,10 @@ static void describe(struct run *run, const struct metadata *metadata)
     json_t *environment = metadata->environment, *host = json_object_get(environment, "hostname");
     json_int_t word_size = json_integer_at(environment, "architecture_bit_width") / 8;
     enum byte_order order = metadata->compiler.order;
+    size_t position = 0;
 
+    for (struct map_entry *entry; (entry = map_next(&metadata->streams, &position));)
+        run->lacks_wall_clock |= !((struct stream_class *)entry->value)->is_wall_clock;
     json_object_update_missing(json_object_get(run->summary, "recorder"), environment);
     json_object_update_missing_new(
         run->summary, json_pack("{ss* sO* so*}", "byte_order",
@@ -121,6 +128,7 @@ static int decode_piece(struct run *run, const struct piece *piece, bool starts_
     if (starts_stream && ended && ended->state.has_begun &&
         ended->state.sequence + 1 == piece->sequence)
         *state = ended->state;
+    state->position = 0;
     int status = packets_decode(&run->reader, piece->file, err);
 
     if (ended)
@@ -135,7 +143,7 @@ static int decode_streams(struct run *run, const struct member *first, const str
     int status = 0;
 
     for (const struct member *file = first; file < end && !status; file++)
-        if (file->size && strcmp(file->name, "metadata") != 0)
+        if (file->size && !is_metadata(file))
             status = identify(run, file, array_push(&pieces), err);
     array_sort(&pieces, compare_pieces);
     array_each (piece, &pieces)
@@ -147,62 +155,135 @@ static int decode_streams(struct run *run, const struct member *first, const str
     return status;
 }
 
-static int decode_directory(struct run *run, const struct member *first, const struct member *end,
-                            struct error *err)
+static const struct member *find_metadata(const struct member *first, const struct member *end)
 {
-    const struct member *file = first;
-    struct metadata metadata = {0};
+    while (first < end && !is_metadata(first))
+        first++;
+    return first < end ? first : NULL;
+}
+
+static int read_metadata(struct run *run, const struct member *file, struct error *err)
+{
     struct span text;
 
-    while (file < end && strcmp(file->name, "metadata") != 0)
-        file++;
-    if (file == end)
+    if (!file)
+        return fail(err, E_BAD_CAPTURE, "its metadata did not arrive");
+    if (file->size > METADATA_MAX_BYTES)
+        return fail(err, E_BAD_CAPTURE, "%s: it is limited to %d MiB", file->path,
+                    METADATA_MAX_BYTES >> 20);
+    if (member_read(&run->reader.window, file, 0, file->size, &text, err) ||
+        metadata_read(run->reader.metadata, text, err))
+        return fail_within(err, "%s", file->path);
+    describe(run, run->reader.metadata);
+    return 0;
+}
+
+static int decode_archived(struct run *run, const struct member *first, const struct member *end,
+                           struct error *err)
+{
+    const struct member *metadata = find_metadata(first, end);
+
+    if (!metadata)
         return 0;
     run->trace_count++;
-    run->reader.metadata = &metadata;
-    int status = file->size > METADATA_MAX_BYTES
-                     ? fail(err, E_BAD_CAPTURE, "it is limited to %d MiB", METADATA_MAX_BYTES >> 20)
-                 : member_read(&run->reader.window, file, 0, file->size, &text, err)
-                     ? -1
-                     : metadata_read(&metadata, text, err);
+    return read_metadata(run, metadata, err) ? -1 : decode_streams(run, first, end, err);
+}
 
-    if (status) {
-        error_prefix(err, "%s", file->path);
-    } else {
-        describe(run, &metadata);
-        status = decode_streams(run, first, end, err);
+/* Metadata may lag behind its packets, or stop in the middle of a declaration. */
+static int decode_live(struct run *run, const struct member *first, const struct member *end,
+                       struct error *err)
+{
+    bool has_news = !json_object_size(json_object_get(run->summary, "recorder"));
+
+    for (const struct member *file = first; file < end; file++)
+        has_news |= !is_metadata(file) && growth_has_news(run->growth, file);
+    if (!has_news)
+        return 0;
+    bool is_described = read_metadata(run, find_metadata(first, end), err) == 0;
+
+    if (!is_described && err->code == E_IO)
+        return -1;
+    for (const struct member *file = first; file < end; file++) {
+        if (is_metadata(file))
+            continue;
+        if (!is_described)
+            growth_skip(run->growth, run->reader.loss, file, err->message);
+        else if (growth_decode(run->growth, &run->reader, file, err))
+            return -1;
     }
-    table_writer_flush(run->reader.writer); /* rows point to the metadata's labels */
-    metadata_clear(&metadata);
-    run->reader.metadata = NULL;
+    return 0;
+}
+
+static int decode_directories(struct run *run, const struct members *members, struct error *err)
+{
+    int status = 0;
+
+    for (const struct member *first = members->list.items, *end;
+         !status && first != members->list.items + members->list.count; first = end) {
+        struct metadata metadata = {0};
+
+        end = members_next_directory(members, first);
+        run->reader.metadata = &metadata;
+        status = (run->growth ? decode_live : decode_archived)(run, first, end, err);
+        table_writer_flush(run->reader.writer); /* rows point to the metadata's labels */
+        metadata_clear(&metadata);
+        run->reader.metadata = NULL;
+    }
+    if (!status && !run->growth && !run->trace_count)
+        return fail(err, E_BAD_CAPTURE, "the file is a tar archive with no LTTng or CTF trace in it");
     return status;
 }
 
+/* It is on the wall clock until some directory turns out not to be. */
 static int decode(const struct capture *capture, json_t *summary, struct table_writer *writer,
                   struct error *err)
 {
-    struct run run = {
-        capture, summary, {.writer = writer, .loss = json_object_get(summary, "loss")}};
+    struct growth growth = growth_start(capture, summary);
+    struct run run = {capture,
+                      summary,
+                      {.writer = writer, .loss = json_object_get(summary, "loss")},
+                      capture_find(capture, CONTENT_FILE) ? NULL : &growth};
     struct members members;
-    int status = members_read(&members, capture, err);
 
-    json_object_set_new(summary, "recorder", json_object());
-    for (const struct member *first = members.list.items, *end;
-         !status && first != members.list.items + members.list.count; first = end)
-        status = decode_directory(&run, first, end = members_next_directory(&members, first), err);
-    if (!status && !run.trace_count)
-        status =
-            fail(err, E_BAD_CAPTURE, "the file is a tar archive with no LTTng or CTF trace in it");
+    if (!json_object_get(summary, "recorder"))
+        json_object_update_new(
+            summary, json_pack("{s{} ss si}", "recorder", "clock", "realtime", "wall_offset_ns", 0));
+    bool failed = members_read(&members, capture, err) || decode_directories(&run, &members, err);
+
     if (!capture->share)
         members_report_loss(&members, run.reader.loss);
-    if (!run.lacks_wall_clock)
-        json_object_update_new(summary,
-                               json_pack("{ss si}", "clock", "realtime", "wall_offset_ns", 0));
+    if (run.lacks_wall_clock) {
+        json_object_del(summary, "clock");
+        json_object_del(summary, "wall_offset_ns");
+    }
+    growth_finish(&growth, summary);
     map_clear(&run.ended, free);
     packet_reader_clear(&run.reader);
     members_clear(&members);
-    return status;
+    return failed ? -1 : 0;
+}
+
+static int list_types(const struct capture *capture, schema_fn *receive, void *context,
+                      struct error *err)
+{
+    return fail(err, E_CONFLICT, "the metadata may yet describe any type");
+}
+
+static int export_file(const struct capture *capture, struct output *output, struct error *err)
+{
+    struct members members;
+    bool failed = members_read(&members, capture, err) || members_export(&members, output, err);
+
+    members_clear(&members);
+    return failed ? -1 : 0;
 }
 
 const struct format ctf_format = {
-    .name = "ctf", .recognises = is_tar, .has_shares = true, .decode = decode};
+    .name = "ctf",
+    .recognises = is_tar,
+    .has_shares = true,
+    .live_header = CONTENT_CTF_FILE,
+    .decode = decode,
+    .list_types = list_types,
+    .export_file = export_file,
+};

@@ -39,6 +39,21 @@ static void unpack(struct span file, struct buffer *text)
     }
 }
 
+/* Plain TSDL must start with its version, which packets have in their headers. */
+void metadata_put_text(struct buffer *out, struct span packets, bool is_start)
+{
+    struct buffer unpacked = {0};
+
+    unpack(packets, &unpacked);
+    struct span text = order_of_packets(packets) ? buffer_span(&unpacked) : packets;
+
+    if (is_start && text.size && *text.bytes != SEPARATOR &&
+        !span_starts_with(text, span_of_string("/* CTF 1.8")))
+        put_string(out, "/* CTF 1.8 */\n");
+    put_span(out, text);
+    buffer_free(&unpacked);
+}
+
 /* jansson's integers are signed, so those of 2^63 and more are rewritten as the same bits. */
 static void put_with_signed_integers(struct buffer *out, struct span text)
 {

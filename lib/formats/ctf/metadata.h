@@ -3,6 +3,8 @@
 
 #include "formats/ctf/rows.h"
 
+enum { METADATA_MAX_BYTES = 64 << 20 };
+
 struct stream_class {
     const struct node *packet_context, *event_header, *event_context;
     struct map events;
@@ -22,6 +24,9 @@ struct metadata {
 
 /* Whether a file that is named "metadata", and starts with these bytes, is CTF's. */
 bool is_ctf_metadata(struct span start);
+
+/* Appends the text in some packets of metadata, so that it can stand as a file of plain text. */
+void metadata_put_text(struct buffer *, struct span packets, bool is_start);
 
 /* metadata_clear() is needed even on failure. */
 int metadata_read(struct metadata *, struct span file, struct error *);

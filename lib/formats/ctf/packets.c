@@ -4,7 +4,7 @@
 
 #define PACKET_MAGIC 0xC1FC1FC1
 
-enum { HEAD_MAX_BYTES = 16 << 10, PACKET_MAX_BYTES = 512 << 20 };
+enum { HEAD_MAX_BYTES = 16 << 10 };
 
 void packet_reader_start(struct packet_reader *reader, uint64_t number)
 {
@@ -100,7 +100,7 @@ static bool decode_events(struct packet_reader *reader)
     struct cursor *cursor = &reader->cursor;
     size_t leaves = cursor->leaves.count, spelled = cursor->spelled.size;
 
-    for (uint64_t start, shape = cursor->shape; (start = cursor->at) < cursor->end;
+    for (uint64_t start, shape = cursor->shape, count = 0; (start = cursor->at) < cursor->end;
          cursor->shape = shape) {
         cursor_read(cursor, class->event_header);
         struct event_class *event = class_by_id(&class->events, cursor, MEANS_EVENT_CLASS);
@@ -112,8 +112,11 @@ static bool decode_events(struct packet_reader *reader)
         cursor_read(cursor, event->payload);
         if (cursor->overrun || cursor->at == start)
             return false;
+        if (++count > reader->stream.taken) {
+        reader->stream.taken = count;
         rows_add(reader->writer, &reader->stream.lane, event, cursor,
                  time_of(class, cursor->meant[MEANS_CLOCK]));
+        }
         cursor->leaves.count = leaves;
         cursor->spelled.size = spelled;
     }
@@ -130,13 +133,40 @@ static struct loss loss_from_here(const struct packet_reader *reader, enum loss_
                          TIME_UNKNOWN, .detail = detail};
 }
 
+/* The cursor is past the packet's context. Returns false if it has to wait for more metadata. */
+static bool decode_content(struct packet_reader *reader, const struct member *file, bool is_cut)
+{
+    const struct cursor *cursor = &reader->cursor;
+    struct stream_state *state = &reader->stream;
+
+    if (!state->is_inside)
+        note_gaps(reader, file);
+    state->lane.cpu = cursor->meant_bits[MEANS_CPU] ? cursor->meant[MEANS_CPU] : CELL_NULL;
+    bool is_whole = decode_events(reader) && !is_cut;
+
+    if ((state->is_inside = !is_whole && reader->is_growing))
+        return false;
+    if (!is_whole) {
+        struct loss loss =
+            loss_from_here(reader, is_cut ? LOSS_TRUNCATED_CAPTURE : LOSS_DAMAGED_CAPTURE,
+                           is_cut ? NULL : "a packet does not fit its metadata");
+
+        loss.to = is_cut ? TIME_UNKNOWN : state->last_end_ts;
+        add_loss(reader, file, loss);
+    }
+    state->taken = 0;
+    state->clock = cursor->meant[MEANS_CLOCK];
+    return true;
+}
+
 /* Returns 1 having moved past it, 0 if the rest of the file cannot be read, or -1. */
 static int decode_packet(struct packet_reader *reader, const struct member *file,
-                         uint64_t *position, struct error *err)
+                         struct error *err)
 {
+    uint64_t position = reader->stream.position;
     struct cursor *cursor = &reader->cursor;
-    int found = packet_peek(reader, file, *position, err);
-    uint64_t left = file->size - *position, *meant = cursor->meant;
+    int found = packet_peek(reader, file, position, err);
+    uint64_t left = file->size - position, *meant = cursor->meant;
     uint64_t total = cursor->meant_bits[MEANS_PACKET_BITS] ? meant[MEANS_PACKET_BITS]
                      : cursor->meant_bits[MEANS_CONTENT_BITS]
                          ? (meant[MEANS_CONTENT_BITS] + 7) & ~7ULL
@@ -147,30 +177,22 @@ static int decode_packet(struct packet_reader *reader, const struct member *file
 
     if (found > 0 && (total < 8 || total % 8 || content > total || content < cursor->at))
         found = is_cut = false;
-    if (found == 0)
+    if (found == 0 && !reader->is_growing)
         add_loss(reader, file,
                  loss_from_here(reader, is_cut ? LOSS_TRUNCATED_CAPTURE : LOSS_DAMAGED_CAPTURE,
                                 "the rest of the file is no packet"));
-    if (found <= 0)
-        return found;
+    if (found <= 0 || (is_cut && reader->is_growing))
+        return MIN(found, 0);
     if (MIN(content / 8, left) > PACKET_MAX_BYTES)
         return fail(err, E_BAD_CAPTURE, "a packet is limited to %d MiB", PACKET_MAX_BYTES >> 20);
-    if (member_read(&reader->window, file, *position, MIN(content / 8 + (content % 8 != 0), left),
+    if (member_read(&reader->window, file, position, MIN(content / 8 + (content % 8 != 0), left),
                     &packet, err))
         return -1;
-    note_gaps(reader, file);
-    reader->stream.lane.cpu = cursor->meant_bits[MEANS_CPU] ? meant[MEANS_CPU] : CELL_NULL;
     cursor->packet = packet.bytes;
     cursor->end = MIN(content, 8 * (uint64_t)packet.size);
-    if (!decode_events(reader) || is_cut) {
-        struct loss loss =
-            loss_from_here(reader, is_cut ? LOSS_TRUNCATED_CAPTURE : LOSS_DAMAGED_CAPTURE,
-                           is_cut ? NULL : "a packet does not fit its metadata");
-
-        loss.to = is_cut ? TIME_UNKNOWN : reader->stream.last_end_ts;
-        add_loss(reader, file, loss);
-    }
-    *position += MIN(total / 8, left);
+    if (!decode_content(reader, file, is_cut))
+        return 0;
+    reader->stream.position += MIN(total / 8, left);
     return 1;
 }
 
@@ -178,10 +200,11 @@ int packets_decode(struct packet_reader *reader, const struct member *file, stru
 {
     int more = 1;
 
-    for (uint64_t position = 0; more > 0 && position < file->size;)
-        more = decode_packet(reader, file, &position, err);
+    while (more > 0 && reader->stream.position < file->size)
+        more = decode_packet(reader, file, err);
     if (more >= 0 || err->code != E_DAMAGED)
         return MIN(more, 0);
     add_loss(reader, file, loss_from_here(reader, LOSS_DAMAGED_STORAGE, err->message));
+    reader->stream.position = file->size;
     return 0;
 }

@@ -4,18 +4,25 @@
 #include "formats/ctf/metadata.h"
 #include "formats/members.h"
 
+enum { PACKET_MAX_BYTES = 512 << 20 };
+
 /* What carries over from one packet of a stream to the next, in whatever file that is. */
 struct stream_state {
     struct lane lane;
     bool has_begun;
     uint64_t sequence, discarded;
     int64_t last_end_ts;
+
+    uint64_t position, clock; /* where the next packet is in its file, and the time before it */
+    bool is_inside;           /* that packet has been begun, and waits for more metadata */
+    uint64_t taken;           /* of its events */
 };
 
 struct packet_reader {
     struct metadata *metadata;
     struct table_writer *writer;
     json_t *loss;
+    bool is_growing; /* what cannot be read is left for when more has come */
     struct window window;
     struct cursor cursor;
     const struct stream_class *class;
@@ -29,5 +36,5 @@ void packet_reader_clear(struct packet_reader *);
 /* Reads a packet's header and context into the cursor. Returns 1, 0 if that is no packet, or -1. */
 int packet_peek(struct packet_reader *, const struct member *, uint64_t position, struct error *);
 
-/* Adds a file's events, and its loss. */
+/* Adds a file's events and its loss, from the stream's position on. */
 int packets_decode(struct packet_reader *, const struct member *, struct error *);

@@ -1,0 +1,157 @@
+#include "client/relay/relay.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/queue.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "client/display.h"
+#include "client/relay/lttng_session.h"
+#include "client/relay/port.h"
+
+enum { MAX_CONNECTIONS = 512, REAP_EVERY_MS = 1000, TEXT_MAX_BYTES = 255 };
+
+struct connection {
+    const struct relay *relay;
+    const struct service *service;
+    int fd;
+    pthread_t thread;
+    LIST_ENTRY(connection) link;
+};
+
+LIST_HEAD(connections, connection);
+
+/* Repair may make each byte three. */
+static void set_unless_given(json_t *description, const char *key, struct span text)
+{
+    json_t *value = json_text(text);
+
+    if (json_string_length(value) > TEXT_MAX_BYTES) {
+        json_decref(value);
+        value = json_text(span_of(text.bytes, TEXT_MAX_BYTES / 3));
+    }
+    if (text.size && !json_string_length(json_object_get(description, key)))
+        json_object_set(description, key, value);
+    json_decref(value);
+}
+
+json_t *relay_describe(const struct relay *relay, struct span name, struct span host)
+{
+    json_t *description = json_deep_copy(relay->description);
+
+    set_unless_given(description, "name", name);
+    set_unless_given(description, "host", host);
+    return description;
+}
+
+static void *serve(void *context)
+{
+    const struct connection *connection = context;
+    struct error err;
+
+    if (connection->service->serve(connection->relay, connection->fd, &err))
+        notice("%s: %s", connection->service->name, err.message);
+    shutdown(connection->fd, SHUT_RDWR);
+    return NULL;
+}
+
+/* Frees the connections that have ended, or waits for all to. Returns how many are left. */
+static size_t reap(struct connections *connections, bool waits)
+{
+    size_t left = 0;
+
+    for (struct connection *each = LIST_FIRST(connections), *next; each; each = next) {
+        next = LIST_NEXT(each, link);
+        if ((waits ? pthread_join : pthread_tryjoin_np)(each->thread, NULL)) {
+            left++;
+            continue;
+        }
+        LIST_REMOVE(each, link);
+        close(each->fd);
+        free(each);
+    }
+    return left;
+}
+
+static void admit(struct connections *connections, struct connection accepted)
+{
+    if (accepted.fd < 0)
+        return;
+    struct connection *connection = allocate(1, sizeof *connection);
+
+    *connection = accepted;
+    if (reap(connections, false) < MAX_CONNECTIONS &&
+        !pthread_create(&connection->thread, NULL, serve, connection)) {
+        LIST_INSERT_HEAD(connections, connection, link);
+        return;
+    }
+    notice("%s: refused, because there are too many connections", accepted.service->name);
+    close(accepted.fd);
+    free(connection);
+}
+
+/* `fds` has each service's sockets, and then the signals. */
+static void accept_until_signal(const struct relay *relay, const struct service *services,
+                                struct pollfd *fds, size_t socket_count,
+                                struct connections *connections)
+{
+    while (!fds[socket_count].revents) {
+        poll(fds, socket_count + 1, REAP_EVERY_MS);
+        reap(connections, false);
+        for (size_t i = 0; i < socket_count; i++)
+            if (fds[i].revents)
+                admit(connections,
+                      (struct connection){relay, &services[i / PORT_SOCKETS],
+                                          accept4(fds[i].fd, NULL, NULL, SOCK_CLOEXEC)});
+    }
+}
+
+/* What the sockets hold already can still be read. */
+static void hang_up(struct connections *connections)
+{
+    struct connection *each;
+
+    if (reap(connections, false))
+        notice("stopping once the server has all the data; another signal abandons it");
+    LIST_FOREACH (each, connections, link)
+        shutdown(each->fd, SHUT_RDWR);
+    reap(connections, true);
+}
+
+int relay_run(const struct remote *remote, const json_t *description, struct service *services,
+              size_t count, struct error *err)
+{
+    struct relay relay = {remote, description, lttng_sessions_new()};
+    struct connections connections = {0};
+    struct pollfd *fds = allocate(count * PORT_SOCKETS + 1, sizeof *fds);
+    sigset_t stopping, usual;
+    size_t opened = 0;
+
+    signal(SIGPIPE, SIG_IGN);
+    sigemptyset(&stopping);
+    sigaddset(&stopping, SIGINT);
+    sigaddset(&stopping, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &stopping, &usual);
+    int signal_fd = signalfd(-1, &stopping, SFD_CLOEXEC);
+    int status = signal_fd < 0 ? fail_errno(err, "catching signals") : 0;
+
+    for (; !status && opened < count; opened++)
+        if (port_open(&fds[opened * PORT_SOCKETS], SOCK_STREAM, &services[opened].port, err))
+            status = fail_within(err, "%s", services[opened].name);
+    for (size_t i = 0; !status && i < count; i++)
+        notice("%s on localhost:%u", services[i].name, services[i].port);
+    fds[count * PORT_SOCKETS] = (struct pollfd){signal_fd, POLLIN};
+    if (!status) {
+        accept_until_signal(&relay, services, fds, count * PORT_SOCKETS, &connections);
+        sigwaitinfo(&stopping, NULL);
+    }
+    while (opened--)
+        port_close(&fds[opened * PORT_SOCKETS]);
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    hang_up(&connections);
+    close(signal_fd);
+    lttng_sessions_free(relay.sessions);
+    free(fds);
+    return status;
+}
