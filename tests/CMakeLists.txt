@@ -1,4 +1,5 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+set(Python3_EXECUTABLE /usr/bin/python3 CACHE FILEPATH "The Python that sees Debian's modules")
 find_package(Python3 3.11 REQUIRED)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)

@@ -226,5 +226,6 @@ class Built(Case):
             trace = self.server.upload(archive({"metadata_0": channel(described), "net_2": channel([event], lost=9)}))
             found = self.server.events(trace["id"], type="net.rx")
             fields = {"len": -7, "dev": "eth", "from": 0x7F000001}
-            self.assertEqual(found, [{"ts": 2 * (2**27 + 5), "type": "net.rx", "cpu": 2, "fields": fields}])
+            times = {"ts": 2 * (2**27 + 5), "time": "1970-01-01T00:00:01.000000030Z"}
+            self.assertEqual(found, [{**times, "type": "net.rx", "cpu": 2, "fields": fields}])
             self.assertEqual((trace["format"], [entry["count"] for entry in trace["loss"]]), ("ltt", [9]))

@@ -236,6 +236,13 @@ static int begin_file(struct run *run, struct error *err)
                   header->order == ORDER_BIG ? "big" : "little", "word_size", header->word_size,
                   "clock", "cycles", "recorder", "version", json_sprintf("2.%d", header->minor),
                   "started", (json_int_t)header->seconds));
+    /* The metadata is never overwritten, so it begins at the moment that the header dates. */
+    if (is_metadata(run->file) && header->seconds && header->seconds <= UINT32_MAX)
+        json_object_update_missing_new(
+            run->summary, json_pack("{sI}", "wall_offset_ns",
+                                    (json_int_t)(header->seconds * NS_PER_S +
+                                                 header->microseconds % 1000000 * 1000) -
+                                        time_of(header, header->start_cycles)));
     return compile_channel(run, err);
 }
 
