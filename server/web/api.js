@@ -4,13 +4,9 @@ import { savedToken, signOut } from './session.js';
 
 /**
  * @typedef {object} Call
- *
  * @property {Params} [params]
- *
  * @property {object} [body]
- *
  * @property {AbortSignal} [signal]
- *
  * @property {string} [token] instead of the saved one
  */
 
@@ -19,7 +15,6 @@ export const UNREACHABLE = 'the server cannot be reached';
 export class ApiError extends Error {
   /**
    * @param {number} status
-   *
    * @param {string} body which may be a proxy's and not the API's own
    */
   constructor(status, body) {
@@ -30,9 +25,7 @@ export class ApiError extends Error {
 
 /**
  * @param {string} _key
- *
  * @param {unknown} value
- *
  * @param {{source: string}} [context]
  */
 function keepExact(_key, value, context) {
@@ -43,7 +36,6 @@ function keepExact(_key, value, context) {
 
 /**
  * As JSON.parse(), but an integer beyond 53 bits is a bigint.
- *
  * @param {string} text
  */
 export function parseExactly(text) {
@@ -52,7 +44,6 @@ export function parseExactly(text) {
 
 /**
  * @param {string} path
- *
  * @param {Params} [params]
  */
 export function apiUrl(path, params = {}) {
@@ -61,11 +52,8 @@ export function apiUrl(path, params = {}) {
 
 /**
  * The response, once its headers are in. An error's status is thrown as an ApiError.
- *
  * @param {string} method
- *
  * @param {string} path after /v1/
- *
  * @param {Call} [options]
  */
 export async function request(method, path, options = {}) {
@@ -85,11 +73,8 @@ export async function request(method, path, options = {}) {
 
 /**
  * @param {string} path
- *
  * @param {Params} params
- *
  * @param {AbortSignal} signal
- *
  * @returns {Promise<any>}
  */
 export async function get(path, params, signal) {
@@ -98,11 +83,8 @@ export async function get(path, params, signal) {
 
 /**
  * @param {string} path
- *
  * @param {object} body
- *
  * @param {AbortSignal} [signal]
- *
  * @returns {Promise<any>}
  */
 export async function post(path, body, signal) {
@@ -111,7 +93,6 @@ export async function post(path, body, signal) {
 
 /**
  * A response's body as it arrives.
- *
  * @param {Response} response
  */
 export async function* chunksOf(response) {
@@ -123,9 +104,7 @@ export async function* chunksOf(response) {
 
 /**
  * The loss that a streamed answer reports.
- *
  * @param {Response} response
- *
  * @returns {Loss[]}
  */
 export function lossInHeaders(response) {

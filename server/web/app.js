@@ -1,9 +1,11 @@
 // The page's frame: it draws the view that the address names.
 import { fill, h } from './dom.js';
+import { fleetView } from './fleet.js';
 import { bindCommonKeys, showKeys } from './keys.js';
 import { currentRoute, link } from './route.js';
 import { savedToken, signOut } from './session.js';
 import { signInView } from './sign-in.js';
+import { sqlView } from './sql.js';
 import { applyTheme, switchTheme } from './theme.js';
 import { traceView } from './trace.js';
 import { traceListView } from './trace-list.js';
@@ -13,6 +15,8 @@ import { button, emptyState, errorState, toasts } from './widgets.js';
 /** @type {Map<string, {title: string, view: (visit: Visit) => Child | Promise<Child>}>} */
 const SECTIONS = new Map([
   ['traces', { title: 'Traces', view: (visit) => (visit.path[1] ? traceView(visit) : traceListView(visit)) }],
+  ['sql', { title: 'SQL', view: sqlView }],
+  ['fleet', { title: 'Fleet', view: fleetView }],
 ]);
 
 const header = h('header', 'top');
@@ -34,25 +38,32 @@ function navigation(current) {
   ];
 }
 
+/**
+ * @param {Element | null} element
+ * @returns {element is HTMLInputElement}
+ */
+function takesText(element) {
+  return /** @type {HTMLInputElement | null} */ (element)?.selectionStart != null;
+}
+
 function unknownView() {
   return emptyState('There is no such page', h('a', { href: link([]) }, 'Go to the traces'));
 }
 
 /**
  * Keeps the focus in the control of the same name, so that one can go on typing.
- *
  * @param {Child} content
  */
 function present(content) {
-  const name = document.activeElement?.getAttribute('name');
+  const old = document.activeElement,
+    name = old?.getAttribute('name');
 
   fill(main, content);
   main.ariaBusy = null;
   const control = main.querySelector(name ? `[name="${name}"]` : '[autofocus]');
 
   if (control instanceof HTMLElement) control.focus();
-  if (control instanceof HTMLInputElement && control.selectionStart != null)
-    control.selectionStart = control.value.length;
+  if (takesText(control) && takesText(old)) control.setSelectionRange(old.selectionStart, old.selectionEnd);
 }
 
 async function show() {

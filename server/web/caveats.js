@@ -22,7 +22,6 @@ export function causesOf(loss) {
 
 /**
  * "At least 401 events are missing (ring overrun)"
- *
  * @param {Loss[]} loss
  */
 export function describeLoss(loss) {
@@ -35,7 +34,6 @@ export function describeLoss(loss) {
 
 /**
  * @param {string} summary
- *
  * @param {Child[]} details
  */
 export function warning(summary, ...details) {
@@ -44,7 +42,6 @@ export function warning(summary, ...details) {
 
 /**
  * @param {Caveats} answer
- *
  * @returns {Child}
  */
 export function caveats({ loss = [], skipped = [] }) {

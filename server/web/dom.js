@@ -2,13 +2,9 @@
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
- *
  * @param {Tag} tag
- *
  * @param {string | Partial<HTMLElementTagNameMap[Tag] & {role: string}>} [properties] or just its classes
- *
  * @param {Child[]} children
- *
  * @returns {HTMLElementTagNameMap[Tag]}
  */
 export function h(tag, properties = {}, ...children) {
@@ -21,7 +17,6 @@ export function h(tag, properties = {}, ...children) {
 
 /**
  * @param {Child} child
- *
  * @returns {(Node | string)[]}
  */
 function flatten(child) {
@@ -30,9 +25,7 @@ function flatten(child) {
 
 /**
  * Replaces an element's content.
- *
  * @param {Element} element
- *
  * @param {Child[]} children
  */
 export function fill(element, ...children) {
@@ -41,11 +34,8 @@ export function fill(element, ...children) {
 
 /**
  * Calls `draw` whenever the element's size or the theme changes.
- *
  * @param {Element} element
- *
  * @param {AbortSignal} signal
- *
  * @param {() => void} draw
  */
 export function keepDrawn(element, signal, draw) {
@@ -59,11 +49,8 @@ export function keepDrawn(element, signal, draw) {
 /**
  * Calls `step` again and again, with a pause before each, until it returns false or the signal fires. A step that
  * fails is tried again: the server may be restarting.
- *
  * @param {number} pauseMs
- *
  * @param {AbortSignal} signal
- *
  * @param {() => Promise<boolean | void>} step
  */
 export async function repeat(pauseMs, signal, step) {

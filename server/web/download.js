@@ -16,19 +16,20 @@ const WHOLE = [
 ];
 /** @type {Form[]} */
 const CHOSEN = [
+  { title: 'Perfetto', route: 'export', format: 'perfetto', suffix: '.pftrace' },
+  { title: 'trace.dat', route: 'export', format: 'dat', suffix: '.cut.dat', only: 'ftrace' },
+  { title: 'pprof', route: 'export', format: 'pprof', suffix: '.pb.gz' },
+  { title: 'Folded stacks', route: 'export', format: 'folded', suffix: '.folded' },
+  { title: 'Flame graph as SVG', route: 'export', format: 'svg', suffix: '.svg' },
   { title: 'CSV', route: 'events', format: 'csv', suffix: '.csv' },
   { title: 'JSON lines', route: 'events', format: 'ndjson', suffix: '.ndjson' },
 ];
 
 /**
  * Fetches a file, showing how far it is. A link cannot do that: it would not carry the token.
- *
  * @param {string} name
- *
  * @param {string} path
- *
  * @param {Params} params
- *
  * @returns {Promise<Blob | null>} null if cancelled
  */
 export async function fetchFile(name, path, params) {
@@ -61,7 +62,6 @@ export async function fetchFile(name, path, params) {
 
 /**
  * @param {string} name
- *
  * @param {Blob} content
  */
 export function save(name, content) {
@@ -73,9 +73,7 @@ export function save(name, content) {
 
 /**
  * The server keeps an upload without its outer compression.
- *
  * @param {Trace} trace
- *
  * @param {Form} form
  */
 function fileName(trace, { suffix }) {
@@ -89,9 +87,7 @@ function fileName(trace, { suffix }) {
 
 /**
  * @param {Trace} trace
- *
  * @param {Form} form
- *
  * @param {Params} scope
  */
 async function download(trace, form, scope) {
@@ -105,7 +101,6 @@ async function download(trace, form, scope) {
 export function downloadMenu(trace) {
   /**
    * @param {Form[]} forms
-   *
    * @param {() => Params} scope
    */
   const items = (forms, scope) =>

@@ -1,12 +1,27 @@
 // All of one event. Each value leads to the events that share it.
 import { h } from './dom.js';
-import { plain, seconds } from './format.js';
-import { currentScope, linkHere } from './route.js';
+import { later, plain, seconds } from './format.js';
+import { currentScope, link, linkHere } from './route.js';
 import { facts } from './widgets.js';
+
+const SURROUNDINGS_NS = 1e6;
+
+/**
+ * @param {Trace} trace
+ * @param {Integer} ts
+ */
+function timelineLink(trace, ts) {
+  const params = { from: later(ts, -SURROUNDINGS_NS), to: later(ts, SURROUNDINGS_NS), at: String(ts) };
+
+  return h(
+    'a',
+    { href: link(['traces', trace.id, 'timeline'], params), title: 'Show all around it on the timeline' },
+    seconds(ts),
+  );
+}
 
 /**
  * A value in the filter language, if it has a form there.
- *
  * @param {Json} value
  */
 export function literal(value) {
@@ -16,7 +31,6 @@ export function literal(value) {
 
 /**
  * @param {string} column
- *
  * @param {Json} value
  */
 function filterLink(column, value) {
@@ -31,9 +45,7 @@ function filterLink(column, value) {
 
 /**
  * @param {string} path
- *
  * @param {Record<string, Json>} members
- *
  * @returns {[string, Child][]}
  */
 function leaves(path, members) {
@@ -59,7 +71,6 @@ function frames(stack) {
 
 /**
  * @param {Trace} trace
- *
  * @param {TraceEvent} event
  */
 export function eventDetails(trace, event) {
@@ -73,7 +84,7 @@ export function eventDetails(trace, event) {
   return [
     h('h2', {}, h('a', { href: linkHere({ type, at: '' }), title: 'List only this type' }, type)),
     facts([
-      ['ts', ts != null && seconds(ts)],
+      ['ts', ts != null && timelineLink(trace, ts)],
       ['time', time],
       ['cpu', cpu != null && filterLink('cpu', cpu)],
     ]),

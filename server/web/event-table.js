@@ -25,7 +25,6 @@ const COLUMNS = [
 
 /**
  * The fields, by their names for people where they have such.
- *
  * @param {TraceEvent} event
  */
 function payload({ fields, symbolic }) {
@@ -59,7 +58,6 @@ export class EventTable {
 
   /**
    * Stops what was being read, and shows what goes wrong with the next.
-   *
    * @param {(signal: AbortSignal) => Promise<void>} task
    */
   async read(task) {
@@ -82,7 +80,6 @@ export class EventTable {
 
   /**
    * @param {TraceEvent} event
-   *
    * @param {HTMLElement} row
    */
   choose(event, row) {
@@ -136,9 +133,7 @@ export class EventTable {
 
   /**
    * @param {EventPage} page
-   *
    * @param {Params} params
-   *
    * @param {AbortSignal} signal
    */
   addPage({ events, next }, params, signal) {

@@ -20,7 +20,6 @@ const SIZE_UNITS = [
 
 /**
  * @param {number} amount
- *
  * @param {[string, number][]} units
  */
 function inUnits(amount, units) {
@@ -31,7 +30,6 @@ function inUnits(amount, units) {
 
 /**
  * "1.25 ms"
- *
  * @param {Integer} ns
  */
 export function duration(ns) {
@@ -40,7 +38,6 @@ export function duration(ns) {
 
 /**
  * "3.5 MiB"
- *
  * @param {Integer} bytes
  */
 export function byteSize(bytes) {
@@ -49,7 +46,6 @@ export function byteSize(bytes) {
 
 /**
  * "1,234,567"
- *
  * @param {Integer} number
  */
 export function grouped(number) {
@@ -58,9 +54,7 @@ export function grouped(number) {
 
 /**
  * "1 event", "2 events"
- *
  * @param {Integer} count
- *
  * @param {string} noun
  */
 export function counted(count, noun) {
@@ -69,7 +63,6 @@ export function counted(count, noun) {
 
 /**
  * "12.5%"
- *
  * @param {number} fraction
  */
 export function percent(fraction) {
@@ -78,7 +71,6 @@ export function percent(fraction) {
 
 /**
  * "12.000000345", exactly, as the tracers print a timestamp.
- *
  * @param {Integer} ns
  */
 export function seconds(ns) {
@@ -89,9 +81,7 @@ export function seconds(ns) {
 
 /**
  * The nanoseconds from one timestamp to another.
- *
  * @param {Integer} from
- *
  * @param {Integer} to
  */
 export function between(from, to) {
@@ -100,9 +90,7 @@ export function between(from, to) {
 
 /**
  * A timestamp so many nanoseconds later, for a URL or a request.
- *
  * @param {Integer} ts
- *
  * @param {number} ns
  */
 export function later(ts, ns) {
@@ -111,7 +99,6 @@ export function later(ts, ns) {
 
 /**
  * "5 min ago"
- *
  * @param {string} time in RFC 3339
  */
 export function ago(time) {
@@ -123,9 +110,7 @@ export function ago(time) {
 
 /**
  * Any value on one line, with no quotes.
- *
  * @param {Json | undefined} value
- *
  * @returns {string}
  */
 export function plain(value) {
@@ -140,7 +125,6 @@ export function plain(value) {
 
 /**
  * A message of the API's as a sentence.
- *
  * @param {string} message
  */
 export function sentence(message) {

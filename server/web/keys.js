@@ -11,6 +11,19 @@ const HELP = {
     ['t', 'switch light and dark'],
     ['?', 'show this list'],
   ],
+  'On the timeline': [
+    ['w +', 'zoom in'],
+    ['s -', 'zoom out'],
+    ['a ←', 'earlier'],
+    ['d →', 'later'],
+    ['0', 'show the whole trace'],
+    ['Shift', 'drag to zoom to a time'],
+  ],
+  'In a flame graph': [
+    ['← → ↑ ↓', 'walk the frames'],
+    ['Enter', 'zoom to the frame'],
+    ['Esc', 'zoom out'],
+  ],
   'In a table': [
     ['↓ j', 'next row'],
     ['↑ k', 'previous row'],
@@ -31,7 +44,6 @@ export function showKeys() {
 
 /**
  * @param {string} selector
- *
  * @returns {HTMLElement | null}
  */
 function find(selector) {
@@ -40,9 +52,7 @@ function find(selector) {
 
 /**
  * Binds keys until the signal fires. They rest while the user types, or a dialog is open.
- *
  * @param {Record<string, () => void>} actions by key
- *
  * @param {AbortSignal} [signal]
  */
 export function bindKeys(actions, signal) {

@@ -17,7 +17,6 @@ export function currentRoute() {
 
 /**
  * @param {string[]} path
- *
  * @param {Params} [params]
  */
 export function link(path, params = {}) {
@@ -26,7 +25,6 @@ export function link(path, params = {}) {
 
 /**
  * A link to this view with some parameters changed.
- *
  * @param {Params} changes
  */
 export function linkHere(changes) {
@@ -42,7 +40,6 @@ export function reload() {
 
 /**
  * Goes to this view with some parameters changed.
- *
  * @param {Params} changes
  */
 export function go(changes) {
@@ -54,7 +51,6 @@ export function go(changes) {
 
 /**
  * Records what the view already shows, and tells its other parts with a "routenoted" event.
- *
  * @param {Params} changes
  */
 export function note(changes) {

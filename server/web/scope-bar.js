@@ -7,7 +7,6 @@ import { button, labelled, textInput, toolbar } from './widgets.js';
 
 /**
  * A bound in a URL may also be a wall time, as in the API.
- *
  * @param {string | undefined} bound
  */
 export function timestampOf(bound) {
@@ -27,7 +26,6 @@ function describeRange({ from, to }) {
 
 /**
  * Shows the chosen time, if there is one, and lets go of it.
- *
  * @param {AbortSignal} signal
  */
 export function rangeChip(signal) {
@@ -44,9 +42,12 @@ export function rangeChip(signal) {
   return place;
 }
 
-/** @param {TraceVisit} visit */
-export function typeField({ trace, params, signal }) {
-  const input = textInput('type', params, { placeholder: 'all, or a glob' }),
+/**
+ * @param {TraceVisit} visit
+ * @param {string} [placeholder]
+ */
+export function typeField({ trace, params, signal }, placeholder = 'all, or a glob') {
+  const input = textInput('type', params, { placeholder }),
     names = h('datalist', { id: 'types' });
 
   /** @param {{types: EventType[]}} answer */
@@ -63,9 +64,13 @@ export function typeField({ trace, params, signal }) {
   return [labelled('Type', input, 'code'), names];
 }
 
+/** @param {Params} params */
+export function taskField(params) {
+  return labelled('Task', textInput('task', params, { placeholder: 'a tid or a glob', size: 16 }), 'code');
+}
+
 /**
  * @param {Params} params
- *
  * @param {string} [placeholder]
  */
 export function filterField(params, placeholder = 'cpu == 0 && task.comm ~ "kworker*"') {
@@ -74,7 +79,6 @@ export function filterField(params, placeholder = 'cpu == 0 && task.comm ~ "kwor
 
 /**
  * @param {TraceVisit} visit
- *
  * @param {Child[]} more
  */
 export function scopeBar(visit, ...more) {

@@ -9,7 +9,6 @@ export function savedToken() {
 
 /**
  * @param {string} token
- *
  * @param {boolean} outlastsTab
  */
 export function signIn(token, outlastsTab) {

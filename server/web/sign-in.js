@@ -1,8 +1,8 @@
 // Asking for a token. The address stays, so a shared link opens once the user is in.
 import { ApiError, request } from './api.js';
-import { fill, h } from './dom.js';
+import { h } from './dom.js';
 import { signIn } from './session.js';
-import { errorState, form, labelled, submitButton } from './widgets.js';
+import { checkbox, form, labelled, submitButton } from './widgets.js';
 
 /** @param {string} token */
 async function check(token) {
@@ -13,14 +13,8 @@ async function check(token) {
 }
 
 export function signInView() {
-  const problem = h('div');
-
   /** @param {Params} values */
-  const submit = ({ token = '', stay }) =>
-    check(token).then(
-      () => signIn(token, Boolean(stay)),
-      ({ message }) => fill(problem, errorState({ name: 'Error', message, status: 401 })),
-    );
+  const submit = ({ token = '', stay }) => check(token).then(() => signIn(token, Boolean(stay)));
 
   return form(
     submit,
@@ -34,8 +28,7 @@ export function signInView() {
       ', in its data directory.',
     ),
     labelled('Token', h('input', { name: 'token', type: 'password', required: true, autofocus: true })),
-    h('label', 'check', h('input', { name: 'stay', type: 'checkbox' }), 'Stay signed in on this browser'),
-    problem,
+    checkbox('stay', 'Stay signed in on this browser'),
     submitButton('Sign in'),
   );
 }

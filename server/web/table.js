@@ -3,11 +3,8 @@ import { h } from './dom.js';
 
 /**
  * @template Row
- *
  * @param {Column<Row>[]} columns
- *
  * @param {Row} row
- *
  * @param {(row: Row, element: HTMLElement) => void} [open]
  */
 export function tableRow(columns, row, open) {
@@ -43,11 +40,8 @@ function walkRows(event) {
 
 /**
  * @template Row
- *
  * @param {Column<Row>[]} columns
- *
  * @param {Row[]} rows
- *
  * @param {(row: Row, element: HTMLElement) => void} [open] what a click or Enter does
  */
 export function table(columns, rows, open) {

@@ -6,15 +6,10 @@ const PAUSE_MS = 100;
 /**
  * Yields, a few times a second, the last `most` of the events that have come since the last time, with the loss and
  * the number of events so far.
- *
  * @param {string} id
- *
  * @param {Params} scope
- *
  * @param {number} most
- *
  * @param {AbortSignal} signal
- *
  * @returns {AsyncGenerator<{events: TraceEvent[], loss: Loss[], total: number}>}
  */
 export async function* tail(id, scope, most, signal) {

@@ -12,7 +12,6 @@ export function traceName(trace) {
 
 /**
  * Whether more events may come.
- *
  * @param {Trace} trace
  */
 export function isGrowing({ state }) {
@@ -34,14 +33,14 @@ export function traceBadges({ state, loss, pinned }) {
 }
 
 /**
- * Each leads to the traces that share it.
- *
+ * Each leads to the traces, or the agents, that share it.
  * @param {Record<string, string>} labels
+ * @param {string} [section]
  */
-export function labelLinks(labels) {
+export function labelLinks(labels, section = 'traces') {
   return Object.entries(labels).map(([key, value]) => {
     const search = `labels.${key}=${value.replace(/[\\*?[]/g, '\\$&').replaceAll(',', '?')}`;
 
-    return h('a', { className: 'label', href: link(['traces'], { search }) }, `${key}=${value}`);
+    return h('a', { className: 'label', href: link([section], { search }) }, `${key}=${value}`);
   });
 }

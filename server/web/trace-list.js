@@ -33,7 +33,6 @@ const COLUMNS = [
 
 /**
  * A selector in which a bare word stands for part of a name.
- *
  * @param {Params} params
  */
 function selectorOf({ search = '', state }) {
@@ -48,9 +47,7 @@ function selectorOf({ search = '', state }) {
 
 /**
  * Selectors know nothing of loss, so pages are read until enough have passed that test.
- *
  * @param {Visit} visit
- *
  * @param {number} wanted
  */
 async function findTraces({ params, signal }, wanted) {

@@ -1,11 +1,17 @@
 // One trace: its heading, and its tabs.
 import { get } from './api.js';
+import { cpuTimeTab } from './cpu-time.js';
 import { fill, h, repeat } from './dom.js';
 import { downloadMenu } from './download.js';
 import { eventsTab } from './events.js';
+import { flameTab } from './flame.js';
 import { counted, sentence } from './format.js';
+import { latencyTab } from './latency.js';
+import { openInPerfetto } from './perfetto.js';
 import { currentScope, link, reload } from './route.js';
+import { sqlView } from './sql.js';
 import { summaryTab } from './summary.js';
+import { timelineTab } from './timeline.js';
 import { isGrowing, labelLinks, traceBadges, traceLength, traceName } from './trace-facts.js';
 import { button, emptyState, toast } from './widgets.js';
 
@@ -13,11 +19,15 @@ const REFRESH_MS = 1000;
 
 /**
  * The first is the default.
- *
  * @type {{name: string, title: string, view: (visit: TraceVisit) => Child}[]}
  */
 const TABS = [
+  { name: 'timeline', title: 'Timeline', view: timelineTab },
   { name: 'events', title: 'Events', view: eventsTab },
+  { name: 'cpu', title: 'CPU time', view: cpuTimeTab },
+  { name: 'latency', title: 'Latency', view: latencyTab },
+  { name: 'flame', title: 'Flame graph', view: flameTab },
+  { name: 'sql', title: 'SQL', view: sqlView },
   { name: 'summary', title: 'Summary', view: summaryTab },
 ];
 
@@ -35,7 +45,6 @@ function heading(trace) {
 
 /**
  * @param {Trace} trace
- *
  * @param {string} current
  */
 function tabLinks(trace, current) {
@@ -98,7 +107,14 @@ export async function traceView(route) {
   addEventListener('routenoted', () => fill(tabs, tabLinks(trace, tab.name)), { signal });
   repeat(REFRESH_MS, signal, () => keepCurrent(visit));
   return [
-    h('div', 'heading', title, button('Copy link', copyLink), downloadMenu(trace)),
+    h(
+      'div',
+      'heading',
+      title,
+      button('Copy link', copyLink),
+      trace.events > 0 && button('Open in Perfetto', () => openInPerfetto(trace)),
+      downloadMenu(trace),
+    ),
     tabs,
     trace.events || tab.view === summaryTab ? tab.view(visit) : whyEmpty(trace),
   ];

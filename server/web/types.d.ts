@@ -89,3 +89,95 @@ interface Column<Row> {
   cell: (row: Row) => Child;
   className?: string;
 }
+
+interface Task {
+  tid: number;
+  comm: string | null;
+}
+
+/** Nanoseconds from a trace's first event, which a number holds exactly for 100 days. */
+interface Span {
+  from: number;
+  to: number;
+}
+
+/** An end is null where it is not known. */
+interface OpenSpan {
+  from: number | null;
+  to: number | null;
+}
+
+interface CpuBins {
+  cpu: number | null;
+  events: number[];
+  busy: (number | null)[];
+  task: (number | null)[];
+  runs: (OpenSpan & { task: number })[];
+}
+
+/** An answer of /v1/timeline, and where it lies. The times within it count from `from`. */
+interface Bins extends Span {
+  step: number;
+  bins: number;
+  has_switches: boolean;
+  cpus: CpuBins[];
+  tasks: Task[];
+  gaps: (OpenSpan & { cpu: number | null })[];
+  /** The events of all CPUs, by bin. */
+  totals: number[];
+  /** The most events of one CPU in one bin. */
+  peak: number;
+}
+
+interface ReportColumn {
+  name: string;
+  type: string;
+  key: boolean;
+}
+
+interface ReportTable {
+  name: string;
+  title: string;
+  columns: ReportColumn[];
+  rows: Json[][];
+  row_count: number;
+}
+
+interface ReportAnswer extends Caveats {
+  tables: ReportTable[];
+  stats: { traces: number; dropped: number };
+}
+
+/** A report's row, by the names of its columns. */
+type ReportRow = Record<string, any>;
+
+interface Agent {
+  name: string;
+  labels: Record<string, string>;
+  state: 'online' | 'offline';
+  last_seen: string | null;
+  kernel: string | null;
+  lag_ns: Integer;
+  spool_bytes: number;
+  spool_max_bytes: number;
+  events_per_s: number;
+  clock_offset_ns: Integer | null;
+  clock_error_ns: Integer | null;
+}
+
+interface Order {
+  id: string;
+  kind: 'record' | 'flight' | 'snapshot';
+  state: 'active' | 'ended';
+  name?: string;
+  select?: string;
+  presets?: string[];
+  events?: (string | { event: string })[];
+  perf?: boolean;
+  duration?: string;
+  keep?: string;
+  reason?: string;
+  created: string;
+  traces: string;
+  agents: { name: string; state: string; error?: string }[];
+}

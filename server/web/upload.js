@@ -12,13 +12,9 @@ let queue = Promise.resolve();
 
 /**
  * fetch() cannot tell how much of a body has gone.
- *
  * @param {File} file
- *
  * @param {AbortSignal} signal
- *
  * @param {(bytes: number) => void} onProgress
- *
  * @returns {Promise<Trace>} once it is indexed
  */
 function send(file, signal, onProgress) {
@@ -40,9 +36,7 @@ function send(file, signal, onProgress) {
 
 /**
  * @param {File} file
- *
  * @param {AbortSignal} signal
- *
  * @param {HTMLElement} status
  */
 async function upload(file, signal, status) {
@@ -70,9 +64,7 @@ async function upload(file, signal, status) {
 
 /**
  * One at a time: a browser has few connections to a server, and the page needs some.
- *
  * @param {File} file
- *
  * @param {boolean} [isFolder]
  */
 function enqueue(file, isFolder) {

@@ -5,9 +5,7 @@ import { go, reload } from './route.js';
 
 /**
  * @param {string} label
- *
  * @param {() => unknown} action
- *
  * @param {Partial<HTMLButtonElement>} [properties]
  */
 export function button(label, action, properties = {}) {
@@ -16,7 +14,6 @@ export function button(label, action, properties = {}) {
 
 /**
  * @param {string} meaning
- *
  * @param {() => unknown} action
  */
 export function closeButton(meaning, action) {
@@ -30,7 +27,6 @@ export function submitButton(label) {
 
 /**
  * Runs something that the user asked for, and says so if it fails.
- *
  * @param {() => unknown} action
  */
 export async function attempt(action) {
@@ -45,9 +41,7 @@ export const toasts = h('div', { className: 'toasts', role: 'status' });
 
 /**
  * A passing message.
- *
  * @param {Child} message
- *
  * @param {'' | 'warning' | 'bad'} [tone]
  */
 export function toast(message, tone = '') {
@@ -58,7 +52,6 @@ export function toast(message, tone = '') {
 
 /**
  * @param {string} title
- *
  * @param {Child[]} advice
  */
 export function emptyState(title, ...advice) {
@@ -72,7 +65,6 @@ export function emptyState(title, ...advice) {
 
 /**
  * A failure. Unless the request itself was at fault, it may be tried again.
- *
  * @param {Error & {status?: number}} error
  */
 export function errorState({ message, status = 500 }) {
@@ -86,9 +78,7 @@ export function errorState({ message, status = 500 }) {
 
 /**
  * A place that shows a spinner, and then the content or why there is none.
- *
  * @param {Promise<Child>} content
- *
  * @param {string} [className]
  */
 export function pending(content, className = '') {
@@ -105,7 +95,6 @@ export function pending(content, className = '') {
 
 /**
  * @param {string} title
- *
  * @param {Child[]} content
  */
 export function card(title, ...content) {
@@ -114,7 +103,6 @@ export function card(title, ...content) {
 
 /**
  * Names and values, less those that have no value.
- *
  * @param {[Child, Child][]} pairs
  */
 export function facts(pairs) {
@@ -137,7 +125,6 @@ export function timeAgo(time) {
 
 /**
  * A bar beside a figure.
- *
  * @param {number} fraction
  */
 export function bar(fraction) {
@@ -149,9 +136,7 @@ export function bar(fraction) {
 
 /**
  * @param {string} label
- *
  * @param {HTMLElement} control
- *
  * @param {string} [className]
  */
 export function labelled(label, control, className = '') {
@@ -160,9 +145,7 @@ export function labelled(label, control, className = '') {
 
 /**
  * @param {string} name
- *
  * @param {Params} params
- *
  * @param {Partial<HTMLInputElement>} [properties]
  */
 export function textInput(name, params, properties = {}) {
@@ -170,12 +153,18 @@ export function textInput(name, params, properties = {}) {
 }
 
 /**
- * A choice that takes effect at once.
- *
  * @param {string} name
- *
+ * @param {string} label
+ * @param {boolean} [checked]
+ */
+export function checkbox(name, label, checked = false) {
+  return h('label', 'check', h('input', { name, type: 'checkbox', checked }), label);
+}
+
+/**
+ * A choice that takes effect at once.
+ * @param {string} name
  * @param {Params} params
- *
  * @param {Record<string, string>} titles by value
  */
 export function choice(name, params, titles) {
@@ -190,24 +179,27 @@ export function choice(name, params, titles) {
 
 /**
  * @param {(values: Params) => unknown} submit
- *
  * @param {string} className
- *
  * @param {Child[]} controls
  */
 export function form(submit, className, ...controls) {
   const element = h('form', className, controls);
+  const problem = h('div', { className: 'notice bad', role: 'alert' });
 
-  element.onsubmit = (event) => {
+  element.onsubmit = async (event) => {
     event.preventDefault();
-    attempt(() => submit(Object.fromEntries([...new FormData(element)].map(([name, v]) => [name, String(v).trim()]))));
+    problem.remove();
+    try {
+      await submit(Object.fromEntries([...new FormData(element)].map(([name, value]) => [name, String(value).trim()])));
+    } catch (error) {
+      fill(element.appendChild(problem), sentence(/** @type {Error} */ (error).message));
+    }
   };
   return element;
 }
 
 /**
  * A row of controls whose values are the view's parameters.
- *
  * @param {Child[]} controls
  */
 export function toolbar(...controls) {
@@ -216,9 +208,7 @@ export function toolbar(...controls) {
 
 /**
  * Shows a modal dialog, which is gone once it closes.
- *
  * @param {string} title
- *
  * @param {Child[]} content
  */
 export function openDialog(title, ...content) {
@@ -232,9 +222,7 @@ export function openDialog(title, ...content) {
 
 /**
  * A button that opens a list of actions.
- *
  * @param {string} label
- *
  * @param {Child[]} items
  */
 export function menu(label, ...items) {
