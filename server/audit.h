@@ -4,7 +4,7 @@
 #include "server/server.h"
 
 /*
- * Takes the entry, adds the time and the project, and stores it durably. It also goes to the log,
+ * Takes the entry, adds the time and the project, and stores it. It also goes to the log,
  * where it survives a catalog that cannot be written.
  */
-void audit_record(struct server *, const char *project, json_t *entry);
+void audit_record(struct server *, const char *project, bool durable, json_t *entry);

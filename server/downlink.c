@@ -23,6 +23,7 @@ struct downlink {
 static void close_downlink(struct downlink *downlink)
 {
     LIST_REMOVE(downlink, link);
+    downlink->server->downlink_count--;
     lease_free(downlink->lease);
     sender_free(downlink->sender);
     bufferevent_free(downlink->socket);
@@ -126,8 +127,8 @@ static void on_readable(struct bufferevent *socket, void *context)
     int taken = 1;
 
     while (!downlink->has_failed && taken > 0) {
-        if ((downlink->is_held =
-                 downlink->opened.size || ingest_is_full(downlink->server->ingest))) {
+        if ((downlink->is_held = downlink->opened.size || downlink->server->is_stopping ||
+                                 sender_must_wait(downlink->sender))) {
             bufferevent_disable(socket, EV_READ);
             return;
         }
@@ -158,6 +159,7 @@ void downlink_open(struct server *server, const struct grant *caller, struct buf
                           allocated(evtimer_new(server->events, on_deadline, downlink)),
                           lease_new(server, caller, on_failure, downlink)};
     LIST_INSERT_HEAD(&server->downlinks, downlink, link);
+    server->downlink_count++;
     bufferevent_setcb(socket, on_readable, NULL, on_socket_event, downlink);
     bufferevent_setwatermark(socket, EV_READ, 0, FRAME_MAX_HEADER_SIZE + FRAME_MAX_PLAIN_SIZE);
     resume_reading(downlink);

@@ -34,10 +34,32 @@ struct exchange {
 /* Called once a request's headers are in. It sets a handler, or responds at once. */
 typedef void http_route_fn(void *context, struct exchange *);
 
-struct http *http_listen(struct event_base *, const char *address, SSL_CTX *, http_route_fn *,
-                         void *context, struct error *);
+struct http_options {
+    struct event_base *events;
+    SSL_CTX *const *tls; /* looked at for each connection, so that it can be replaced */
+    http_route_fn *route;
+    void *context;
+
+    /* Past the limit, the connection that has been idle longest is closed, or the new one gets 503.
+     */
+    size_t max_connections;
+    const size_t *upgraded_count; /* the sockets that were handed over count too */
+};
+
+struct http_counts {
+    size_t connections;
+    int64_t responses[6]; /* by the first digit of their status */
+};
+
+struct http *http_listen(const char *address, struct http_options, struct error *);
+void http_stop_listening(struct http *);
 /* Closes every connection. */
 void http_free(struct http *);
+
+const struct http_counts *http_counts(const struct http *);
+
+/* Whether a whole response still waits for its socket. */
+bool http_has_unsent(const struct http *);
 
 /* The address that it listens on, with the port that the system chose if it was 0. */
 const char *http_address(const struct http *);

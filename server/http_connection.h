@@ -7,14 +7,12 @@
 #include "server/http.h"
 
 struct http {
-    struct event_base *events;
-    SSL_CTX *tls;
-    http_route_fn *route;
-    void *context;
+    struct http_options options;
+    struct http_counts counts;
     struct evconnlistener *listener;
     struct event *accept_again;
     char *address;
-    LIST_HEAD(, connection) connections;
+    TAILQ_HEAD(, connection) connections; /* by when they began to await a request */
 };
 
 enum response_state { RESPONSE_NONE, RESPONSE_STREAMING, RESPONSE_ENDED, RESPONSE_CUT };
@@ -26,12 +24,12 @@ struct connection {
     char *peer;
     struct event *tidy;     /* moves on after a response, outside any handler's call */
     struct event *deadline; /* for the headers to arrive, or for the peer to go */
-    LIST_ENTRY(connection) link;
+    TAILQ_ENTRY(connection) link;
 
     llhttp_t parser;
     struct buffer header_name, header_value;
     size_t header_bytes;
-    bool has_request, is_held, is_closing;
+    bool has_request, is_held, is_closing, is_surplus;
 
     enum response_state response;
     bool is_chunked, keeps_alive;

@@ -2,6 +2,7 @@
 #include "server/http_connection.h"
 
 #include <errno.h>
+#include <event2/buffer.h>
 #include <event2/event.h>
 #include <event2/listener.h>
 #include <netdb.h>
@@ -28,8 +29,10 @@ static void on_accept(struct evconnlistener *listener, int fd, struct sockaddr *
 static void on_accept_error(struct evconnlistener *listener, void *context)
 {
     struct http *http = context;
+    struct error err;
 
-    log_info("error: accepting a connection: %s", strerror(errno));
+    error_set_errno(&err, "accept");
+    log_error("new connections must wait", &err);
     evconnlistener_disable(listener);
     evtimer_add(http->accept_again, &(struct timeval){.tv_sec = 1});
 }
@@ -71,8 +74,7 @@ static char *local_address(int fd)
     return address_text((struct sockaddr *)&address, size);
 }
 
-struct http *http_listen(struct event_base *events, const char *address, SSL_CTX *tls,
-                         http_route_fn *route, void *context, struct error *err)
+struct http *http_listen(const char *address, struct http_options options, struct error *err)
 {
     struct addrinfo *found = resolve(address, err);
 
@@ -80,13 +82,15 @@ struct http *http_listen(struct event_base *events, const char *address, SSL_CTX
         return NULL;
     struct http *http = allocate(1, sizeof *http);
 
-    *http = (struct http){events, tls, route, context};
-    http->listener = evconnlistener_new_bind(
-        events, on_accept, http, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
-        SOMAXCONN, found->ai_addr, (int)found->ai_addrlen);
+    http->options = options;
+    TAILQ_INIT(&http->connections);
+    http->listener =
+        evconnlistener_new_bind(options.events, on_accept, http,
+                                LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
+                                SOMAXCONN, found->ai_addr, (int)found->ai_addrlen);
     if (http->listener) {
         evconnlistener_set_error_cb(http->listener, on_accept_error);
-        http->accept_again = allocated(evtimer_new(events, accept_again, http));
+        http->accept_again = allocated(evtimer_new(options.events, accept_again, http));
         http->address = local_address(evconnlistener_get_fd(http->listener));
     } else {
         error_set_errno(err, "listening on %s", address);
@@ -97,16 +101,24 @@ struct http *http_listen(struct event_base *events, const char *address, SSL_CTX
     return http;
 }
 
+void http_stop_listening(struct http *http)
+{
+    if (http->listener)
+        evconnlistener_free(http->listener);
+    http->listener = NULL;
+    evtimer_del(http->accept_again);
+}
+
 void http_free(struct http *http)
 {
     if (!http)
         return;
-    for (struct connection *connection = LIST_FIRST(&http->connections), *next; connection;
+    for (struct connection *connection = TAILQ_FIRST(&http->connections), *next; connection;
          connection = next) {
-        next = LIST_NEXT(connection, link);
+        next = TAILQ_NEXT(connection, link);
         connection_close(connection);
     }
-    evconnlistener_free(http->listener);
+    http_stop_listening(http);
     event_free(http->accept_again);
     free(http->address);
     free(http);
@@ -115,4 +127,20 @@ void http_free(struct http *http)
 const char *http_address(const struct http *http)
 {
     return http->address;
+}
+
+const struct http_counts *http_counts(const struct http *http)
+{
+    return &http->counts;
+}
+
+bool http_has_unsent(const struct http *http)
+{
+    const struct connection *connection;
+
+    TAILQ_FOREACH (connection, &http->connections, link)
+        if (connection->socket && connection->response != RESPONSE_STREAMING &&
+            evbuffer_get_length(bufferevent_get_output(connection->socket)))
+            return true;
+    return false;
 }

@@ -75,7 +75,10 @@ static int on_headers_complete(llhttp_t *parser)
     connection->is_chunked = parser->http_minor > 0;
     connection->keeps_alive = connection->is_chunked && llhttp_should_keep_alive(parser);
     connection->has_request = !parser->content_length && !(parser->flags & F_CHUNKED);
-    connection->http->route(connection->http->context, exchange);
+    if (connection->is_surplus)
+        refuse(connection, E_UNAVAILABLE, "the server has as many connections as it allows");
+    else
+        connection->http->options.route(connection->http->options.context, exchange);
     if (expect && strcasecmp(expect, "100-continue") == 0 && !connection->response)
         evbuffer_add_printf(bufferevent_get_output(connection->socket),
                             "HTTP/1.1 100 Continue\r\n\r\n");
@@ -115,6 +118,8 @@ static void await_request(struct connection *connection)
         .on_message_complete = on_message_complete,
     };
 
+    TAILQ_REMOVE(&connection->http->connections, connection, link);
+    TAILQ_INSERT_TAIL(&connection->http->connections, connection, link);
     llhttp_init(&connection->parser, HTTP_REQUEST, &settings);
     connection->parser.data = connection;
     connection->exchange.headers = json_object();
@@ -223,19 +228,42 @@ static void on_deadline(int fd, short what, void *connection)
     connection_close(connection);
 }
 
+static bool is_full(const struct http *http)
+{
+    return http->counts.connections + *http->options.upgraded_count >=
+           http->options.max_connections;
+}
+
+static void close_longest_idle(struct http *http)
+{
+    struct connection *connection;
+
+    TAILQ_FOREACH (connection, &http->connections, link) {
+        if (!connection->exchange.handler &&
+            !evbuffer_get_length(bufferevent_get_output(connection->socket))) {
+            connection_close(connection);
+            return;
+        }
+    }
+}
+
 void connection_open(struct http *http, int fd, char *peer)
 {
     struct connection *connection = allocate(1, sizeof *connection);
 
+    if (is_full(http))
+        close_longest_idle(http);
+    connection->is_surplus = is_full(http);
+    http->counts.connections++;
     socket_tune(fd);
     connection->http = http;
     connection->peer = peer;
     connection->socket = allocated(bufferevent_openssl_socket_new(
-        http->events, fd, allocated(SSL_new(http->tls)), BUFFEREVENT_SSL_ACCEPTING,
+        http->options.events, fd, allocated(SSL_new(*http->options.tls)), BUFFEREVENT_SSL_ACCEPTING,
         BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS));
-    connection->tidy = allocated(event_new(http->events, -1, 0, on_tidy, connection));
-    connection->deadline = allocated(evtimer_new(http->events, on_deadline, connection));
-    LIST_INSERT_HEAD(&http->connections, connection, link);
+    connection->tidy = allocated(event_new(http->options.events, -1, 0, on_tidy, connection));
+    connection->deadline = allocated(evtimer_new(http->options.events, on_deadline, connection));
+    TAILQ_INSERT_TAIL(&http->connections, connection, link);
 
     bufferevent_setcb(connection->socket, on_readable, on_written, on_socket_event, connection);
     bufferevent_setwatermark(connection->socket, EV_READ, 0, INPUT_MAX_BYTES);
@@ -249,7 +277,8 @@ void connection_close(struct connection *connection)
 {
     connection->response = RESPONSE_CUT;
     release_exchange(&connection->exchange);
-    LIST_REMOVE(connection, link);
+    TAILQ_REMOVE(&connection->http->connections, connection, link);
+    connection->http->counts.connections--;
     if (connection->socket)
         bufferevent_free(connection->socket);
     event_free(connection->tidy);

@@ -19,6 +19,7 @@ static void put_head(struct connection *connection, int status, const char *cont
     const char *name;
     json_t *value;
 
+    connection->http->counts.responses[MIN(status / 100, 5)]++;
     connection->keeps_alive &= connection->has_request;
     evbuffer_add_printf(
         out, "HTTP/1.1 %d %s\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n",

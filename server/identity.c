@@ -67,20 +67,20 @@ static int load_authority(struct authority *ca, struct error *err)
     return 0;
 }
 
-/* The server's certificate is issued at every start, and sent with the CA that tokens pin. */
-static int use_own_authority(struct identity *identity, const char *directory,
-                             const struct identity_options *options, struct error *err)
+/* The server's certificate is issued afresh, and sent with the CA that tokens pin. */
+static int use_own_authority(struct identity *identity, const struct settings *settings,
+                             struct error *err)
 {
-    struct authority ca = {string_format("%s/tls/ca.pem", directory),
-                           string_format("%s/tls/ca.key", directory)};
+    struct authority ca = {string_format("%s/tls/ca.pem", settings->directory),
+                           string_format("%s/tls/ca.key", settings->directory)};
     EVP_PKEY *key = NULL;
     X509 *certificate = NULL;
     int status = load_authority(&ca, err);
 
     if (!status &&
         !((key = EVP_EC_gen("P-256")) &&
-          (certificate = certificate_make_server(ca.certificate, ca.key, key, options->names.items,
-                                                 options->names.count)) &&
+          (certificate = certificate_make_server(ca.certificate, ca.key, key, settings->names.items,
+                                                 settings->names.count)) &&
           SSL_CTX_use_certificate(identity->tls, certificate) &&
           SSL_CTX_use_PrivateKey(identity->tls, key) &&
           SSL_CTX_add1_chain_cert(identity->tls, ca.certificate) &&
@@ -96,14 +96,14 @@ static int use_own_authority(struct identity *identity, const char *directory,
     return status;
 }
 
-static int use_given_certificate(struct identity *identity, const struct identity_options *options,
+static int use_given_certificate(struct identity *identity, const struct settings *settings,
                                  struct error *err)
 {
-    if (!SSL_CTX_use_certificate_chain_file(identity->tls, options->certificate_file))
-        return fail_openssl(err, options->certificate_file);
-    if (!SSL_CTX_use_PrivateKey_file(identity->tls, options->key_file, SSL_FILETYPE_PEM) ||
+    if (!SSL_CTX_use_certificate_chain_file(identity->tls, settings->certificate_file))
+        return fail_openssl(err, settings->certificate_file);
+    if (!SSL_CTX_use_PrivateKey_file(identity->tls, settings->key_file, SSL_FILETYPE_PEM) ||
         !SSL_CTX_check_private_key(identity->tls))
-        return fail_openssl(err, options->key_file);
+        return fail_openssl(err, settings->key_file);
     return 0;
 }
 
@@ -132,23 +132,42 @@ static int load_token(struct token *admin, const char *path, struct error *err)
     return status;
 }
 
-struct identity *identity_load(const char *directory, const struct identity_options *options,
-                               struct error *err)
+int identity_renew(struct identity *identity, const struct settings *settings, struct error *err)
+{
+    struct identity fresh = {allocated(SSL_CTX_new(TLS_server_method())), identity->admin};
+
+    ERR_clear_error();
+    SSL_CTX_set_min_proto_version(fresh.tls, TLS1_3_VERSION);
+    SSL_CTX_set_num_tickets(fresh.tls, 0);
+    int status = (settings->certificate_file ? use_given_certificate
+                                             : use_own_authority)(&fresh, settings, err);
+
+    ERR_clear_error();
+    SSL_CTX_free(status ? fresh.tls : identity->tls); /* open connections keep a reference */
+    if (!status)
+        *identity = fresh;
+    return status;
+}
+
+struct identity *identity_load(const struct settings *settings, struct error *err)
 {
     struct identity *identity = allocate(1, sizeof *identity);
-    char *token_path = string_format("%s/admin.token", directory);
+    char *token_path = string_format("%s/admin.token", settings->directory);
 
-    identity->tls = allocated(SSL_CTX_new(TLS_server_method()));
-    SSL_CTX_set_min_proto_version(identity->tls, TLS1_3_VERSION);
-    SSL_CTX_set_num_tickets(identity->tls, 0);
-    if ((options->certificate_file ? use_given_certificate(identity, options, err)
-                                   : use_own_authority(identity, directory, options, err)) ||
-        load_token(&identity->admin, token_path, err)) {
+    if (identity_renew(identity, settings, err) || load_token(&identity->admin, token_path, err)) {
         identity_free(identity);
         identity = NULL;
     }
     free(token_path);
     return identity;
+}
+
+int64_t identity_expiry(const struct identity *identity)
+{
+    struct tm end = {0};
+
+    ASN1_TIME_to_tm(X509_get0_notAfter(SSL_CTX_get0_certificate(identity->tls)), &end);
+    return timegm(&end);
 }
 
 void identity_free(struct identity *identity)

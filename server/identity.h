@@ -4,17 +4,18 @@
 #include <openssl/ssl.h>
 
 #include "proto/token.h"
-
-struct identity_options {
-    ARRAY(const char *) names;               /* for the certificate */
-    const char *certificate_file, *key_file; /* the operator's own, or NULL */
-};
+#include "server/settings.h"
 
 struct identity {
     SSL_CTX *tls;
     struct token admin;
 };
 
-struct identity *identity_load(const char *directory, const struct identity_options *,
-                               struct error *);
+struct identity *identity_load(const struct settings *, struct error *);
 void identity_free(struct identity *);
+
+/* Issues a new certificate, or reads the operator's again. On failure the old one stays. */
+int identity_renew(struct identity *, const struct settings *, struct error *);
+
+/* When the certificate ends, in seconds since 1970. */
+int64_t identity_expiry(const struct identity *);

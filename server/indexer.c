@@ -77,6 +77,16 @@ static void take_up(struct indexer *indexer, bool only_dropped)
     json_decref(ids);
 }
 
+size_t indexer_backlog(const struct indexer *indexer)
+{
+    int64_t now = clock_steady_ms();
+    size_t count = 0;
+
+    array_each (task, &indexer->tasks)
+        count += (*task)->batch || (*task)->due_ms <= now;
+    return count;
+}
+
 void indexer_catch_up(struct indexer *indexer)
 {
     take_up(indexer, false);
@@ -116,7 +126,10 @@ static void handle_failure(struct batch *batch, struct task *task, const struct 
         task->due_ms = 0;
         return;
     }
-    log_info("error: indexing trace " TRACE_ID_FORMAT ": %s", task->trace, err->message);
+    struct error cause = *err;
+
+    error_prefix(&cause, "trace " TRACE_ID_FORMAT, task->trace);
+    log_error("indexing", &cause);
     task->due_ms = clock_steady_ms() + RETRY_MS;
     if (is_passing)
         return;

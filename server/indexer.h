@@ -17,3 +17,6 @@ void indexer_catch_up(struct indexer *);
 
 /* Takes up those whose tables have been dropped, to be made again. */
 void indexer_redo(struct indexer *);
+
+/* How many traces are being indexed, or are due. */
+size_t indexer_backlog(const struct indexer *);

@@ -5,14 +5,22 @@
 #include "proto/frame_stream.h"
 #include "proto/trace_id.h"
 #include "server/access.h"
+#include "server/account.h"
 #include "server/indexer.h"
 #include "server/janitor.h"
 
-enum { PENDING_MAX_BYTES = 8 << 20, MAX_STREAMS = 8192, CLOSING_MAX_BYTES = 4096 };
+/* Past the first of these, a commit takes frames only from senders that have none in it yet. */
+enum { PENDING_FAIR_BYTES = 8 << 20, PENDING_MAX_BYTES = 64 << 20 };
+
+enum { MAX_STREAMS = 8192, CLOSING_MAX_BYTES = 4096, NUDGE_MS = 50, RETRY_MS = 1000 };
+
+/* How much of a stream a restored backup may lack. */
+#define GAP_MAX_BYTES (UINT64_C(64) << 30)
 
 struct open_stream {
     struct stream_label label;
     uint64_t size;
+    bool has_grown; /* since the trace was opened */
 };
 
 /* A trace as it will be once all that was appended is durable. It is kept until then. */
@@ -20,6 +28,7 @@ struct open_trace {
     uint64_t id;
     json_t *description;
     bool is_streamed, is_symbols, is_closed, is_deleted;
+    bool is_resumed;
     bool has_twin; /* its sender has yet to learn that all is done */
     ARRAY(struct open_stream) streams;
     size_t sender_count;
@@ -36,6 +45,7 @@ struct sender {
     const struct sender_handler *handler;
     void *context;
     struct grant caller;
+    struct account *account;
     ARRAY(struct open_trace *) traces;
     uint64_t count, committing_count;
     LIST_ENTRY(sender) link;
@@ -47,7 +57,9 @@ struct ingest {
     LIST_HEAD(, sender) senders;
     uint64_t next_commit;
     bool wants_commit;
+    int64_t commit_started_ms;
     struct event *start, *finish;
+    struct event *nudge; /* for a commit that may be empty, but retries a seal and wakes senders */
 };
 
 /* The commit starts once the loop has read what else is ready, and not before the last one ends. */
@@ -103,6 +115,7 @@ static void on_start(int fd, short what, void *context)
     }
     ingest->wants_commit = false;
     ingest->next_commit++;
+    ingest->commit_started_ms = clock_steady_ms();
     store_start_commit(ingest->server->store);
 }
 
@@ -152,9 +165,16 @@ static void on_finish(int fd, short what, void *context)
 {
     struct ingest *ingest = context;
     struct sender *sender;
+    struct server *server = ingest->server;
     struct error err;
+    int status = store_finish_commit(server->store, &err);
 
-    if (store_finish_commit(ingest->server->store, &err)) {
+    server->free_bytes = storage_free_bytes(&server->store->storage);
+    server->counters.commits++;
+    server->counters.commit_ms += clock_steady_ms() - ingest->commit_started_ms;
+    if (status) {
+        server->counters.failed_commits++;
+        timer_start(ingest->nudge, RETRY_MS);
         forget_all(ingest, &err);
         return;
     }
@@ -171,6 +191,11 @@ static void on_finish(int fd, short what, void *context)
         want_commit(ingest);
 }
 
+static void on_nudge(int fd, short what, void *ingest)
+{
+    want_commit(ingest);
+}
+
 struct ingest *ingest_new(struct server *server)
 {
     struct ingest *ingest = allocate(1, sizeof *ingest);
@@ -179,6 +204,7 @@ struct ingest *ingest_new(struct server *server)
     ingest->start = allocated(event_new(server->events, -1, 0, on_start, ingest));
     ingest->finish = allocated(event_new(server->events, store_commit_fd(server->store),
                                          EV_READ | EV_PERSIST, on_finish, ingest));
+    ingest->nudge = allocated(evtimer_new(server->events, on_nudge, ingest));
     event_add(ingest->finish, NULL);
     return ingest;
 }
@@ -193,12 +219,19 @@ void ingest_free(struct ingest *ingest)
     }
     event_free(ingest->start);
     event_free(ingest->finish);
+    event_free(ingest->nudge);
     free(ingest);
 }
 
-bool ingest_is_full(const struct ingest *ingest)
+bool ingest_is_idle(const struct ingest *ingest)
 {
-    return ingest->server->store->pending.size >= PENDING_MAX_BYTES;
+    return !ingest->server->store->is_committing && !ingest->wants_commit;
+}
+
+void ingest_seal(struct ingest *ingest)
+{
+    ingest->server->store->wants_seal = true;
+    want_commit(ingest);
 }
 
 static struct open_trace *trace_of_sender(const struct sender *sender, uint64_t id)
@@ -209,21 +242,28 @@ static struct open_trace *trace_of_sender(const struct sender *sender, uint64_t 
     return NULL;
 }
 
-int ingest_delete_trace(struct ingest *ingest, uint64_t id, struct error *err)
+static void cut_off(struct ingest *ingest, uint64_t id)
 {
     struct open_trace *trace;
     struct sender *sender;
 
-    if (store_delete_trace(ingest->server->store, id, err))
-        return -1;
     LIST_FOREACH (trace, &ingest->traces, link)
         trace->is_deleted |= trace->id == id;
     LIST_FOREACH (sender, &ingest->senders, link)
         if (trace_of_sender(sender, id))
             fail_sender(sender, &(struct error){E_NOT_FOUND, "the trace has been deleted"});
+    server_announce_change(ingest->server, id);
+}
+
+int ingest_delete_traces(struct ingest *ingest, const uint64_t *ids, size_t count,
+                         struct error *err)
+{
+    if (store_delete_traces(ingest->server->store, ids, count, err))
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        cut_off(ingest, ids[i]);
     want_commit(ingest);
     janitor_wake(ingest->server->janitor, true);
-    server_announce_change(ingest->server, id);
     return 0;
 }
 
@@ -232,7 +272,8 @@ struct sender *sender_new(struct ingest *ingest, const struct grant *caller,
 {
     struct sender *sender = allocate(1, sizeof *sender);
 
-    *sender = (struct sender){ingest, handler, context, *caller};
+    *sender = (struct sender){ingest, handler, context, *caller,
+                              account_of(ingest->server, caller->project.name)};
     LIST_INSERT_HEAD(&ingest->senders, sender, link);
     return sender;
 }
@@ -245,6 +286,28 @@ void sender_free(struct sender *sender)
     LIST_REMOVE(sender, link);
     free(sender->traces.items);
     free(sender);
+}
+
+bool sender_must_wait(struct sender *sender)
+{
+    struct ingest *ingest = sender->ingest;
+    bool has_had_turn = sender->count > sender->committing_count;
+
+    if (!account_delay_ms(sender->account))
+        return ingest->server->store->pending.size >=
+               (has_had_turn ? PENDING_FAIR_BYTES : PENDING_MAX_BYTES);
+    if (!evtimer_pending(ingest->nudge, NULL))
+        timer_start(ingest->nudge, NUDGE_MS);
+    return true;
+}
+
+static int check_room(struct sender *sender, struct error *err)
+{
+    struct server *server = sender->ingest->server;
+    int status = account_check_room(server, sender->account, err);
+
+    server->counters.refused_for_room += status != 0;
+    return status;
 }
 
 uint64_t sender_count(const struct sender *sender)
@@ -310,6 +373,7 @@ static int load_trace(struct ingest *ingest, uint64_t id, const json_t *descript
     catalog_confine(store->catalog, NULL);
     if (found && !status) {
         *trace = add_trace(ingest, id, stored.description);
+        (*trace)->is_resumed = true;
         (*trace)->has_twin = twin;
         (*trace)->is_closed = stored.is_closed;
         array_each (stream, &index.streams)
@@ -361,6 +425,11 @@ json_t *sender_open(struct sender *sender, uint64_t *id, json_t *description, st
         error_set(err, E_LIMIT, "a connection is limited to %d traces", MAX_TRACES_OF_CONNECTION);
         return NULL;
     }
+    struct server *server = sender->ingest->server;
+
+    server->free_bytes = storage_free_bytes(&server->store->storage);
+    if (check_room(sender, err))
+        return NULL;
     struct open_trace *trace =
         find_trace(sender->ingest, *id, sign(description, &sender->caller), err);
 
@@ -397,6 +466,17 @@ static int check_new_stream(const struct open_trace *trace, const struct stream_
     return 0;
 }
 
+/*
+ * A recorder that comes back after a backup was restored no longer has what the server once
+ * acknowledged. It goes on from where it is, and decoding reports the gap.
+ */
+static bool may_skip(const struct open_trace *trace, const struct open_stream *stream,
+                     uint64_t gap_bytes)
+{
+    return trace->is_streamed && trace->is_resumed && !(stream && stream->has_grown) &&
+           gap_bytes <= GAP_MAX_BYTES;
+}
+
 /* Returns 1 if the frame is new, 0 if it repeats what is there, or -1. */
 static int extend_stream(struct open_trace *trace, const struct frame *frame, struct error *err)
 {
@@ -412,7 +492,7 @@ static int extend_stream(struct open_trace *trace, const struct frame *frame, st
         return 0;
     if (trace->is_closed)
         return fail(err, E_CONFLICT, "the trace is closed");
-    if (frame->position != size)
+    if (frame->position != size && !may_skip(trace, stream, frame->position - size))
         return fail(err, E_CONFLICT, "the frame is at %" PRIu64 ", but the stream ends at %" PRIu64,
                     frame->position, size);
     if (!stream) {
@@ -423,9 +503,29 @@ static int extend_stream(struct open_trace *trace, const struct frame *frame, st
     if (stream->label.content != label->content || stream->label.byte_order != label->byte_order ||
         stream->label.word_size != label->word_size)
         return fail(err, E_INVALID, "its content, byte order or word size has changed");
-    stream->size += frame->plain_size;
+    stream->size = frame->position + frame->plain_size;
+    stream->has_grown = true;
     trace->new_bytes += frame->plain_size;
     return 1;
+}
+
+/* What describes a recording's events is stored twice, since all of them would go with it. */
+static bool is_metadata(const struct frame *frame)
+{
+    enum content content = frame->kind == FRAME_DATA ? frame->stream.content : CONTENT_NONE;
+
+    return content == CONTENT_FTRACE_HEADER || (content == CONTENT_PERF_PIPE && !frame->position) ||
+           (content == CONTENT_CTF_FILE && strcmp(basename(frame->stream.name), "metadata") == 0);
+}
+
+static void append(struct sender *sender, struct span frame)
+{
+    struct server *server = sender->ingest->server;
+
+    store_append(server->store, frame);
+    account_charge(sender->account, frame.size);
+    server->counters.frames++;
+    server->counters.journal_bytes += (int64_t)frame.size;
 }
 
 int sender_accept(struct sender *sender, const struct frame *frame, struct span bytes,
@@ -441,12 +541,16 @@ int sender_accept(struct sender *sender, const struct frame *frame, struct span 
     if (frame->kind == FRAME_CLOSE && frame->plain_size > CLOSING_MAX_BYTES)
         return fail(err, E_INVALID, "the payload of CLOSE is limited to %d bytes",
                     CLOSING_MAX_BYTES);
+    if (frame->kind == FRAME_DATA && check_room(sender, err))
+        return -1;
     int is_new = frame->kind == FRAME_DATA ? extend_stream(trace, frame, err) : !trace->is_closed;
 
     if (is_new < 0)
         return fail_within(err, "stream \"%s\"", frame->stream.name);
     if (is_new)
-        store_append(sender->ingest->server->store, bytes);
+        append(sender, bytes);
+    if (is_new && is_metadata(frame))
+        append(sender, bytes);
     trace->is_closed |= frame->kind == FRAME_CLOSE;
     sender->count++;
     touch(sender->ingest, trace);

@@ -21,10 +21,13 @@ struct ingest *ingest_new(struct server *);
 /* Every sender must have been freed. */
 void ingest_free(struct ingest *);
 
-/* Whether senders should wait for the next commit. */
-bool ingest_is_full(const struct ingest *);
+/* Whether all that it has taken is durable. */
+bool ingest_is_idle(const struct ingest *);
 
-int ingest_delete_trace(struct ingest *, uint64_t id, struct error *);
+int ingest_delete_traces(struct ingest *, const uint64_t *ids, size_t count, struct error *);
+
+/* Has the next commit end the open segment. */
+void ingest_seal(struct ingest *);
 
 /* It can open only its owner's traces, and its project's symbols. */
 struct sender *sender_new(struct ingest *, const struct grant *, const struct sender_handler *,
@@ -39,6 +42,9 @@ json_t *sender_open(struct sender *, uint64_t *id, json_t *description, struct e
 
 /* Takes a verified frame of any other kind. */
 int sender_accept(struct sender *, const struct frame *, struct span bytes, struct error *);
+
+/* Whether it should give no more until on_commit is called. */
+bool sender_must_wait(struct sender *);
 
 /* How many frames it has given. */
 uint64_t sender_count(const struct sender *);

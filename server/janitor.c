@@ -127,7 +127,8 @@ void janitor_repair(struct janitor *janitor, json_t *result)
 
     if (!file)
         return;
-    log_info("error: %s", json_string_at(json_object_get(result, "error"), "message"));
+    json_to_error(json_object_get(result, "error"), &err);
+    log_error("reading a table", &err);
     catalog_begin(catalog, false);
     catalog_discard_file(catalog, file);
     if (commit(janitor, &err))

@@ -9,6 +9,7 @@
 
 enum {
     MAX_WORKERS = 64,
+    SPARED_FOR_OTHERS = 2, /* of the places, a caller that has one cannot take the last few */
     MAX_IDLE_WORKERS = 4,
     MAX_WAITING_JOBS = 4096,
     MAX_INPUT_BYTES = 1 << 20,
@@ -19,6 +20,7 @@ enum {
 struct job {
     struct pool *pool;
     enum job_class class;
+    uint64_t token;
     const struct job_handler *handler;
     void *context;
     TAILQ_ENTRY(job) link;
@@ -37,7 +39,7 @@ TAILQ_HEAD(jobs, job);
 
 struct pool {
     struct server *server;
-    size_t worker_memory_bytes, max_busy_requests;
+    size_t max_busy_requests;
     struct jobs waiting, running;
     size_t waiting_count;
     ARRAY(struct worker_process) idle;
@@ -79,6 +81,7 @@ static void fail_job(struct job *job, const struct error *reason)
     struct job ended = *job;
     struct error cause;
 
+    job->pool->server->counters.failed_workers += !reason;
     abandon(job, &cause);
     ended.handler->on_end(ended.context, NULL, reason ? reason : &cause);
 }
@@ -173,7 +176,7 @@ static int take_worker(struct pool *pool, struct worker_process *worker, struct 
         worker_process_kill(worker, err);
     }
     return worker_process_start(worker, pool->server->store->storage.root,
-                                pool->worker_memory_bytes, err);
+                                pool->server->settings->worker_memory_bytes, err);
 }
 
 static void run_job(struct job *job)
@@ -204,6 +207,11 @@ struct census {
     struct job *most_stalled; /* or NULL */
 };
 
+static bool has_stalled(const struct job *job, int64_t before_ms)
+{
+    return (job->is_held || job->class == JOB_UPLOAD) && job->last_active_ms < before_ms;
+}
+
 static struct census take_census(struct pool *pool)
 {
     int64_t stalled_before = clock_steady_ms() - STALL_MS;
@@ -213,7 +221,7 @@ static struct census take_census(struct pool *pool)
     TAILQ_FOREACH (job, &pool->running, link) {
         census.workers += job->class != JOB_BACKGROUND;
         census.busy_requests += job->class == JOB_REQUEST && !job->is_held;
-        if ((job->is_held || job->class == JOB_UPLOAD) && job->last_active_ms < stalled_before) {
+        if (has_stalled(job, stalled_before)) {
             census.most_stalled = job;
             stalled_before = job->last_active_ms;
         }
@@ -221,36 +229,75 @@ static struct census take_census(struct pool *pool)
     return census;
 }
 
+/* How many of the jobs have this token. */
+static size_t share_of(const struct jobs *jobs, uint64_t token)
+{
+    const struct job *job;
+    size_t count = 0;
+
+    TAILQ_FOREACH (job, jobs, link)
+        count += job->token == token;
+    return count;
+}
+
+/* The first that has room, of the caller that has the fewest running. Or NULL. */
+static struct job *choose_job(struct pool *pool, const struct census *census)
+{
+    struct job *job, *chosen = NULL;
+    size_t least = SIZE_MAX;
+
+    TAILQ_FOREACH (job, &pool->waiting, link) {
+        if (job->class == JOB_BACKGROUND)
+            return job;
+        size_t share = share_of(&pool->running, job->token), spared = share ? SPARED_FOR_OTHERS : 0;
+
+        if (share < least && census->workers + spared < MAX_WORKERS &&
+            (job->class == JOB_UPLOAD ||
+             census->busy_requests + spared < pool->max_busy_requests)) {
+            chosen = job;
+            least = share;
+        }
+    }
+    return chosen;
+}
+
+/* Of the callers at the two ends of the queue, the one with more in it loses its newest job. */
+static struct job *choose_refusal(struct pool *pool)
+{
+    struct job *newest = TAILQ_LAST(&pool->waiting, jobs), *job;
+    uint64_t oldest = TAILQ_FIRST(&pool->waiting)->token;
+
+    if (share_of(&pool->waiting, newest->token) >= share_of(&pool->waiting, oldest))
+        return newest;
+    for (job = newest; job->token != oldest;)
+        job = TAILQ_PREV(job, jobs, link);
+    return job;
+}
+
 /* Takes one step, as a callback may change the lists. Every step asks for the next. */
 static void on_schedule(int fd, short what, void *context)
 {
     struct pool *pool = context;
     struct census census = take_census(pool);
-    struct job *job;
+    struct job *job = choose_job(pool, &census);
 
-    TAILQ_FOREACH (job, &pool->waiting, link)
-        if (job->class == JOB_BACKGROUND ||
-            (census.workers < MAX_WORKERS &&
-             (job->class == JOB_UPLOAD || census.busy_requests < pool->max_busy_requests)))
-            break;
     if (job)
         run_job(job);
     else if (pool->waiting_count > MAX_WAITING_JOBS)
-        fail_job(TAILQ_LAST(&pool->waiting, jobs),
-                 &(struct error){E_UNAVAILABLE, "the server is too busy"});
-    else if (pool->waiting_count && census.workers >= MAX_WORKERS && census.most_stalled)
+        fail_job(choose_refusal(pool), &(struct error){E_UNAVAILABLE, "the server is too busy"});
+    else if (pool->waiting_count && census.workers + SPARED_FOR_OTHERS >= MAX_WORKERS &&
+             census.most_stalled)
         fail_job(census.most_stalled,
                  &(struct error){E_UNAVAILABLE, "the peer stalled while others waited"});
     else if (pool->waiting_count)
         timer_start(pool->schedule, STALL_MS / 4);
 }
 
-struct pool *pool_new(struct server *server, size_t worker_memory_bytes)
+struct pool *pool_new(struct server *server)
 {
     struct pool *pool = allocate(1, sizeof *pool);
 
     pool->server = server;
-    pool->worker_memory_bytes = worker_memory_bytes;
     pool->max_busy_requests = MAX(8, 2 * sysconf(_SC_NPROCESSORS_ONLN));
     pool->next_number = 1;
     pool->schedule = allocated(evtimer_new(server->events, on_schedule, pool));
@@ -285,7 +332,8 @@ struct job *job_start(struct pool *pool, enum job_class class, json_t *request,
     struct job *job = allocate(1, sizeof *job);
     struct buffer text = {0};
 
-    *job = (struct job){pool, class, handler, context, .outbox = allocated(evbuffer_new())};
+    *job = (struct job){pool,    class,   json_integer_at(request, "token"),
+                        handler, context, .outbox = allocated(evbuffer_new())};
     put_json(&text, request, false);
     send_message(job, MESSAGE_JOB, buffer_span(&text));
     buffer_free(&text);
@@ -329,4 +377,17 @@ uint64_t pool_next_number(const struct pool *pool)
 uint64_t pool_oldest_number(const struct pool *pool)
 {
     return TAILQ_EMPTY(&pool->running) ? pool->next_number : TAILQ_FIRST(&pool->running)->number;
+}
+
+struct pool_load pool_load(const struct pool *pool)
+{
+    struct pool_load load = {.waiting = pool->waiting_count};
+    int64_t stalled_before = clock_steady_ms() - STALL_MS;
+    const struct job *job;
+
+    TAILQ_FOREACH (job, &pool->running, link) {
+        load.running++;
+        load.progressing += job->class != JOB_BACKGROUND && !has_stalled(job, stalled_before);
+    }
+    return load;
 }

@@ -21,11 +21,11 @@ struct job_handler {
     void (*on_end)(void *context, json_t *result, const struct error *err);
 };
 
-struct pool *pool_new(struct server *, size_t worker_memory_bytes);
+struct pool *pool_new(struct server *);
 /* Every job must have ended or been cancelled. */
 void pool_free(struct pool *);
 
-/* Takes the request. */
+/* Takes the request. Jobs take turns by its "token", so that no caller starves the others. */
 struct job *job_start(struct pool *, enum job_class, json_t *request, const struct job_handler *,
                       void *context);
 
@@ -41,3 +41,10 @@ void job_hold(struct job *, bool);
 /* Jobs are numbered as they start to run. These are the next number, and the lowest in use. */
 uint64_t pool_next_number(const struct pool *);
 uint64_t pool_oldest_number(const struct pool *);
+
+struct pool_load {
+    size_t running, waiting;
+    size_t progressing; /* requests and uploads whose peer has not stalled */
+};
+
+struct pool_load pool_load(const struct pool *);

@@ -16,19 +16,62 @@ void log_line(const char *heading, const char *format, va_list arguments)
     buffer_free(&printable);
 }
 
+static bool is_json;
+
+void log_as_json(void)
+{
+    is_json = true;
+}
+
+/* Takes the details, which may be NULL. */
+static void write_entry(const char *level, const char *message, json_t *details)
+{
+    struct buffer line = {0}, printable = {0};
+    int64_t now = clock_now_ns(CLOCK_REALTIME);
+
+    if (is_json) {
+        json_t *entry = json_pack("{so ss so}", "time", json_time(now), "level", level, "message",
+                                  json_text(span_of_string(message)));
+
+        json_object_update_missing(entry, details);
+        put_json(&printable, entry, false);
+        json_decref(entry);
+    } else {
+        put_rfc3339(&line, now);
+        put_format(&line, " %s%s", strcmp(level, "error") == 0 ? "error: " : "", message);
+        if (details) {
+            put_byte(&line, ' ');
+            put_json(&line, details, false);
+        }
+        put_printable(&printable, buffer_span(&line));
+    }
+    fprintf(stderr, "%s\n", buffer_string(&printable));
+    buffer_free(&line);
+    buffer_free(&printable);
+    json_decref(details);
+}
+
+void log_event(const char *message, json_t *details)
+{
+    write_entry("info", message, details);
+}
+
 void log_info(const char *format, ...)
 {
-    struct buffer now = {0};
+    char message[1024];
     va_list arguments;
 
-    put_rfc3339(&now, clock_now_ns(CLOCK_REALTIME));
     va_start(arguments, format);
-    log_line(buffer_string(&now), format, arguments);
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    buffer_free(&now);
+    write_entry("info", message, NULL);
 }
 
 void log_error(const char *what, const struct error *err)
 {
-    log_info("error: %s: %s", what, err->message);
+    char *message = string_format("%s: %s", what, err->message);
+
+    write_entry("error", message,
+                is_json ? json_pack("{ss}", "code", error_name(err->code)) : NULL);
+    free(message);
 }

@@ -3,10 +3,16 @@
 
 #include <stdarg.h>
 
-#include "base/error.h"
+#include "base/json.h"
+
+/* From now on each line is a JSON object with "time", "level", "message" and perhaps more. */
+void log_as_json(void);
 
 /* The heading and the message, with any control characters in that spelled out. */
 void log_line(const char *heading, const char *format, va_list);
+
+/* Logs a message with an object of details, which it takes. */
+void log_event(const char *message, json_t *details);
 
 void log_info(const char *format, ...) PRINTF_LIKE(1);
 

@@ -41,7 +41,7 @@ static void plan_task(struct store *store, struct task *task, struct outcome *ou
     const struct format *format;
     struct error unknown; /* decoding will say so */
 
-    if (!task->trace.is_closed || task->trace.summary ||
+    if (!task->trace.is_closed || task->trace.summary || task->trace.has_expired ||
         capture_size(capture) < SHARED_FROM_BYTES ||
         !(format = format_of_capture(capture, &unknown)) || !format->has_shares)
         return;
@@ -102,10 +102,11 @@ static int run_task(struct task *task, struct outcome *outcome, struct error *er
     pipeline_free(pipeline);
     json_array_append_new(
         json_object_get(outcome->document, "traces"),
-        json_pack("{sO sI sI sO* sO* sb}", "symbol_uses", first->stored->symbol_uses, "trace",
-                  (json_int_t)first->trace.id, "generation", (json_int_t)first->trace.generation,
-                  "summary", first->trace.summary, "checkpoint", first->stored->checkpoint,
-                  "is_done", first->trace.is_closed));
+        json_pack("{so sO sI sI sO* sO* sb}", "spent", stored_trace_spent(first->stored),
+                  "symbol_uses", first->stored->symbol_uses, "trace", (json_int_t)first->trace.id,
+                  "generation", (json_int_t)first->trace.generation, "summary",
+                  first->trace.summary, "checkpoint", first->stored->checkpoint, "is_done",
+                  first->trace.is_closed));
     return status;
 }
 

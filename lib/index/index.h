@@ -7,6 +7,6 @@
 int index_traces(struct store *, json_t *trace_ids, void (*announce)(uint64_t size_bytes),
                  struct outcome *, struct error *);
 
-/* Rewrites files of one schema without the rows of deleted traces, and in fewer row groups. */
+/* Rewrites files of one schema without deleted or expired rows, and in fewer row groups. */
 int merge_files(struct store *, json_t *file_ids, struct outcome *, int64_t *damaged_file,
                 struct error *);

@@ -6,10 +6,11 @@ struct merge {
     struct table_reader reader;
     struct outcome *outcome;
     struct table *table;
+    struct traces traces; /* of each part */
 };
 
 static int copy_row_group(struct merge *merge, const struct table_source *source,
-                          const struct row_group *group, struct error *err)
+                          const struct row_group *group, int64_t from_ts, struct error *err)
 {
     const struct schema *schema = source->schema;
     struct vector *vectors = allocate(schema->columns.count, sizeof *vectors);
@@ -19,6 +20,8 @@ static int copy_row_group(struct merge *merge, const struct table_source *source
     for (size_t i = 0; i < schema->columns.count && !status; i++)
         status = table_read_column(&merge->reader, source, group, i, &memory, &vectors[i], err);
     for (size_t row = 0; row < group->rows && !status; row++) {
+        if ((int64_t)vectors[COLUMN_TS].cells[vectors[COLUMN_TS].codes[row]] < from_ts)
+            continue;
         uint64_t *cells = table_append(merge->table);
 
         for (size_t i = 0; i < schema->columns.count; i++) {
@@ -33,8 +36,10 @@ static int copy_row_group(struct merge *merge, const struct table_source *source
     return status;
 }
 
-static int copy_part(struct merge *merge, const struct stored_part *part, struct error *err)
+static int copy_part(struct merge *merge, const struct stored_part *part, const struct trace *trace,
+                     struct error *err)
 {
+    int64_t from_ts = trace->has_expired ? trace->kept_from_ts : INT64_MIN;
     struct table_source *source = map_get(&merge->reader.stored_sources, part->file.id);
 
     if (!source)
@@ -44,7 +49,7 @@ static int copy_part(struct merge *merge, const struct stored_part *part, struct
     if (!merge->table)
         merge->table = table_writer_table(merge->outcome->writer, schema_copy(source->schema));
     array_each (group, &source->footer.groups)
-        if (group->trace == part->trace && copy_row_group(merge, source, group, err))
+        if (group->trace == part->trace && copy_row_group(merge, source, group, from_ts, err))
             return -1;
     return 0;
 }
@@ -67,16 +72,15 @@ static int list_parts(struct merge *merge, json_t *file_ids, struct stored_parts
     catalog_begin(catalog, false);
     json_array_foreach (file_ids, index, id)
         catalog_parts_of_file(catalog, json_integer_value(id), parts);
-    array_each (part, parts) {
-        struct trace trace;
-
-        catalog_get_trace(catalog, part->trace, &trace);
-        trace.id = part->trace;
-        outcome_note_generation(merge->outcome, &trace);
-        table_reader_stored(&merge->reader, &part->file);
-        trace_clear(&trace);
-    }
     array_sort(parts, compare_parts);
+    array_each (part, parts) {
+        struct trace *trace = array_push(&merge->traces);
+
+        catalog_get_trace(catalog, part->trace, trace);
+        trace->id = part->trace;
+        outcome_note_generation(merge->outcome, trace);
+        table_reader_stored(&merge->reader, &part->file);
+    }
     return catalog_end(catalog, err);
 }
 
@@ -90,11 +94,12 @@ int merge_files(struct store *store, json_t *file_ids, struct outcome *outcome,
     for (size_t i = 0; i < parts.count && !status; i++) {
         if (!i || parts.items[i].trace != parts.items[i - 1].trace)
             table_writer_begin_trace(outcome->writer, parts.items[i].trace);
-        status = copy_part(&merge, &parts.items[i], err);
+        status = copy_part(&merge, &parts.items[i], &merge.traces.items[i], err);
     }
     json_object_set(outcome->document, "replaced", file_ids);
     *damaged_file = merge.reader.damaged_file;
     stored_parts_clear(&parts);
+    traces_clear(&merge.traces);
     table_reader_clear(&merge.reader);
     return status ? status : table_writer_finish(outcome->writer, err);
 }

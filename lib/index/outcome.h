@@ -4,7 +4,8 @@
  *   {"project",
  *    "files": [{"name", "schema", "schema_id", "footer_offset", "size", "footer_checksum", "rows",
  *               "parts": [{"trace", "generation", "rows", "first_ts", "last_ts"}]}],
- *    "traces": [{"trace", "generation", "summary", "checkpoint", "symbol_uses", "is_done"}],
+ *    "traces": [{"trace", "generation", "summary", "checkpoint", "symbol_uses", "spent",
+ *                "is_done"}],
  *    "replaced": [FILE ID]}
  */
 #pragma once

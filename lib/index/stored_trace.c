@@ -4,6 +4,18 @@
 
 #include "index/read_ahead.h"
 
+static void note_reading(struct progress *progress, const struct frame_place *place)
+{
+    uint64_t start = place->position;
+
+    if (start > progress->end &&
+        start - progress->end > progress->skipped_to - progress->skipped_from)
+        *progress = (struct progress){start, progress->end, start};
+    else if (start >= progress->skipped_from)
+        progress->skipped_to = MIN(progress->skipped_to, start);
+    progress->end = MAX(progress->end, start + place->plain_size);
+}
+
 static int load_frame(const struct stream *stream, uint64_t position, struct buffer *out,
                       uint64_t *start, struct error *err)
 {
@@ -15,6 +27,7 @@ static int load_frame(const struct stream *stream, uint64_t position, struct buf
     if (!place)
         return fail(err, E_DAMAGED, "the journal has lost the frame at %" PRIu64, position);
     *start = place->position;
+    note_reading(&stored->progress[index - stored->index.streams.items], place);
     if (!stored->reader)
         stored->reader = read_ahead_new(&stored->store->storage);
     return read_ahead_load(stored->reader, index, place, out, err);
@@ -69,6 +82,7 @@ struct stored_trace *stored_trace_new(struct store *store, struct trace *trace)
     stored->capture.load_symbols = load_symbols;
     stored->capture.symbol_source = stored;
     stored->index = catalog_index_trace(store->catalog, trace->id, &store->open);
+    stored->progress = allocate(stored->index.streams.count, sizeof *stored->progress);
     stored->checkpoint = catalog_get_checkpoint(store->catalog, trace->id);
     stored->capture.watermark =
         trace->is_closed ? INT64_MAX : MIN(stored->index.watermark, INT64_MAX - 1);
@@ -87,6 +101,7 @@ void stored_trace_free(struct stored_trace *stored)
     json_decref(stored->checkpoint);
     json_decref(stored->symbol_uses);
     free(stored->capture.streams.items);
+    free(stored->progress);
     free(stored);
 }
 
@@ -118,4 +133,24 @@ int stored_trace_decode(struct stored_trace *stored, struct table_writer *writer
     stored->checkpoint = json_incref(json_object_get(trace->summary, "checkpoint"));
     json_object_del(trace->summary, "checkpoint");
     return status;
+}
+
+/* A ring that was not read at all has nothing left. Its last frame stays, to tell its size. */
+json_t *stored_trace_spent(const struct stored_trace *stored)
+{
+    json_t *spent = json_object();
+
+    array_each (stream, &stored->index.streams) {
+        struct progress progress = stored->progress[stream - stored->index.streams.items];
+        enum content content = stream->label.content;
+
+        if (content == CONTENT_FTRACE_RING && !progress.end && stream_index_size(stream))
+            progress.skipped_to = stream_index_size(stream) - 1;
+        if (content == CONTENT_FTRACE_RING || content == CONTENT_PERF_PIPE ||
+            content == CONTENT_CTF_FILE)
+            json_object_set_new(spent, stream->label.name,
+                                json_pack("{sI sI}", "from", (json_int_t)progress.skipped_from,
+                                          "to", (json_int_t)progress.skipped_to));
+    }
+    return spent;
 }

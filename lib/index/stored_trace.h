@@ -4,9 +4,15 @@
 #include "formats/format.h"
 #include "store/store.h"
 
+/* How far a stream has been read, and the longest stretch that was passed over on the way. */
+struct progress {
+    uint64_t end, skipped_from, skipped_to;
+};
+
 struct stored_trace {
     struct trace *trace;
     struct trace_index index;
+    struct progress *progress; /* of each stream */
     json_t *checkpoint;
     struct capture capture;
     json_t *symbol_uses; /* how many sets of symbols each key that it asked for had */
@@ -26,3 +32,9 @@ bool trace_has_tail(const struct trace *);
  * has had no watermark yet has nothing to decode.
  */
 int stored_trace_decode(struct stored_trace *, struct table_writer *, struct error *);
+
+/*
+ * After that: the events that decoding had no need of, because they precede the checkpoint that it
+ * started from. It is {STREAM: {"from", "to"}}, and the caller owns it.
+ */
+json_t *stored_trace_spent(const struct stored_trace *);

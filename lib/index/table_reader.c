@@ -101,7 +101,7 @@ static int blame(struct table_reader *reader, const struct table_source *source,
     if (err->code != E_DAMAGED)
         return -1;
     reader->damaged_file = source->file.id;
-    return fail_within(err, "a table of %s is being rebuilt, so try again", source->schema->type);
+    return fail_within(err, "a table of %s is damaged", source->schema->type);
 }
 
 int table_read_footer(struct table_reader *reader, struct table_source *source, struct error *err)

@@ -1,6 +1,8 @@
 /* The catalog's record of traces. */
 #include "store/catalog_parts.h"
 
+#include "base/clock.h"
+
 static const char *const state_names[] = {
     [TRACE_LIVE] = "live",       [TRACE_INTERRUPTED] = "interrupted", [TRACE_INDEXING] = "indexing",
     [TRACE_READY] = "ready",     [TRACE_FAILED] = "failed",           [TRACE_UNLISTED] = "unlisted",
@@ -86,12 +88,21 @@ uint64_t catalog_find_key(struct catalog *catalog, const char *owner, const char
 struct project catalog_project_of_trace(struct catalog *catalog, uint64_t id)
 {
     sqlite3_stmt *row =
-        database_query(catalog->database, "SELECT project FROM traces WHERE id = ?", "i", id);
+        database_query(catalog->database,
+                       "SELECT project FROM traces WHERE id = ? AND state != 'deleted'", "i", id);
     struct project project = {""};
 
     while (database_step(catalog->database, row))
         column_copy(row, 0, project.name);
     return project;
+}
+
+json_t *catalog_list_ids(struct catalog *catalog)
+{
+    return database_list(catalog->database,
+                         "SELECT id FROM traces WHERE" IN_PROJECT
+                         "AND state NOT IN ('unlisted', 'deleted') ORDER BY sequence",
+                         "s", catalog->project);
 }
 
 json_t *catalog_list_unindexed(struct catalog *catalog, bool only_dropped)
@@ -108,15 +119,17 @@ void catalog_add_trace(struct catalog *catalog, uint64_t id, json_t *description
 {
     bool is_unlisted = json_is_true(json_object_get(description, "unlisted"));
 
-    database_run(catalog->database,
-                 "INSERT INTO traces (id, project, owner, key, symbols, state, description, pinned)"
-                 " VALUES (?, coalesce(?, 'lost-and-found'), ?, ?, ?, ?, ?, ?)"
-                 " ON CONFLICT DO NOTHING",
-                 "isssssji", id, json_string_at(description, "project"),
-                 json_string_at(description, "owner"), json_string_at(description, "key"),
-                 json_string_at(description, "symbols"),
-                 state_names[is_unlisted ? TRACE_UNLISTED : TRACE_INTERRUPTED], description,
-                 (int64_t)json_is_true(json_object_get(description, "pinned")));
+    database_run(
+        catalog->database,
+        "INSERT INTO traces (id, project, owner, key, symbols, state, description, pinned, active)"
+        " VALUES (?, coalesce(?, 'lost-and-found'), ?, ?, ?, ?, ?, ?, ?)"
+        " ON CONFLICT DO NOTHING",
+        "isssssjii", id, json_string_at(description, "project"),
+        json_string_at(description, "owner"), json_string_at(description, "key"),
+        json_string_at(description, "symbols"),
+        state_names[is_unlisted ? TRACE_UNLISTED : TRACE_INTERRUPTED], description,
+        (int64_t)json_is_true(json_object_get(description, "pinned")),
+        json_integer_at(description, "created_ns"));
 }
 
 static bool have_same(const json_t *a, const json_t *b, const char *key)
@@ -151,6 +164,12 @@ static uint64_t choose_twin(struct catalog *catalog, uint64_t id, const json_t *
     return twin;
 }
 
+static void note_activity(struct catalog *catalog, uint64_t id)
+{
+    database_run(catalog->database, "UPDATE traces SET active = ? WHERE id = ?", "ii",
+                 clock_now_ns(CLOCK_REALTIME), id);
+}
+
 bool catalog_close_trace(struct catalog *catalog, uint64_t id, const json_t *closing)
 {
     uint64_t twin = choose_twin(catalog, id, closing);
@@ -160,10 +179,12 @@ bool catalog_close_trace(struct catalog *catalog, uint64_t id, const json_t *clo
                  " WHEN symbols IS NOT NULL THEN 'ready' WHEN state = 'failed' THEN state"
                  " ELSE 'indexing' END WHERE id = ? AND closed = 0 AND state != 'deleted'",
                  "sii", json_string_at(closing, "digest"), twin, id);
-    if (twin)
+    if (twin) {
+        note_activity(catalog, twin);
         catalog_delete_trace(catalog, id);
-    else
+    } else {
         catalog_apply_new_symbols(catalog, id);
+    }
     return twin;
 }
 
@@ -178,6 +199,7 @@ void catalog_set_connected(struct catalog *catalog, uint64_t id, bool is_connect
     database_run(catalog->database,
                  "UPDATE traces SET state = ? WHERE id = ? AND state IN ('live', 'interrupted')",
                  "si", state_names[is_connected ? TRACE_LIVE : TRACE_INTERRUPTED], id);
+    note_activity(catalog, id);
 }
 
 void catalog_edit_trace(struct catalog *catalog, const struct trace *trace)
@@ -204,15 +226,22 @@ void catalog_delete_trace(struct catalog *catalog, uint64_t id)
     database_run(catalog->database,
                  "INSERT INTO traces (id, project, state) VALUES (?, '', 'deleted')"
                  " ON CONFLICT (id) DO UPDATE SET state = 'deleted', owner = NULL, key = NULL,"
-                 " symbols = NULL, digest = NULL, description = NULL, error = NULL",
+                 " symbols = NULL, digest = NULL, description = NULL, error = NULL, origin = NULL",
                  "i", id);
+    database_run(catalog->database, "DELETE FROM marks WHERE trace = ?", "i", id);
+    catalog_drop_extents(catalog, id, NULL, 0, 0);
     catalog_drop_parts(catalog, id);
 }
 
 void catalog_drop_connections(struct catalog *catalog)
 {
-    database_script(
-        catalog->database,
-        "UPDATE traces SET state = 'interrupted' WHERE state = 'live';"
-        "UPDATE traces SET state = 'deleted', description = NULL WHERE state = 'unlisted'");
+    json_t *unlisted =
+        database_list(catalog->database, "SELECT id FROM traces WHERE state = 'unlisted'", "");
+
+    for (size_t i = 0; i < json_array_size(unlisted); i++)
+        catalog_delete_trace(catalog, json_integer_value(json_array_get(unlisted, i)));
+    json_decref(unlisted);
+    database_run(catalog->database,
+                 "UPDATE traces SET state = 'interrupted', active = ? WHERE state = 'live'", "i",
+                 clock_now_ns(CLOCK_REALTIME));
 }

@@ -17,6 +17,13 @@ void catalog_begin(struct catalog *, bool durable);
 int catalog_end(struct catalog *, struct error *);
 void catalog_abandon(struct catalog *);
 
+/* These are for outside a transaction. */
+bool catalog_is_new(const struct catalog *);
+int catalog_check(struct catalog *, struct error *);
+int catalog_copy(struct catalog *, const char *directory, struct error *);
+/* Takes what has been deleted off the disk. Returns false if it has to be tried again. */
+bool catalog_purge(struct catalog *);
+
 /* ---- Projects and tokens ---- */
 
 #define DEFAULT_PROJECT "default"
@@ -108,6 +115,9 @@ uint64_t catalog_find_key(struct catalog *, const char *owner, const char *key);
 /* Its name is "" if there is no such trace. */
 struct project catalog_project_of_trace(struct catalog *, uint64_t id);
 
+/* Ids of all traces and sets of symbols, oldest first. The caller owns them. */
+json_t *catalog_list_ids(struct catalog *);
+
 /* Ids of the traces that may have events to index, oldest first. The caller owns them. */
 json_t *catalog_list_unindexed(struct catalog *, bool only_dropped);
 
@@ -147,9 +157,10 @@ void catalog_add_extents(struct catalog *, const struct segment_index *);
 struct trace_index catalog_index_trace(struct catalog *, uint64_t id,
                                        const struct segment_index *open);
 
-/* Finds a sealed segment with frames of deleted traces, and lists the frames of all others. */
-bool catalog_find_segment_to_scrub(struct catalog *, uint32_t *segment, struct stream_index *kept);
-void catalog_forget_deleted_extents(struct catalog *, uint32_t segment);
+/* Finds a sealed segment with frames that were deleted or have expired, or 0. */
+uint32_t catalog_find_segment_to_scrub(struct catalog *);
+void catalog_list_kept_frames(struct catalog *, uint32_t segment, struct stream_index *kept);
+void catalog_note_scrubbed(struct catalog *, uint32_t segment);
 
 /* ---- Tables ---- */
 
@@ -194,8 +205,69 @@ json_t *catalog_choose_merge(struct catalog *, struct project *);
 /* Records the outcome of indexing or merging, as index/outcome.h describes it. */
 void catalog_publish(struct catalog *, json_t *outcome);
 
+/*
+ * The version of tables, summaries and checkpoints. Raise it when a build cannot use the old ones,
+ * or decodes better: all traces are then indexed afresh at the next start.
+ */
+enum { TABLES_VERSION = 1 };
+
+void catalog_update_tables(struct catalog *);
+
+/* Has a trace indexed afresh, even if it has failed; or all, if `id` is 0. Returns how many. */
+size_t catalog_discard_tables(struct catalog *, uint64_t id);
+
 /* Has every trace with events in a damaged file indexed afresh. */
 void catalog_discard_file(struct catalog *, int64_t file);
 
 /* Forgets the files that hold nothing any more, and returns their names. The caller owns them. */
 json_t *catalog_take_unused_files(struct catalog *);
+
+/* ---- Retention ---- */
+
+/* What a project has in sealed segments and in tables. */
+struct usage {
+    struct project project;
+    int64_t journal_bytes, table_bytes;
+};
+
+struct usages {
+    struct usage *items;
+    size_t count, capacity;
+};
+
+/* The project's entry, which is added if it is new. */
+struct usage *usages_find(struct usages *, const char *project);
+
+void catalog_measure(struct catalog *, struct usages *);
+
+/* [{"project", "state", "count"}]. The caller owns it. */
+json_t *catalog_count_traces(struct catalog *);
+
+/* A trace or a set of symbols that nobody is sending, has pinned, or needs. */
+struct expendable {
+    uint64_t id;
+    struct project project;
+    int64_t active_ns; /* when a sender last came or went */
+    int64_t size_bytes;
+};
+
+struct expendables {
+    struct expendable *items;
+    size_t count, capacity;
+};
+
+/* Those that have been idle longest come first. */
+void catalog_list_expendable(struct catalog *, int64_t limit, struct expendables *);
+
+/*
+ * Time is cut into epochs. A recording's first indexing in each leaves a mark: a checkpoint from
+ * which it can be decoded with no need of what came before the epoch.
+ */
+int64_t catalog_get_epoch(struct catalog *);
+void catalog_set_epoch(struct catalog *, int64_t start_ns);
+
+/* The first epoch with a mark in a trace that is not pinned, or INT64_MAX. */
+int64_t catalog_oldest_mark(struct catalog *);
+
+/* Drops what precedes that epoch's marks. Returns how many traces it shortened. */
+size_t catalog_expire_before(struct catalog *, int64_t epoch_ns);

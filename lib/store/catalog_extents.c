@@ -18,16 +18,20 @@ static void add_extent(struct catalog *catalog, uint64_t trace, uint32_t segment
 {
     const struct stream_label *label = &stream->label;
     struct buffer frames = {0};
+    uint64_t size_bytes = 0;
 
     array_each (frame, &stream->frames) {
         put_varint(&frames, frame->position);
         put_varint(&frames, frame->plain_size);
         put_varint(&frames, frame->offset);
-        put_varint(&frames, frame->size);
+        put_varint(&frames, 2 * frame->size + frame->has_spare);
+        size_bytes += frame_place_room(frame);
     }
-    database_run(catalog->database, "INSERT INTO extents VALUES (?, ?, ?, ?, ?, ?, ?)", "iibiiib",
-                 trace, (int64_t)segment, span_of_string(label->name), (int64_t)label->content,
-                 (int64_t)label->byte_order, (int64_t)label->word_size, buffer_span(&frames));
+    database_run(catalog->database, "INSERT INTO extents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 "iibiiiiiib", trace, (int64_t)segment, span_of_string(label->name),
+                 (int64_t)label->content, (int64_t)label->byte_order, (int64_t)label->word_size,
+                 stream->frames.items->position, stream_index_size(stream), size_bytes,
+                 buffer_span(&frames));
     buffer_free(&frames);
 }
 
@@ -41,23 +45,50 @@ static void read_frames(struct span frames, uint32_t segment, struct stream_inde
         frame->plain_size = read_varint(&r);
         frame->offset = read_varint(&r);
         frame->size = read_varint(&r);
+        frame->has_spare = frame->size % 2;
+        frame->size /= 2;
     }
 }
 
+#define SCRUB "INSERT INTO segments_to_scrub "
+
 void catalog_add_extents(struct catalog *catalog, const struct segment_index *index)
 {
+    struct database *database = catalog->database;
     size_t position = 0;
 
     for (struct map_entry *entry; (entry = map_next(&index->traces, &position));) {
         const struct trace_index *trace = entry->value;
 
-        array_each (stream, &trace->streams)
-            add_extent(catalog, entry->key, index->segment, stream);
-        database_run(catalog->database,
-                     "UPDATE traces SET watermark = ?1"
-                     " WHERE id = ?2 AND (watermark IS NULL OR watermark < ?1)",
-                     "ii", trace->watermark, entry->key);
+        if (database_run(database,
+                         "UPDATE traces SET journal_bytes = journal_bytes + ?2, watermark = CASE"
+                         " WHEN watermark > ?3 THEN watermark ELSE ?3 END WHERE id = ?1"
+                         " RETURNING state = 'deleted'",
+                         "iii", entry->key, trace->stored_bytes, trace->watermark))
+            database_run(database, SCRUB "VALUES (?) ON CONFLICT DO NOTHING", "i",
+                         (int64_t)index->segment);
+        else
+            array_each (stream, &trace->streams)
+                add_extent(catalog, entry->key, index->segment, stream);
     }
+}
+
+void catalog_drop_extents(struct catalog *catalog, uint64_t trace, const char *stream, int64_t from,
+                          int64_t to)
+{
+#define DROPPED                                                                                    \
+    " FROM extents WHERE trace = ?1 AND (?2 = 0 OR"                                                \
+    " stream = ?3 AND first_position >= ?4 AND end_position <= ?5)"
+    static const char *const steps[] = {
+        SCRUB "SELECT DISTINCT segment" DROPPED " ON CONFLICT DO NOTHING",
+        "UPDATE traces SET journal_bytes = journal_bytes - (SELECT coalesce(sum(bytes), 0)" DROPPED
+        ") WHERE id = ?1",
+        "DELETE" DROPPED,
+    };
+
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        database_run(catalog->database, steps[i], "iibii", trace, (int64_t)(stream != NULL),
+                     span_of_string(stream ?: ""), from, to);
 }
 
 static void add_open_frames(struct trace_index *trace, const struct trace_index *open)
@@ -101,27 +132,22 @@ struct trace_index catalog_index_trace(struct catalog *catalog, uint64_t id,
     return trace;
 }
 
-#define DELETED_TRACES "(SELECT id FROM traces WHERE state = 'deleted')"
-
-bool catalog_find_segment_to_scrub(struct catalog *catalog, uint32_t *segment,
-                                   struct stream_index *kept)
+uint32_t catalog_find_segment_to_scrub(struct catalog *catalog)
 {
-    *segment =
-        database_run(catalog->database,
-                     "SELECT segment FROM extents WHERE trace IN " DELETED_TRACES " LIMIT 1", "");
-    sqlite3_stmt *row = database_query(
-        catalog->database,
-        "SELECT frames FROM extents WHERE segment = ? AND trace NOT IN " DELETED_TRACES, "i",
-        (int64_t)*segment);
-
-    while (database_step(catalog->database, row))
-        read_frames(column_span(row, 0), *segment, kept);
-    return *segment;
+    return database_run(catalog->database, "SELECT min(segment) FROM segments_to_scrub", "");
 }
 
-void catalog_forget_deleted_extents(struct catalog *catalog, uint32_t segment)
+void catalog_list_kept_frames(struct catalog *catalog, uint32_t segment, struct stream_index *kept)
 {
-    database_run(catalog->database,
-                 "DELETE FROM extents WHERE segment = ? AND trace IN " DELETED_TRACES, "i",
+    sqlite3_stmt *row = database_query(
+        catalog->database, "SELECT frames FROM extents WHERE segment = ?", "i", (int64_t)segment);
+
+    while (database_step(catalog->database, row))
+        read_frames(column_span(row, 0), segment, kept);
+}
+
+void catalog_note_scrubbed(struct catalog *catalog, uint32_t segment)
+{
+    database_run(catalog->database, "DELETE FROM segments_to_scrub WHERE segment = ?", "i",
                  (int64_t)segment);
 }

@@ -7,6 +7,7 @@
 struct catalog {
     struct database *database;
     const char *project; /* what it is confined to, or NULL */
+    bool is_new;
 };
 
 /* The condition that confines a statement. Its first argument is catalog->project. */
@@ -14,6 +15,13 @@ struct catalog {
 
 /* Forgets a trace's events. The files that held them are then stale, and get rewritten. */
 void catalog_drop_parts(struct catalog *, uint64_t trace);
+
+/* Forgets the frames of a stream that lie within from..to, or of all streams if that is NULL. */
+void catalog_drop_extents(struct catalog *, uint64_t trace, const char *stream, int64_t from,
+                          int64_t to);
+
+/* Before an index job's entry for a trace is published: marks where that job started. */
+void catalog_add_mark(struct catalog *, const json_t *entry);
 
 /* Records how many sets of symbols a trace was decoded with: {KEY: COUNT}. */
 void catalog_add_symbol_uses(struct catalog *, uint64_t trace, json_t *uses);

@@ -1,18 +1,25 @@
 /* Opening the catalog, and its tables. */
 #include "store/catalog_parts.h"
 
-enum { CATALOG_VERSION = 2 };
+#include <unistd.h>
+
+#define CATALOG_FILE "catalog.db"
+
+enum { CATALOG_VERSION = 3 };
 
 // clang-format off
 static const char *const tables[] = {
-    "CREATE TABLE journal (segment INTEGER NOT NULL, size INTEGER NOT NULL);"
-    "INSERT INTO journal VALUES (1, 0)",
+    "CREATE TABLE journal (segment INTEGER NOT NULL, size INTEGER NOT NULL,"
+    "  epoch INTEGER NOT NULL, tables_version INTEGER NOT NULL);"
+    "INSERT INTO journal VALUES (1, 0, 0, 0)",
 
     "CREATE TABLE traces (sequence INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE,"
     "  project TEXT NOT NULL, owner TEXT, key TEXT, symbols TEXT, digest TEXT, twin INTEGER,"
     "  state TEXT NOT NULL, closed INTEGER NOT NULL DEFAULT 0, pinned INTEGER NOT NULL DEFAULT 0,"
     "  generation INTEGER NOT NULL DEFAULT 0, watermark INTEGER, kept_from INTEGER,"
-    "  description TEXT, summary TEXT, error TEXT, checkpoint TEXT);"
+    "  active INTEGER NOT NULL DEFAULT 0, epoch INTEGER NOT NULL DEFAULT 0,"
+    "  journal_bytes INTEGER NOT NULL DEFAULT 0,"
+    "  description TEXT, summary TEXT, error TEXT, checkpoint TEXT, origin TEXT);"
     "CREATE INDEX traces_by_key ON traces (key);"
     "CREATE INDEX traces_by_symbols ON traces (symbols) WHERE symbols IS NOT NULL;"
     "CREATE INDEX traces_by_digest ON traces (digest) WHERE digest IS NOT NULL;"
@@ -24,9 +31,16 @@ static const char *const tables[] = {
 
     "CREATE TABLE extents (trace INTEGER NOT NULL, segment INTEGER NOT NULL, stream BLOB NOT NULL,"
     "  content INTEGER NOT NULL, byte_order INTEGER NOT NULL, word_size INTEGER NOT NULL,"
+    "  first_position INTEGER NOT NULL, end_position INTEGER NOT NULL, bytes INTEGER NOT NULL,"
     "  frames BLOB NOT NULL);"
     "CREATE INDEX extents_by_trace ON extents (trace, segment);"
     "CREATE INDEX extents_by_segment ON extents (segment)",
+
+    "CREATE TABLE segments_to_scrub (segment INTEGER PRIMARY KEY)",
+
+    "CREATE TABLE marks (epoch INTEGER NOT NULL, trace INTEGER NOT NULL, ts INTEGER NOT NULL,"
+    "  checkpoint TEXT NOT NULL, spent TEXT NOT NULL, PRIMARY KEY (trace, epoch));"
+    "CREATE INDEX marks_by_epoch ON marks (epoch)",
 
     "CREATE TABLE schemas (id INTEGER NOT NULL, project TEXT NOT NULL, type TEXT NOT NULL,"
     "  side_band INTEGER NOT NULL, description TEXT NOT NULL, PRIMARY KEY (id, project))",
@@ -71,6 +85,7 @@ static int check_version(struct catalog *catalog, bool writable, struct error *e
     if (!version && writable) {
         create_tables(catalog);
         version = CATALOG_VERSION;
+        catalog->is_new = true;
     }
     if (catalog_end(catalog, err))
         return -1;
@@ -83,9 +98,12 @@ static int check_version(struct catalog *catalog, bool writable, struct error *e
 struct catalog *catalog_open(const char *directory, bool writable, struct error *err)
 {
     struct catalog *catalog = allocate(1, sizeof *catalog);
-    char *path = string_format("%s/catalog.db", directory);
+    char *path = string_format("%s/" CATALOG_FILE, directory);
 
-    catalog->database = database_open(path, writable, err);
+    if (!writable && access(path, F_OK))
+        error_set_errno(err, "%s", path);
+    else
+        catalog->database = database_open(path, writable, err);
     free(path);
     if (catalog->database && check_version(catalog, writable, err) == 0)
         return catalog;
@@ -118,4 +136,36 @@ void catalog_abandon(struct catalog *catalog)
 void catalog_confine(struct catalog *catalog, const char *project)
 {
     catalog->project = project;
+}
+
+bool catalog_is_new(const struct catalog *catalog)
+{
+    return catalog->is_new;
+}
+
+bool catalog_purge(struct catalog *catalog)
+{
+    return database_empty_log(catalog->database);
+}
+
+int catalog_copy(struct catalog *catalog, const char *directory, struct error *err)
+{
+    char *path = string_format("%s/" CATALOG_FILE, directory);
+    int status = database_copy(catalog->database, path, err);
+
+    free(path);
+    return status;
+}
+
+int catalog_check(struct catalog *catalog, struct error *err)
+{
+    catalog_begin(catalog, false);
+    json_t *findings = database_list(catalog->database, "PRAGMA integrity_check(1)", "");
+    const char *first = json_string_value(json_array_get(findings, 0));
+    int status = catalog_end(catalog, err);
+
+    if (!status && strcmp(first, "ok") != 0)
+        status = fail(err, E_DAMAGED, "the catalog: %s", first);
+    json_decref(findings);
+    return status;
 }

@@ -116,10 +116,11 @@ void catalog_drop_parts(struct catalog *catalog, uint64_t trace)
                  "i", trace);
     database_run(catalog->database, "DELETE FROM parts WHERE trace = ?", "i", trace);
     database_run(catalog->database, "DELETE FROM symbol_uses WHERE trace = ?", "i", trace);
-    database_run(catalog->database,
-                 "UPDATE traces SET generation = generation + 1, summary = NULL, checkpoint = NULL,"
-                 " state = CASE state WHEN 'ready' THEN 'indexing' ELSE state END WHERE id = ?",
-                 "i", trace);
+    database_run(
+        catalog->database,
+        "UPDATE traces SET generation = generation + 1, summary = NULL, checkpoint = origin,"
+        " state = CASE state WHEN 'ready' THEN 'indexing' ELSE state END WHERE id = ?",
+        "i", trace);
 }
 
 /* Whether nothing has deleted the trace or discarded its tables since the job read it. */
@@ -157,6 +158,10 @@ static void publish_file(struct catalog *catalog, const char *project, json_t *f
         else
             database_run(database, "UPDATE files SET stale = 1 WHERE id = ?", "i", id);
     }
+    database_run(database,
+                 "UPDATE files SET stale = 1 WHERE id = ?1 AND EXISTS (SELECT 1 FROM parts"
+                 " JOIN traces ON traces.id = trace WHERE file = ?1 AND first_ts < kept_from)",
+                 "i", id);
 }
 
 static void publish_trace(struct catalog *catalog, json_t *entry)
@@ -178,6 +183,9 @@ void catalog_publish(struct catalog *catalog, json_t *outcome)
     size_t index;
     json_t *entry;
 
+    json_array_foreach (json_object_get(outcome, "traces"), index, entry)
+        if (is_current(catalog, entry))
+            catalog_add_mark(catalog, entry);
     json_array_foreach (json_object_get(outcome, "files"), index, entry)
         publish_file(catalog, json_string_at(outcome, "project"), entry);
     json_array_foreach (json_object_get(outcome, "replaced"), index, entry) {
@@ -199,6 +207,31 @@ void catalog_discard_file(struct catalog *catalog, int64_t file)
     array_each (part, &parts)
         catalog_drop_parts(catalog, part->trace);
     stored_parts_clear(&parts);
+}
+
+size_t catalog_discard_tables(struct catalog *catalog, uint64_t id)
+{
+    json_t *traces = database_list(
+        catalog->database,
+        "UPDATE traces SET error = NULL, state = CASE WHEN state != 'failed' THEN state"
+        " WHEN closed = 1 THEN 'indexing' ELSE 'interrupted' END WHERE ? IN (0, id)"
+        " AND symbols IS NULL AND state NOT IN ('unlisted', 'deleted') RETURNING id",
+        "i", id);
+    size_t count = json_array_size(traces);
+
+    for (size_t i = 0; i < count; i++)
+        catalog_drop_parts(catalog, json_integer_value(json_array_get(traces, i)));
+    json_decref(traces);
+    return count;
+}
+
+void catalog_update_tables(struct catalog *catalog)
+{
+    if (database_run(
+            catalog->database,
+            "UPDATE journal SET tables_version = ?1 WHERE tables_version != ?1 RETURNING 1", "i",
+            (int64_t)TABLES_VERSION))
+        catalog_discard_tables(catalog, 0);
 }
 
 json_t *catalog_take_unused_files(struct catalog *catalog)

@@ -4,6 +4,8 @@
 
 #include "base/map.h"
 
+enum { BUSY_TIMEOUT_MS = 10000 };
+
 struct database {
     sqlite3 *connection;
     struct map statements; /* by the address of their text */
@@ -36,7 +38,7 @@ struct database *database_open(const char *path, bool writable, struct error *er
 
     if (check(database,
               sqlite3_open_v2(path, &database->connection, flags | SQLITE_OPEN_NOMUTEX, NULL)))
-        sqlite3_busy_timeout(database->connection, 10000);
+        sqlite3_busy_timeout(database->connection, BUSY_TIMEOUT_MS);
     if (writable)
         database_script(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                                   "PRAGMA secure_delete = ON");
@@ -76,14 +78,35 @@ void database_abandon(struct database *database)
     database->failed = false;
 }
 
-int database_end(struct database *database, struct error *err)
+static int take_failure(struct database *database, struct error *err)
 {
-    database_run(database, "COMMIT", "");
     if (!database->failed)
         return 0;
     database_abandon(database);
     *err = database->failure;
     return -1;
+}
+
+int database_end(struct database *database, struct error *err)
+{
+    database_run(database, "COMMIT", "");
+    return take_failure(database, err);
+}
+
+bool database_empty_log(struct database *database)
+{
+    sqlite3_busy_timeout(database->connection, 0);
+    int status = sqlite3_wal_checkpoint_v2(database->connection, NULL, SQLITE_CHECKPOINT_TRUNCATE,
+                                           NULL, NULL);
+
+    sqlite3_busy_timeout(database->connection, BUSY_TIMEOUT_MS);
+    return status == SQLITE_OK;
+}
+
+int database_copy(struct database *database, const char *path, struct error *err)
+{
+    database_run(database, "VACUUM INTO ?", "s", path);
+    return take_failure(database, err);
 }
 
 static int bind_json(sqlite3_stmt *statement, int index, const json_t *value)

@@ -11,6 +11,12 @@ struct database;
 struct database *database_open(const char *path, bool writable, struct error *);
 void database_close(struct database *);
 
+/* Outside a transaction: empties the write-ahead log, unless a reader is in the way. */
+bool database_empty_log(struct database *);
+
+/* Outside a transaction: writes a snapshot to a new file. */
+int database_copy(struct database *, const char *path, struct error *);
+
 /* Runs several statements, without arguments. */
 void database_script(struct database *, const char *sql);
 

@@ -59,9 +59,15 @@ void segment_index_add(struct segment_index *index, const struct frame *frame, u
     }
     struct stream_index *stream =
         trace_index_stream(trace, frame->kind == FRAME_DATA ? &frame->stream : &control);
+    struct frame_place *last =
+        stream->frames.count ? &stream->frames.items[stream->frames.count - 1] : NULL;
 
-    *array_push(&stream->frames) = (struct frame_place){frame->position, frame->plain_size,
-                                                        index->segment, offset, frame_size(frame)};
+    trace->stored_bytes += frame_size(frame);
+    if (last && frame->kind == FRAME_DATA && last->position == frame->position)
+        last->has_spare = true;
+    else
+        *array_push(&stream->frames) = (struct frame_place){
+            frame->position, frame->plain_size, index->segment, offset, frame_size(frame)};
 }
 
 static void free_trace(void *trace)

@@ -8,7 +8,13 @@ struct frame_place {
     uint64_t position; /* in the stream */
     uint32_t plain_size;
     uint32_t segment, offset, size; /* in the journal */
+    bool has_spare;                 /* a second copy follows it */
 };
+
+static inline uint32_t frame_place_room(const struct frame_place *place)
+{
+    return place->size << place->has_spare;
+}
 
 /* OPEN and CLOSE frames belong to a stream with no name and CONTENT_NONE. */
 struct stream_index {
@@ -18,7 +24,8 @@ struct stream_index {
 
 struct trace_index {
     ARRAY(struct stream_index) streams;
-    int64_t watermark; /* INT64_MIN before the first */
+    int64_t watermark;     /* INT64_MIN before the first */
+    uint64_t stored_bytes; /* only in a segment_index */
 };
 
 /* The trace's stream of that name, which is added if it is new. */

@@ -8,8 +8,24 @@ struct segment_name segment_name(uint32_t segment)
 {
     struct segment_name name;
 
-    snprintf(name.text, sizeof name.text, "journal/%010u.log", segment);
+    snprintf(name.text, sizeof name.text, JOURNAL_FOLDER "/%010u.log", segment);
     return name;
+}
+
+static void raise_to_number(void *highest, const char *name)
+{
+    uint32_t number = strtoul(basename(name), NULL, 10);
+
+    if (strcmp(segment_name(number).text, name) == 0)
+        *(uint32_t *)highest = MAX(*(uint32_t *)highest, number);
+}
+
+uint32_t segment_find_last(const struct storage *storage)
+{
+    uint32_t last = 0;
+
+    storage_list(storage, JOURNAL_FOLDER, raise_to_number, &last);
+    return last;
 }
 
 int segment_scan(const struct storage *storage, uint32_t segment, uint64_t from, uint64_t to,
@@ -79,8 +95,8 @@ int segment_find_end(const struct storage *storage, uint32_t segment, uint64_t s
     return status;
 }
 
-int frame_load(struct frame_loader *loader, const struct frame_place *place, struct buffer *out,
-               struct error *err)
+static int load_copy(struct frame_loader *loader, const struct frame_place *place,
+                     struct buffer *out, struct error *err)
 {
     struct segment_name name = segment_name(place->segment);
     struct frame frame;
@@ -99,6 +115,17 @@ int frame_load(struct frame_loader *loader, const struct frame_place *place, str
         return 0;
     err->code = E_DAMAGED;
     return fail_within(err, "%s, offset %u", name.text, place->offset);
+}
+
+int frame_load(struct frame_loader *loader, const struct frame_place *place, struct buffer *out,
+               struct error *err)
+{
+    struct frame_place spare = *place;
+
+    if (load_copy(loader, place, out, err) == 0)
+        return 0;
+    spare.offset += spare.size;
+    return place->has_spare && err->code == E_DAMAGED ? load_copy(loader, &spare, out, err) : -1;
 }
 
 void frame_loader_clear(struct frame_loader *loader)

@@ -4,11 +4,16 @@
 #include "store/frame_index.h"
 #include "store/storage.h"
 
+#define JOURNAL_FOLDER "journal"
+
 struct segment_name {
     char text[32];
 };
 
 struct segment_name segment_name(uint32_t segment);
+
+/* The highest number among the segments that exist, or 0. */
+uint32_t segment_find_last(const struct storage *);
 
 typedef int segment_visit_fn(void *context, const struct frame *, uint64_t offset, struct error *);
 

@@ -3,6 +3,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -98,4 +101,30 @@ void storage_list(const struct storage *storage, const char *folder,
     if (directory)
         closedir(directory);
     free(path);
+}
+
+int64_t storage_used_bytes(const struct storage *storage, const char *except_folder)
+{
+    char *roots[] = {(char *)storage->root, NULL};
+    FTS *walk = allocated(fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, NULL));
+    int64_t size_bytes = 0;
+
+    for (FTSENT *entry; (entry = fts_read(walk));) {
+        if (entry->fts_level == 1 && strcmp(entry->fts_name, except_folder) == 0)
+            fts_set(walk, entry, FTS_SKIP);
+        else if (entry->fts_info == FTS_F)
+            size_bytes += entry->fts_statp->st_blocks * S_BLKSIZE;
+    }
+    fts_close(walk);
+    return size_bytes;
+}
+
+/* If it cannot be known, the writes will tell. */
+int64_t storage_free_bytes(const struct storage *storage)
+{
+    struct statvfs disk;
+
+    return statvfs(storage->root, &disk) || !disk.f_blocks
+               ? INT64_MAX
+               : (int64_t)disk.f_bavail * (int64_t)disk.f_frsize;
 }

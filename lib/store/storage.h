@@ -27,5 +27,9 @@ int storage_erase(const struct storage *, const char *name, uint64_t offset, uin
 void storage_list(const struct storage *, const char *folder,
                   void (*visit)(void *context, const char *name), void *context);
 
+/* The disk space of every object that is not below a folder, and the space that is left. */
+int64_t storage_used_bytes(const struct storage *, const char *except_folder);
+int64_t storage_free_bytes(const struct storage *);
+
 /* The object's place in the file system. The caller frees it. */
 char *storage_path(const struct storage *, const char *name);

@@ -90,63 +90,6 @@ int store_begin_snapshot(struct store *store, struct error *err)
     }
 }
 
-static int compare_offsets(const void *a, const void *b)
-{
-    return COMPARE(((const struct frame_place *)a)->offset,
-                   ((const struct frame_place *)b)->offset);
-}
-
-/* Erases all but the kept frames. Those stay where they are, so readers are not disturbed. */
-static int erase_around(struct store *store, uint32_t segment, struct stream_index *kept,
-                        struct error *err)
-{
-    struct segment_name name = segment_name(segment);
-    uint64_t start = 0;
-
-    if (!kept->frames.count)
-        return storage_remove(&store->storage, name.text, err);
-    *array_push(&kept->frames) = (struct frame_place){.offset = UINT32_MAX};
-    array_sort(&kept->frames, compare_offsets);
-    array_each (frame, &kept->frames) {
-        /* A gap of one bare header is a mark of a sync or a watermark, and not worth a call. */
-        if (frame->offset > start + FRAME_FIXED_HEADER_SIZE &&
-            storage_erase(&store->storage, name.text, start, frame->offset - start, err))
-            return -1;
-        start = (uint64_t)frame->offset + frame->size;
-    }
-    return 0;
-}
-
-/* Takes the frames of deleted traces off the disk. Returns 1 if there may be more, 0, or -1. */
-static int scrub_one_segment(struct store *store, struct error *err)
-{
-    struct stream_index kept = {0};
-    uint32_t segment;
-
-    catalog_begin(store->catalog, false);
-    bool found = catalog_find_segment_to_scrub(store->catalog, &segment, &kept);
-    int status = catalog_end(store->catalog, err);
-
-    if (!status && found && !(status = erase_around(store, segment, &kept, err))) {
-        catalog_begin(store->catalog, false);
-        catalog_forget_deleted_extents(store->catalog, segment);
-        status = catalog_end(store->catalog, err);
-    }
-    free(kept.frames.items);
-    return status ? -1 : found;
-}
-
-static void scrub(struct store *store)
-{
-    struct error err;
-    int more;
-
-    while ((more = scrub_one_segment(store, &err)) > 0)
-        continue;
-    if (more < 0)
-        log_error("deleted traces are still in the journal", &err);
-}
-
 /*
  * Brings the catalog up to `end` of the open segment, or changes nothing. Sealing is durable
  * because a segment may be erased after it, and could not be replayed then.
@@ -178,51 +121,55 @@ static int apply(struct store *store, uint64_t end, bool seal, struct error *err
     return -1;
 }
 
-/* Seals the segment that was open when the last writer stopped. Returns 1, 0 if none is, or -1. */
-static int recover_segment(struct store *store, struct error *err)
+/*
+ * Seals a segment that the catalog has no extents for. What precedes `whole_to` is known to have
+ * been synced, so damage there is no torn write.
+ */
+static int recover_segment(struct store *store, uint64_t whole_to, struct error *err)
 {
     char *path = storage_path(&store->storage, segment_name(store->open.segment).text);
-    int fd = open(path, O_RDWR | O_CLOEXEC), status = 1;
-    struct stat file;
-    uint64_t end;
+    int fd = open(path, O_RDWR | O_CLOEXEC), status;
+    struct stat file = {0};
+    uint64_t end = 0;
 
-    if (fd < 0 || fstat(fd, &file))
-        status = errno == ENOENT ? 0 : fail_errno(err, "%s", path);
-    else if (segment_find_end(&store->storage, store->open.segment, file.st_size, &end, err))
-        status = -1;
-    else if (ftruncate(fd, (off_t)end) ||
-             fdatasync(fd)) /* a kill leaves writes in the page cache */
+    if (fd < 0 ? errno != ENOENT : fstat(fd, &file))
         status = fail_errno(err, "%s", path);
     else
-        status = apply(store, end, true, err) ? -1 : 1;
+        status = segment_find_end(&store->storage, store->open.segment, file.st_size, &end, err);
+    end = MAX(end, MIN(whole_to, (uint64_t)file.st_size));
+    /* A kill leaves writes in the page cache. */
+    if (!status && fd >= 0 && (ftruncate(fd, (off_t)end) || fdatasync(fd)))
+        status = fail_errno(err, "%s", path);
     if (fd >= 0)
         close(fd);
     free(path);
-    return status;
+    return status ? status : apply(store, end, true, err);
 }
 
+/* There is one segment to replay, unless the catalog has been lost. */
 static int recover(struct store *store, struct error *err)
 {
+    uint32_t last = segment_find_last(&store->storage);
     uint64_t end;
-    int more;
 
     catalog_begin(store->catalog, false);
     catalog_get_journal_end(store->catalog, &store->open.segment, &end);
+    catalog_update_tables(store->catalog);
     if (catalog_end(store->catalog, err))
         return -1;
-    uint32_t first = store->open.segment;
+    if (end && last < store->open.segment)
+        return fail(err, E_DAMAGED, "%s is missing", segment_name(store->open.segment).text);
+    for (; store->open.segment <= last; end = 0) {
+        bool was_sealed = store->open.segment < last || catalog_is_new(store->catalog);
 
-    while ((more = recover_segment(store, err)) > 0)
-        continue;
-    if (more < 0)
-        return fail_within(err, "recovering the journal");
-    if (end && store->open.segment == first)
-        return fail(err, E_DAMAGED, "%s is missing", segment_name(first).text);
+        if (recover_segment(store, was_sealed ? UINT64_MAX : end, err))
+            return fail_within(err, "recovering the journal");
+    }
     catalog_begin(store->catalog, true);
     catalog_drop_connections(store->catalog);
     if (catalog_end(store->catalog, err))
         return -1;
-    scrub(store);
+    store_scrub(store);
     return 0;
 }
 
@@ -251,7 +198,7 @@ static int lock_directory(struct store *store, struct error *err)
 {
     const char *root = store->storage.root;
     char *first_segment = storage_path(&store->storage, segment_name(1).text);
-    char *journal = storage_path(&store->storage, "journal");
+    char *journal = storage_path(&store->storage, JOURNAL_FOLDER);
     bool failed = check_is_ours(root, journal, err) || file_make_parents(first_segment, err) ||
                   file_sync_name(journal, err) || file_sync_name(root, err);
 
@@ -323,17 +270,12 @@ int store_finish_commit(struct store *store, struct error *err)
     store->is_committing = false;
     if (!status && (seal || end > store->open.end))
         status = apply(store, end, seal, err);
-    if (status)
+    if (status) {
         store->pending.size = 0;
-    if (store->will_seal)
-        scrub(store);
+        store->wants_seal |= store->will_seal;
+    }
+    if (store->will_seal && !status)
+        store_scrub(store);
+    store->will_seal = false;
     return status;
-}
-
-int store_delete_trace(struct store *store, uint64_t id, struct error *err)
-{
-    store->wants_seal = true;
-    catalog_begin(store->catalog, true);
-    catalog_delete_trace(store->catalog, id);
-    return catalog_end(store->catalog, err);
 }

@@ -21,7 +21,7 @@ struct store {
     int lock_fd;
     struct journal_writer *journal;
     struct buffer pending;
-    bool is_committing, wants_seal, will_seal;
+    bool is_committing, wants_seal, will_seal, wants_scrub, wants_purge, has_reserve;
 };
 
 /* The writer recovers from a crash first. The directory's name must outlast the store. */
@@ -56,5 +56,23 @@ int store_commit_fd(const struct store *);
  */
 int store_finish_commit(struct store *, struct error *);
 
-/* Durable on return. The trace's frames leave the disk with the next commit. */
-int store_delete_trace(struct store *, uint64_t id, struct error *);
+/* Durable on return. The frames leave the disk with the next commit. */
+int store_delete_traces(struct store *, const uint64_t *ids, size_t count, struct error *);
+
+/* Takes frames that were deleted or have expired out of sealed segments. */
+void store_scrub(struct store *);
+
+/* Call it now and then: it does what had to be put off. */
+void store_tidy(struct store *);
+
+/*
+ * Locks with flock(), and returns a descriptor to close, or -1. Nothing is scrubbed while another
+ * process holds the lock.
+ */
+int store_lock_journal(const struct store *, int operation);
+
+/* The total has every file, but not the rows that are on their way out of tables. */
+int store_measure(struct store *, struct usages *, int64_t *total_bytes, struct error *);
+
+/* What a trace has in the open segment. */
+int64_t store_unsealed_bytes(const struct store *, uint64_t trace);

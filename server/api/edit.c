@@ -92,7 +92,7 @@ int delete_trace(struct request *request, struct error *err)
     struct trace trace;
     int status = load(request, &trace, err);
 
-    if (!status && !(status = ingest_delete_trace(request->server->ingest, trace.id, err)))
+    if (!status && !(status = ingest_delete_traces(request->server->ingest, &trace.id, 1, err)))
         exchange_reply(request->exchange, 204, NULL, NULL);
     trace_clear(&trace);
     return status;

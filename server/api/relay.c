@@ -51,6 +51,13 @@ static void defer(struct relay *relay)
     timer_start(relay->retry, delay_ms);
 }
 
+static void fail_request(struct request *request, const json_t *result, struct error err)
+{
+    if (json_integer_at(result, "damaged_file"))
+        error_prefix(&err, "tables are being rebuilt, so try again");
+    exchange_fail(request->exchange, &err);
+}
+
 static void on_end(void *context, json_t *result, const struct error *err)
 {
     struct relay *relay = context;
@@ -68,7 +75,7 @@ static void on_end(void *context, json_t *result, const struct error *err)
     if (err && (err->code == E_INTERNAL || err->code == E_IO))
         log_error(request->route->pattern, err);
     if (err)
-        exchange_fail(request->exchange, err);
+        fail_request(request, result, *err);
     else if ((relay->resume = json_incref(json_object_get(result, "resume"))))
         call_if_due(relay);
     else

@@ -147,7 +147,7 @@ static void audit(const struct request *request, const struct error *err)
 {
     const struct exchange *exchange = request->exchange;
 
-    audit_record(request->server, request->caller.project.name,
+    audit_record(request->server, request->caller.project.name, true,
                  json_pack("{so ss ss ss so sO* ss*}", "token",
                            json_sprintf(TRACE_ID_FORMAT, request->caller.token), "name",
                            request->caller.name, "peer", exchange_peer(exchange), "method",
@@ -162,6 +162,8 @@ static int dispatch(struct request *request, struct error *err)
     const struct route *route = request->route;
     int status = 0;
 
+    if (request->server->is_stopping)
+        return fail(err, E_UNAVAILABLE, "the server is stopping");
     if (route->body == JSON_BODY && !(request->body = json_parse_object(
                                           buffer_span(&request->exchange->body), "the body", err)))
         return -1;

@@ -20,7 +20,7 @@ static void on_commit(void *context, uint64_t durable_count)
     struct error err;
 
     if (upload->job)
-        job_hold(upload->job, false);
+        job_hold(upload->job, sender_must_wait(upload->sender));
     if (upload->is_closed && !upload->is_durable && durable_count == sender_count(upload->sender) &&
         !exchange_has_ended(upload->request->exchange)) {
         upload->is_durable = true;
@@ -54,7 +54,7 @@ static void on_frame(void *context, enum message_kind kind, struct span bytes)
     struct upload *upload = context;
 
     accept_frame(upload, bytes);
-    job_hold(upload->job, ingest_is_full(upload->request->server->ingest));
+    job_hold(upload->job, sender_must_wait(upload->sender));
 }
 
 static void on_input_drained(void *context)
@@ -142,7 +142,7 @@ void upload_free(struct upload *upload)
     job_cancel(upload->job);
     sender_free(upload->sender);
     if (!upload->is_durable && request->trace &&
-        ingest_delete_trace(request->server->ingest, request->trace, &err))
+        ingest_delete_traces(request->server->ingest, &request->trace, 1, &err))
         log_error("discarding an incomplete upload", &err);
     free(upload);
 }

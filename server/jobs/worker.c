@@ -91,6 +91,7 @@ static void confine(size_t memory_bytes)
      * A terminal or a service manager signals the whole group. It is for the front to end its
      * workers.
      */
+    signal(SIGHUP, SIG_IGN);
     signal(SIGINT, SIG_IGN);
     signal(SIGTERM, SIG_IGN);
 #ifdef __SANITIZE_ADDRESS__

@@ -1,5 +1,6 @@
 """A scratch server on loopback, and the ways that users talk to it."""
 
+import contextlib
 import copy
 import http.client
 import json
@@ -59,13 +60,37 @@ class Server:
 
         def announcement():
             assert self.process.poll() is None, self.log.read_text()
-            return re.search(rb"listening on https://.*:(\d+)\n", self.log.read_bytes()[offset:])
+            return re.search(rb"listening on https://.*:(\d+)\D", self.log.read_bytes()[offset:])
 
         self.port = int(wait_for(announcement, "the server to start")[1])
         self.url = f"https://127.0.0.1:{self.port}"
         self.token = (self.data / "admin.token").read_text().strip()
         own_ca = self.data / "tls/ca.pem"
         self.tls = ssl.create_default_context(cafile=own_ca) if own_ca.exists() else None
+
+    def restart(self, *options):
+        self.stop()
+        self.options = options
+        self.start()
+
+    def maintain(self, *arguments, status=0):
+        """Runs a command of tracewelld on the data directory, and returns all that it prints."""
+        command = [BUILD / "tracewelld", "--data", self.data, *arguments]
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=60)
+        assert done.returncode == status and "Sanitizer" not in done.stdout, (done.returncode, done.stdout)
+        return done.stdout
+
+    def metrics(self):
+        lines = self.request("GET", "/metrics").read().decode().splitlines()
+        return {line.split()[0]: float(line.split()[1]) for line in lines if not line.startswith("#")}
+
+    def stored_bytes(self):
+        """Every file in the data directory, end to end."""
+        content = b""
+        for path in self.data.rglob("*"):
+            with contextlib.suppress(FileNotFoundError, IsADirectoryError):
+                content += path.read_bytes()
+        return content
 
     def kill(self):
         self.process.kill()

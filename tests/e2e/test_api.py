@@ -197,7 +197,7 @@ class Requests(Case):
         stalled = [self.server.stream(trace) for _ in range(10)]
         for _ in range(60):
             self.start_upload(1000).sendall(b"x")
-        wait_for(lambda: len(self.server.workers()) >= 64, "every worker to be taken")
+        wait_for(lambda: len(self.server.workers()) >= 62, "every worker that one token may have")
         self.assertEqual(self.server.query(trace)["rows"], [[150000]])
         self.assertEqual(self.server.upload(numbered_capture(2))["events"], 2)
         for response in stalled:
