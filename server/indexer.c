@@ -12,7 +12,7 @@ enum { TAIL_MAX_BYTES = 16 << 20, TAIL_MAX_MS = 15000 };
 /* Two at a time, so that a small upload does not wait for a large one. */
 enum { MAX_BATCHES = 2, BATCH_MAX_BYTES = 256 << 20, BATCH_MAX_TRACES = 2048 };
 
-enum { RETRY_MS = 2000, MAX_KILLS = 3 };
+enum { MAX_KILLS = 3 };
 
 struct task {
     uint64_t trace, bytes;
@@ -21,6 +21,7 @@ struct task {
     bool is_urgent;
     bool is_suspect; /* it was in a batch that failed, so it goes alone */
     int kills;
+    int64_t retry_ms;
     struct batch *batch;
 };
 
@@ -113,6 +114,12 @@ static void drop_finished_tasks(struct indexer *indexer)
     indexer->tasks.count = kept;
 }
 
+static void retry_later(struct task *task)
+{
+    task->retry_ms = timer_back_off(task->retry_ms);
+    task->due_ms = clock_steady_ms() + task->retry_ms;
+}
+
 /* A failure of the disk or of the machine is not the trace's fault, and it is tried again. */
 static void handle_failure(struct batch *batch, struct task *task, const struct error *err)
 {
@@ -130,7 +137,7 @@ static void handle_failure(struct batch *batch, struct task *task, const struct 
 
     error_prefix(&cause, "trace " TRACE_ID_FORMAT, task->trace);
     log_error("indexing", &cause);
-    task->due_ms = clock_steady_ms() + RETRY_MS;
+    retry_later(task);
     if (is_passing)
         return;
     catalog_begin(catalog, false);
@@ -174,7 +181,7 @@ static bool has_project(struct indexer *indexer, struct task *task)
     if (catalog_end(catalog, &err) == 0)
         return true;
     log_error("finding a trace's project", &err);
-    task->due_ms = clock_steady_ms() + RETRY_MS;
+    retry_later(task);
     return false;
 }
 

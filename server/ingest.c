@@ -12,7 +12,7 @@
 /* Past the first of these, a commit takes frames only from senders that have none in it yet. */
 enum { PENDING_FAIR_BYTES = 8 << 20, PENDING_MAX_BYTES = 64 << 20 };
 
-enum { MAX_STREAMS = 8192, CLOSING_MAX_BYTES = 4096, NUDGE_MS = 50, RETRY_MS = 1000 };
+enum { MAX_STREAMS = 8192, CLOSING_MAX_BYTES = 4096, NUDGE_MS = 50 };
 
 /* How much of a stream a restored backup may lack. */
 #define GAP_MAX_BYTES (UINT64_C(64) << 30)
@@ -174,7 +174,7 @@ static void on_finish(int fd, short what, void *context)
     server->counters.commit_ms += clock_steady_ms() - ingest->commit_started_ms;
     if (status) {
         server->counters.failed_commits++;
-        timer_start(ingest->nudge, RETRY_MS);
+        timer_start(ingest->nudge, NUDGE_MS);
         forget_all(ingest, &err);
         return;
     }

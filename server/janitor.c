@@ -21,6 +21,7 @@ struct janitor {
     ARRAY(struct garbage) garbage;
     struct job *merge;
     struct table_tag merge_tag;
+    int64_t retry_ms;
 };
 
 struct table_tag table_tag_new(void)
@@ -33,12 +34,14 @@ struct table_tag table_tag_new(void)
     return tag;
 }
 
-static void remove_file(struct janitor *janitor, const char *name)
+static bool remove_file(struct janitor *janitor, const char *name)
 {
     struct error err;
 
-    if (storage_remove(&janitor->server->store->storage, name, &err))
-        log_error("removing a table", &err);
+    if (storage_remove(&janitor->server->store->storage, name, &err) == 0)
+        return true;
+    log_error("removing a table", &err);
+    return false;
 }
 
 struct sweep {
@@ -73,12 +76,11 @@ static void on_removal(int fd, short what, void *context)
     size_t kept = 0;
 
     array_each (garbage, &janitor->garbage) {
-        if (garbage->first_unaware_job > pool_oldest_number(janitor->server->pool)) {
+        if (garbage->first_unaware_job > pool_oldest_number(janitor->server->pool) ||
+            !remove_file(janitor, garbage->name))
             janitor->garbage.items[kept++] = *garbage;
-        } else {
-            remove_file(janitor, garbage->name);
+        else
             free(garbage->name);
-        }
     }
     if ((janitor->garbage.count = kept))
         timer_start(janitor->removal, REMOVAL_RETRY_MS);
@@ -136,6 +138,12 @@ void janitor_repair(struct janitor *janitor, json_t *result)
     indexer_catch_up(janitor->server->indexer);
 }
 
+static void retry_later(struct janitor *janitor, const char *what, const struct error *err)
+{
+    log_error(what, err);
+    timer_start(janitor->work, janitor->retry_ms = timer_back_off(janitor->retry_ms));
+}
+
 static void on_merge_end(void *context, json_t *result, const struct error *job_error)
 {
     struct janitor *janitor = context;
@@ -144,7 +152,7 @@ static void on_merge_end(void *context, json_t *result, const struct error *job_
     janitor->merge = NULL;
     janitor_repair(janitor, result);
     if (janitor_publish(janitor, &janitor->merge_tag, result, job_error, &err))
-        log_error("merging tables", &err);
+        retry_later(janitor, "merging tables", &err);
     else
         janitor_wake(janitor, true);
 }
@@ -161,8 +169,10 @@ static void on_work(int fd, short what, void *context)
     json_t *files = janitor->merge ? NULL : catalog_choose_merge(catalog, &project);
 
     if (commit(janitor, &err)) {
-        log_error("choosing tables to merge", &err);
-    } else if (files) {
+        retry_later(janitor, "choosing tables to merge", &err);
+    } else if (!files) {
+        janitor->retry_ms = 0;
+    } else {
         janitor->merge_tag = table_tag_new();
         janitor->merge =
             job_start(janitor->server->pool, JOB_BACKGROUND,

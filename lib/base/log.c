@@ -16,6 +16,8 @@ void log_line(const char *heading, const char *format, va_list arguments)
     buffer_free(&printable);
 }
 
+enum { REPEAT_MS = 10000 };
+
 static bool is_json;
 
 void log_as_json(void)
@@ -69,9 +71,15 @@ void log_info(const char *format, ...)
 
 void log_error(const char *what, const struct error *err)
 {
-    char *message = string_format("%s: %s", what, err->message);
+    static _Thread_local char last[2 * sizeof err->message];
+    static _Thread_local int64_t last_ms;
+    char message[sizeof last];
 
+    snprintf(message, sizeof message, "%s: %s", what, err->message);
+    if (strcmp(message, last) == 0 && clock_steady_ms() - last_ms < REPEAT_MS)
+        return;
+    memcpy(last, message, sizeof last);
+    last_ms = clock_steady_ms();
     write_entry("error", message,
                 is_json ? json_pack("{ss}", "code", error_name(err->code)) : NULL);
-    free(message);
 }

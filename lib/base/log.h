@@ -16,5 +16,5 @@ void log_event(const char *message, json_t *details);
 
 void log_info(const char *format, ...) PRINTF_LIKE(1);
 
-/* Logs "what: the error's message". */
+/* Logs "what: the error's message", unless that repeats the last error of ten seconds. */
 void log_error(const char *what, const struct error *);

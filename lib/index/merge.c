@@ -6,7 +6,7 @@ struct merge {
     struct table_reader reader;
     struct outcome *outcome;
     struct table *table;
-    struct traces traces; /* of each part */
+    int64_t *from_ts; /* for each part: its rows before this have expired */
 };
 
 static int copy_row_group(struct merge *merge, const struct table_source *source,
@@ -36,10 +36,9 @@ static int copy_row_group(struct merge *merge, const struct table_source *source
     return status;
 }
 
-static int copy_part(struct merge *merge, const struct stored_part *part, const struct trace *trace,
+static int copy_part(struct merge *merge, const struct stored_part *part, int64_t from_ts,
                      struct error *err)
 {
-    int64_t from_ts = trace->has_expired ? trace->kept_from_ts : INT64_MIN;
     struct table_source *source = map_get(&merge->reader.stored_sources, part->file.id);
 
     if (!source)
@@ -73,13 +72,16 @@ static int list_parts(struct merge *merge, json_t *file_ids, struct stored_parts
     json_array_foreach (file_ids, index, id)
         catalog_parts_of_file(catalog, json_integer_value(id), parts);
     array_sort(parts, compare_parts);
+    merge->from_ts = allocate(parts->count, sizeof *merge->from_ts);
     array_each (part, parts) {
-        struct trace *trace = array_push(&merge->traces);
+        struct trace trace;
 
-        catalog_get_trace(catalog, part->trace, trace);
-        trace->id = part->trace;
-        outcome_note_generation(merge->outcome, trace);
+        catalog_get_trace(catalog, part->trace, &trace);
+        trace.id = part->trace;
+        merge->from_ts[part - parts->items] = trace.has_expired ? trace.kept_from_ts : INT64_MIN;
+        outcome_note_generation(merge->outcome, &trace);
         table_reader_stored(&merge->reader, &part->file);
+        trace_clear(&trace);
     }
     return catalog_end(catalog, err);
 }
@@ -94,12 +96,12 @@ int merge_files(struct store *store, json_t *file_ids, struct outcome *outcome,
     for (size_t i = 0; i < parts.count && !status; i++) {
         if (!i || parts.items[i].trace != parts.items[i - 1].trace)
             table_writer_begin_trace(outcome->writer, parts.items[i].trace);
-        status = copy_part(&merge, &parts.items[i], &merge.traces.items[i], err);
+        status = copy_part(&merge, &parts.items[i], merge.from_ts[i], err);
     }
     json_object_set(outcome->document, "replaced", file_ids);
     *damaged_file = merge.reader.damaged_file;
     stored_parts_clear(&parts);
-    traces_clear(&merge.traces);
+    free(merge.from_ts);
     table_reader_clear(&merge.reader);
     return status ? status : table_writer_finish(outcome->writer, err);
 }

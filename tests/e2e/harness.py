@@ -104,7 +104,7 @@ class Server:
         if self.process.returncode is None:
             self.stop()
         log = self.log.read_text()
-        shutil.rmtree(self.scratch)
+        shutil.rmtree(self.scratch, ignore_errors=self.process.returncode < 0)  # its workers may be dying still
         assert not re.search("Sanitizer|runtime error|Assertion|crashed", log), log
 
     def workers(self):

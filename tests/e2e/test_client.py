@@ -58,7 +58,8 @@ class Commands(Case):
             self.server.kill()
             self.server.start()
             out, errors = client.communicate(timeout=60)
-        self.assertEqual((client.returncode, out), (0, f"{trace['id']}  large.dat  16791 events\n"), errors)
+        line = f"{trace['id']}  large.dat  16791 events  {self.server.url}/#/traces/{trace['id']}\n"
+        self.assertEqual((client.returncode, out), (0, line), errors)
         self.assertTrue(self.server.export(trace["id"]) == content)
         self.assertLess(
             sum(each.stat().st_size for each in (self.server.data / "journal").iterdir()), len(content) + (1 << 20)
