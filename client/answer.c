@@ -90,15 +90,20 @@ static void print_answer(const json_t *answer)
                 print_histogram(json_array_get(columns, column), row, cell);
 }
 
-int answer_warn_of_gaps(const json_t *answer, struct error *err)
+void notice_skipped(const json_t *skipped)
 {
-    json_t *skipped;
+    json_t *entry;
     size_t index;
 
+    json_array_foreach (skipped, index, entry)
+        notice("warning: trace %s was left out: %s", json_string_at(entry, "trace"),
+               json_string_at(entry, "reason"));
+}
+
+int answer_warn_of_gaps(const json_t *answer, struct error *err)
+{
     notice_loss(json_object_get(answer, "loss"));
-    json_array_foreach (json_object_get(answer, "skipped"), index, skipped)
-        notice("warning: trace %s was left out: %s", json_string_at(skipped, "trace"),
-               json_string_at(skipped, "reason"));
+    notice_skipped(json_object_get(answer, "skipped"));
     if (!integer_of(json_object_get(json_object_get(answer, "stats"), "traces")))
         return fail(err, E_CONFLICT, "none of the selected traces could be used");
     return 0;

@@ -17,3 +17,6 @@ int answer_warn_of_gaps(const json_t *answer, struct error *);
  * Prints a table, or the JSON with --json, and warns of loss and skipped traces.
  */
 int answer_ask(struct api *, const char *path, json_t *question, struct error *);
+
+/* Warns of each trace in an answer's "skipped". */
+void notice_skipped(const json_t *skipped);

@@ -22,12 +22,19 @@ int cursor_parse(const char *cursor, uint64_t trace, struct position *position, 
     return is_valid ? 0 : fail(err, E_INVALID, "the cursor is not one that this trace gave");
 }
 
+int position_compare(const void *a, const void *b)
+{
+    const struct position *left = a, *right = b;
+
+    for (size_t i = 0; i < ORDER_COLUMN_COUNT; i++)
+        if (left->key[i] != right->key[i])
+            return left->key[i] < right->key[i] ? -1 : 1;
+    return 0;
+}
+
 static bool position_before(const struct position *a, const struct position *b)
 {
-    for (size_t i = 0; i < ORDER_COLUMN_COUNT; i++)
-        if (a->key[i] != b->key[i])
-            return a->key[i] < b->key[i];
-    return false;
+    return position_compare(a, b) < 0;
 }
 
 static bool run_before(const void *a, const void *b)

@@ -11,6 +11,9 @@ struct position {
 
 #define POSITION_START ((struct position){{INT64_MIN, INT64_MIN, INT64_MIN}})
 
+/* For qsort() and bsearch(). */
+int position_compare(const void *, const void *);
+
 /* A cursor is a position as opaque text, tied to its trace. The caller frees it. */
 char *cursor_format(uint64_t trace, struct position);
 int cursor_parse(const char *cursor, uint64_t trace, struct position *, struct error *);

@@ -177,7 +177,8 @@ int scan_check_filter(struct scan *scan, const struct filter *filter, struct err
 int scan_open(struct scan *scan, struct store *store, const struct scope *scope, struct error *err)
 {
     const char *selector = scope->traces ? scope->traces : "";
-    struct snapshot_request request = {selector, SNAPSHOT_TAILS | SNAPSHOT_TABLES};
+    struct snapshot_request request = {selector, SNAPSHOT_TAILS | SNAPSHOT_TABLES |
+                                                     (scope->needs_frames ? SNAPSHOT_FRAMES : 0)};
 
     *scan = (struct scan){.loss = json_array(), .skipped = json_array()};
     if (parse_scope(scan, scope, err) || snapshot_open(&scan->snapshot, store, request, err))
@@ -207,6 +208,11 @@ static int64_t on_clock_of(const struct trace_view *view, struct time_bound boun
     return bound.is_wall ? time_add(bound.ns, -view_wall_offset(view)) : bound.ns;
 }
 
+int64_t scan_start_of(const struct scan *scan, const struct trace_view *view)
+{
+    return on_clock_of(view, scan->from, INT64_MIN);
+}
+
 int64_t scan_end_of(const struct scan *scan, const struct trace_view *view)
 {
     return on_clock_of(view, scan->to, INT64_MAX);
@@ -225,7 +231,7 @@ bool candidate_is_in_time(const struct candidate *candidate)
 
 static struct candidate window_of(const struct scan *scan, const struct trace_view *view)
 {
-    return (struct candidate){view, .from = on_clock_of(view, scan->from, INT64_MIN),
+    return (struct candidate){view, .from = scan_start_of(scan, view),
                               .to = scan_end_of(scan, view), .filter = scan->filter};
 }
 
@@ -282,27 +288,37 @@ int fail_mixing_clocks(struct error *err)
                 "and to in RFC 3339 or as a time ago");
 }
 
-int scan_choose_traces(struct scan *scan, struct error *err)
+bool scan_has_one_clock(const struct scan *scan)
 {
     const struct trace_view *first = NULL;
 
     array_each (view, &scan->snapshot.views) {
+        if (!view->is_usable || !view->parts.count)
+            continue;
+        first = first ? first : view;
+        if (!views_share_clock(first, view))
+            return false;
+    }
+    return true;
+}
+
+int scan_choose_traces(struct scan *scan, struct error *err)
+{
+    array_each (view, &scan->snapshot.views) {
         if (view->is_usable && scan->needs_wall_clock && view_wall_offset(view) == TIME_UNKNOWN) {
             view->is_usable = false;
             error_set(&view->why_not, E_INVALID,
-                      "the trace's clock is not tied to the wall clock: use ts and nanoseconds");
+                      "the trace's clock is not tied to the wall clock: use ts and nanoseconds, "
+                      "or record with trace-cmd --date or perf -k mono");
         }
         if (!view->is_usable) {
             skip(scan, view);
             continue;
         }
-        first = first || !view->parts.count ? first : view;
-        if (scan->needs_one_clock && view->parts.count && !views_share_clock(first, view))
-            return fail_mixing_clocks(err);
         scan->used_traces++;
         add_loss(scan, view);
     }
-    return 0;
+    return scan->needs_one_clock && !scan_has_one_clock(scan) ? fail_mixing_clocks(err) : 0;
 }
 
 int scan_plan(struct scan *scan, struct error *err)

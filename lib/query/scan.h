@@ -6,6 +6,7 @@
 /* Each may be NULL, for no restriction. */
 struct scope {
     const char *traces, *type, *where, *from, *to;
+    bool needs_frames; /* as well as the tables */
 };
 
 /* A row group that may hold such events. */
@@ -78,9 +79,12 @@ int scan_find_groups(struct scan *, const char *type, struct candidates *, struc
 /* Whether any of the row group's times are within the candidate's. */
 bool candidate_is_in_time(const struct candidate *);
 
+/* Whether the ts of all usable traces can be compared. */
+bool scan_has_one_clock(const struct scan *);
 int fail_mixing_clocks(struct error *);
 
-/* The time, on a trace's own clock, before which its events are in scope. */
+/* The times, on a trace's own clock, from and before which its events are in scope. */
+int64_t scan_start_of(const struct scan *, const struct trace_view *);
 int64_t scan_end_of(const struct scan *, const struct trace_view *);
 
 /* Opens a slice with the rows that are in scope. slice_close() is needed even on failure. */

@@ -20,17 +20,10 @@ void slice_close(struct slice *slice)
     vector_memory_clear(&slice->memory);
 }
 
-static struct series all_null(void)
-{
-    static const uint64_t null = CELL_NULL;
-
-    return (struct series){{codes_all_zero(), &null, 1}, VALUE_NULL, .is_optional = true};
-}
-
 static struct series constant_text(struct slice *slice, const char *text)
 {
     if (!text)
-        return all_null();
+        return series_all_null();
     uint64_t *cell = slice_allocate(slice, 1, sizeof *cell);
 
     *cell = cell_of_text(text_new(&slice->memory.texts, span_of_string(text)));
@@ -46,14 +39,15 @@ struct series slice_column(struct slice *slice, size_t index)
         slice->failed = table_read_column(slice->reader, slice->source, slice->group, index,
                                           &slice->memory, vector, slice->err);
     if (slice->failed)
-        return all_null();
+        return series_all_null();
     return (struct series){*vector, value_kind_of(column), column->list, column->optional};
 }
 
 static struct series wall_times(struct slice *slice)
 {
     int64_t offset = view_wall_offset(slice->view);
-    struct series series = offset == TIME_UNKNOWN ? all_null() : slice_column(slice, COLUMN_TS);
+    struct series series =
+        offset == TIME_UNKNOWN ? series_all_null() : slice_column(slice, COLUMN_TS);
 
     if (!series.kind)
         return series;
@@ -75,7 +69,7 @@ struct series slice_series(struct slice *slice, const struct reference *referenc
     switch (reference->source) {
     case REFERENCE_STORED:
         column = schema_find(slice->source->schema, reference->path);
-        return column < 0 ? all_null() : slice_column(slice, column);
+        return column < 0 ? series_all_null() : slice_column(slice, column);
     case REFERENCE_TIME:
         return wall_times(slice);
     case REFERENCE_TYPE:
@@ -88,14 +82,14 @@ struct series slice_series(struct slice *slice, const struct reference *referenc
     case REFERENCE_LABEL:
         return constant_text(slice, trace_label(trace, reference->path));
     }
-    return all_null();
+    return series_all_null();
 }
 
 /* Neighbours that share a bucket share a code, so timestamps need few divisions and few codes. */
 struct series slice_bucket(struct slice *slice, struct series series, int64_t width)
 {
     if (!kind_is_integer(series.kind) || series.is_list)
-        return all_null();
+        return series_all_null();
     const struct vector *from = &series.vector;
     uint64_t *starts = slice_allocate(slice, from->cell_count, sizeof *starts);
     uint16_t *recoded = slice_allocate(slice, from->cell_count, sizeof *recoded);

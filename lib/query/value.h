@@ -97,6 +97,13 @@ struct series {
 
 enum value_kind value_kind_of(const struct column *);
 
+static inline struct series series_all_null(void)
+{
+    static const uint64_t null = CELL_NULL;
+
+    return (struct series){{codes_all_zero(), &null, 1}, VALUE_NULL, .is_optional = true};
+}
+
 static inline struct value series_value(const struct series *series, size_t code)
 {
     uint64_t cell = series->vector.cells[code];

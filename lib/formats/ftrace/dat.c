@@ -17,7 +17,7 @@ static int read_headers(struct dat *dat, struct reader *r, struct error *err)
     if (*first && strcmp(first, "header_page") != 0)
         return fail(err, E_BAD_CAPTURE, "header_page is not where it should be");
     read_string(r);
-    read_span(r, read_u64(r)); /* header_event, which no kernel has changed */
+    dat->header_event = read_span(r, read_u64(r)); /* which no kernel has changed */
     return r->overrun ? 0 : subbuffer_layout_parse(header_page, &dat->layout, err);
 }
 

@@ -67,7 +67,7 @@ struct dat {
     enum dat_compression compression;
 
     ARRAY(struct dat_format) formats;
-    struct span kallsyms, printk_formats, task_names;
+    struct span header_event, kallsyms, printk_formats, task_names;
 
     const char *clock, *uname, *tool_version; /* or NULL */
     uint64_t trace_id;

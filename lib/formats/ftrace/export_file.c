@@ -1,4 +1,5 @@
 /* A live ftrace trace as a trace.dat file of version 6. */
+#include "formats/ftrace/dat_write.h"
 #include "formats/ftrace/ftrace.h"
 #include "formats/ftrace/recording.h"
 
@@ -32,22 +33,13 @@ static void put_header(const struct recording *recording, uint32_t cpu_count, st
 /* `out` holds the file so far, and is left at the first ring's offset. */
 static void put_ring_table(const struct dat *dat, uint32_t cpu_count, struct buffer *out)
 {
-    enum byte_order order = dat->layout.order;
-    char *clock = string_format("[%s]", dat->clock ? dat->clock : "local");
+    uint64_t *sizes = allocate(cpu_count, sizeof *sizes);
 
-    put_bytes(out, "flyrecord", sizeof "flyrecord");
-    size_t first =
-        roundup(out->size + (size_t)16 * cpu_count + 8 + strlen(clock), dat->layout.size);
-    uint64_t offset = first;
-
-    for (uint32_t cpu = 0; cpu < cpu_count; offset += ring_of_cpu(dat, cpu++)->size) {
-        put_uint(out, offset, 8, order);
-        put_uint(out, ring_of_cpu(dat, cpu)->size, 8, order);
-    }
-    put_uint(out, strlen(clock), 8, order);
-    put_string(out, clock);
-    put_repeated(out, 0, first - out->size);
-    free(clock);
+    array_each (ring, &dat->rings)
+        sizes[ring->cpu] = ring->size;
+    dat_put_ring_table(out, &(struct ring_table){dat->layout, dat->clock, cpu_count, sizes},
+                       out->size);
+    free(sizes);
 }
 
 static int put_file(struct recording *recording, struct output *output, struct error *err)
