@@ -7,12 +7,17 @@ char *export_warning(const struct export *export)
 {
     size_t gaps = json_array_size(export->scan->loss),
            skipped = json_array_size(export->scan->skipped);
+    struct buffer text = {0};
 
-    if (!gaps && !skipped)
-        return NULL;
-    return string_format(
-        "Incomplete: events were lost in %zu place%s, and %zu of %zu traces were left out.", gaps,
-        gaps == 1 ? "" : "s", skipped, export->scan->snapshot.views.count);
+    if (gaps)
+        put_format(&text, "Incomplete: events were lost in %zu place%s. ", gaps,
+                   gaps > 1 ? "s" : "");
+    if (skipped)
+        put_format(&text, "Left out: %zu of %zu traces. ", skipped,
+                   export->scan->snapshot.views.count);
+    if (text.size)
+        text.bytes[text.size - 1] = 0;
+    return (char *)text.bytes;
 }
 
 int export_folded(struct export *export, struct error *err)

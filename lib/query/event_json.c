@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+enum { USES_TO_KEEP_A_SPELLING = 16 };
+
 /* The text between the values of one schema's events, made once. */
 struct layout {
     const struct schema *schema;
@@ -97,23 +99,64 @@ static void put_times(const struct event_json *json, int64_t ts, struct buffer *
     }
 }
 
+/* A run's layout, and for each column with few distinct values, their text by code. */
+struct spellings {
+    struct layout *layout;
+    const struct text **by_code[]; /* with the opening after the column before */
+};
+
+static struct spellings *make_spellings(struct event_json *json, struct run *run)
+{
+    const struct schema *schema = run->slice.source->schema;
+    struct arena *memory = &run->slice.memory.texts;
+    struct spellings *spellings =
+        arena_allocate(memory, sizeof *spellings + schema->columns.count * sizeof(void *));
+
+    spellings->layout = find_layout(json, schema);
+    for (size_t i = ORDER_COLUMN_COUNT; i < schema->columns.count; i++) {
+        size_t count = run->columns[i].vector.cell_count;
+
+        if (count <= run->slice.row_count / USES_TO_KEEP_A_SPELLING)
+            spellings->by_code[i] = arena_allocate(memory, count * sizeof(void *));
+    }
+    return spellings;
+}
+
+/* Returns the last column that is written by now. */
+static inline size_t put_column(const struct event_json *json, struct run *run, size_t written,
+                                size_t column, struct buffer *out)
+{
+    const struct spellings *spellings = run->layout;
+    const struct text **known = written + 1 == column ? spellings->by_code[column] : NULL;
+    size_t code = run->columns[column].vector.codes[run->row], start = out->size;
+
+    if (known && known[code]) {
+        put_span(out, text_span(known[code]));
+        return column;
+    }
+    struct value value = series_value(&run->columns[column], code);
+
+    if (!value.kind)
+        return written;
+    put_opening(spellings->layout, written, column, out);
+    put_value_json(out, value, json->quote_integers);
+    if (known)
+        known[code] =
+            text_new(&run->slice.memory.texts, span_of(out->bytes + start, out->size - start));
+    return column;
+}
+
 void put_event_json(struct event_json *json, struct run *run, struct buffer *out)
 {
     const struct schema *schema = run->slice.source->schema;
-    struct layout *layout = run->layout ? run->layout : (run->layout = find_layout(json, schema));
+    struct spellings *spellings =
+        run->layout ? run->layout : (run->layout = make_spellings(json, run));
     size_t written = ORDER_COLUMN_COUNT - 1;
 
     if (!schema->is_untimed)
         put_times(json, run->position.key[COLUMN_TS], out);
-    put_span(out, text_span(layout->type));
-    for (size_t i = ORDER_COLUMN_COUNT; i < schema->columns.count; i++) {
-        struct value value = series_at(&run->columns[i], run->row);
-
-        if (value.kind) {
-            put_opening(layout, written, i, out);
-            put_value_json(out, value, json->quote_integers);
-            written = i;
-        }
-    }
-    put_opening(layout, written, schema->columns.count, out);
+    put_span(out, text_span(spellings->layout->type));
+    for (size_t i = ORDER_COLUMN_COUNT; i < schema->columns.count; i++)
+        written = put_column(json, run, written, i, out);
+    put_opening(spellings->layout, written, schema->columns.count, out);
 }

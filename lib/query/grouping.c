@@ -42,35 +42,33 @@ uint32_t grouping_find(struct grouping *grouping, const struct value *keys)
 }
 
 /* Where the product of the counts is too large to index by, numbers the pairs that do occur. */
-static size_t number_pairs(const uint16_t *locals, const uint16_t *codes, const struct slice *slice,
+static size_t number_pairs(const uint16_t *locals, const uint16_t *codes, size_t count,
                            uint16_t *combined)
 {
     struct map numbers = {0};
 
-    for (size_t i = 0; i < slice->row_count; i++) {
-        uint64_t pair = (uint64_t)locals[i] << 16 | codes[slice->rows[i]];
+    for (size_t i = 0; i < count; i++) {
+        uint64_t pair = (uint64_t)locals[i] << 16 | codes[i];
         uintptr_t number = (uintptr_t)map_get(&numbers, pair);
 
         if (!number)
             map_put(&numbers, pair, (void *)(number = numbers.count + 1));
         combined[i] = number - 1;
     }
-    size_t count = numbers.count;
+    size_t pair_count = numbers.count;
 
     map_clear(&numbers, NULL);
-    return count;
+    return pair_count;
 }
 
 /* Splits each local by one more key. */
 static void refine(struct assignment *assignment, struct slice *slice, const struct vector *key)
 {
-    const uint16_t *restrict locals = assignment->locals, *restrict codes = key->codes,
-                             *rows = slice->rows;
+    const uint16_t *restrict locals = assignment->locals, *restrict codes = slice_codes(slice, key);
     size_t count = slice->row_count, radix = key->cell_count;
-    bool is_dense = (size_t)(rows[count - 1] - rows[0]) == count - 1;
 
-    if (is_dense && assignment->local_count == 1) {
-        assignment->locals = codes + rows[0];
+    if (assignment->local_count == 1) {
+        assignment->locals = codes;
         assignment->local_count = radix;
         return;
     }
@@ -78,16 +76,12 @@ static void refine(struct assignment *assignment, struct slice *slice, const str
 
     assignment->locals = combined;
     if (assignment->local_count * radix > MIN(MAX_LOCALS, 4 * slice->group->rows)) {
-        assignment->local_count = number_pairs(locals, codes, slice, combined);
+        assignment->local_count = number_pairs(locals, codes, count, combined);
         return;
     }
     assignment->local_count *= radix;
-    if (is_dense)
-        for (size_t i = 0, first = rows[0]; i < count; i++)
-            combined[i] = locals[i] * radix + codes[first + i];
-    else
-        for (size_t i = 0; i < count; i++)
-            combined[i] = locals[i] * radix + codes[rows[i]];
+    for (size_t i = 0; i < count; i++)
+        combined[i] = locals[i] * radix + codes[i];
 }
 
 /* Counts run by run, which also leaves a row of each local in assignment->groups. */
@@ -109,24 +103,29 @@ static void count_locals(struct assignment *assignment, const struct slice *slic
     }
 }
 
-struct assignment grouping_assign(struct grouping *grouping, struct slice *slice,
-                                  const struct series *keys)
+struct assignment assignment_of(struct slice *slice, const struct series *keys, size_t key_count)
 {
     struct assignment assignment = {.locals = codes_all_zero(), .local_count = 1};
-    struct value values[MAX_GROUP_KEYS];
 
-    for (size_t key = 0; key < grouping->key_count; key++)
+    for (size_t key = 0; key < key_count; key++)
         if (keys[key].vector.cell_count > 1)
             refine(&assignment, slice, &keys[key].vector);
     assignment.groups = slice_allocate(slice, assignment.local_count, sizeof *assignment.groups);
     assignment.sizes = slice_allocate(slice, assignment.local_count, sizeof *assignment.sizes);
     count_locals(&assignment, slice);
-    for (size_t local = 0; local < assignment.local_count; local++) {
-        if (!assignment.sizes[local])
+    return assignment;
+}
+
+void grouping_assign(struct grouping *grouping, struct assignment *assignment,
+                     const struct series *keys)
+{
+    struct value values[MAX_GROUP_KEYS];
+
+    for (size_t local = 0; local < assignment->local_count; local++) {
+        if (!assignment->sizes[local])
             continue;
         for (size_t key = 0; key < grouping->key_count; key++)
-            values[key] = series_at(&keys[key], assignment.groups[local]);
-        assignment.groups[local] = grouping_find(grouping, values);
+            values[key] = series_at(&keys[key], assignment->groups[local]);
+        assignment->groups[local] = grouping_find(grouping, values);
     }
-    return assignment;
 }

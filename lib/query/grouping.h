@@ -26,7 +26,9 @@ struct assignment {
     size_t local_count;
 };
 
-struct assignment grouping_assign(struct grouping *, struct slice *, const struct series *keys);
+/* The first half, which may run on any thread: it leaves a row of each local in `groups`. */
+struct assignment assignment_of(struct slice *, const struct series *keys, size_t key_count);
+void grouping_assign(struct grouping *, struct assignment *, const struct series *keys);
 
 /* The number of the group with these values, which is added if it is new. */
 uint32_t grouping_find(struct grouping *, const struct value *keys);

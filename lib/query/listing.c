@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+enum { FEW_ROWS_DIVISOR = 16 };
+
 char *cursor_format(uint64_t trace, struct position position)
 {
     return string_format("%" PRIx64 "-%" PRIx64 "-%" PRIx64 "-%" PRIx64, trace, position.key[0],
@@ -48,32 +50,6 @@ static int earliest_first(const void *a, const void *b)
                    row_group_first_ts(((const struct candidate *)b)->group));
 }
 
-void listing_open(struct listing *listing, struct scan *scan, struct position after)
-{
-    *listing = (struct listing){scan, &scan->candidates, after};
-    array_sort(&scan->candidates, earliest_first);
-}
-
-void listing_open_lazy(struct listing *listing, struct scan *scan, struct candidates *candidates)
-{
-    *listing = (struct listing){scan, candidates, POSITION_START, .is_lazy = true};
-    array_sort(candidates, earliest_first);
-}
-
-static void free_run(struct run *run)
-{
-    slice_close(&run->slice);
-    free(run->columns);
-    free(run);
-}
-
-void listing_close(struct listing *listing)
-{
-    array_each (run, &listing->runs)
-        free_run(*run);
-    free(listing->runs.items);
-}
-
 /* Moves to the run's next selected row, if it has one. */
 static bool step(struct run *run)
 {
@@ -85,27 +61,112 @@ static bool step(struct run *run)
     return true;
 }
 
-static int open_run(struct listing *listing, struct candidate candidate, struct error *err)
+static struct series copy_selected(struct series series, const struct slice *slice,
+                                   struct vector_memory *memory)
 {
-    size_t column_count =
-        listing->is_lazy ? ORDER_COLUMN_COUNT : candidate.source->schema->columns.count;
-    struct run *run = allocate(1, sizeof *run);
+    uint64_t *cells = arena_allocate(&memory->texts, slice->row_count * sizeof *cells);
+
+    for (size_t i = 0; i < slice->row_count; i++) {
+        struct value value = series_at(&series, slice->rows[i]);
+
+        cells[i] = value_points_to_text(value)
+                       ? cell_of_text(text_new(&memory->texts, text_span(cell_text(value.bits))))
+                       : series.vector.cells[series.vector.codes[slice->rows[i]]];
+    }
+    series.vector = (struct vector){codes_counting_up(), cells, slice->row_count};
+    return series;
+}
+
+/*
+ * A narrow window has a few rows of each of many groups. Only those rows are kept, so that the next
+ * column is decoded into the same memory, which costs far less than fresh pages do.
+ */
+static void read_few_rows(struct run *run, size_t column_count)
+{
+    struct slice *slice = &run->slice;
+    struct vector_memory kept = {0};
+
+    run->columns = vector_memory_allocate(&kept, column_count, sizeof *run->columns);
+    for (size_t i = 0; i < column_count; i++) {
+        struct slice one;
+
+        slice_open(&one, slice->reader, slice->view, slice->source, slice->group, slice->err);
+        run->columns[i] =
+            copy_selected(slice_column(slice->vectors[i].codes ? slice : &one, i), slice, &kept);
+        slice->failed |= one.failed;
+        slice_close(&one);
+    }
+    vector_memory_clear(&slice->memory);
+    slice->memory = kept;
+    slice->rows = codes_counting_up();
+}
+
+static void read_run(struct slice *slice, const void *context)
+{
+    const struct listing *listing = context;
+    struct run *run = (struct run *)slice;
+    size_t count = listing->is_lazy ? ORDER_COLUMN_COUNT : slice->source->schema->columns.count;
+
+    if (!listing->is_lazy && slice->row_count < slice->group->rows / FEW_ROWS_DIVISOR) {
+        read_few_rows(run, count);
+        return;
+    }
+    run->columns = slice_allocate(slice, count, sizeof *run->columns);
+    for (size_t i = 0; i < count; i++)
+        run->columns[i] = slice_column(slice, i);
+}
+
+static void start(struct listing *listing, struct scan *scan)
+{
+    struct candidates *candidates = listing->candidates;
+    size_t kept = 0;
+
+    array_each (candidate, candidates) {
+        candidate->from = MAX(candidate->from, listing->after.key[COLUMN_TS]);
+        if (candidate_is_in_time(candidate))
+            candidates->items[kept++] = *candidate;
+    }
+    candidates->count = kept;
+    array_sort(candidates, earliest_first);
+    listing->feed = feed_new(scan, candidates, sizeof(struct run), read_run, listing);
+}
+
+void listing_open(struct listing *listing, struct scan *scan, struct position after)
+{
+    *listing = (struct listing){NULL, &scan->candidates, after};
+    start(listing, scan);
+}
+
+void listing_open_lazy(struct listing *listing, struct scan *scan, struct candidates *candidates)
+{
+    *listing = (struct listing){NULL, candidates, POSITION_START, .is_lazy = true};
+    start(listing, scan);
+}
+
+void listing_close(struct listing *listing)
+{
+    feed_free(listing->feed);
+    array_each (run, &listing->runs)
+        feed_release(*run);
+    free(listing->runs.items);
+}
+
+static int open_run(struct listing *listing, struct error *err)
+{
+    struct slice *slice;
     bool has_event;
 
-    candidate.from = MAX(candidate.from, listing->after.key[COLUMN_TS]);
-    scan_read(listing->scan, &candidate, &run->slice, err);
-    run->columns = allocate(column_count, sizeof *run->columns);
-    for (size_t i = 0; i < column_count && run->slice.row_count; i++)
-        run->columns[i] = slice_column(&run->slice, i);
+    if (feed_next(listing->feed, &slice, err) < 0)
+        return -1;
+    struct run *run = (struct run *)slice;
+
     while ((has_event = step(run)) && !position_before(&listing->after, &run->position))
         continue;
-    bool failed = run->slice.failed;
-
-    if (has_event && !failed)
+    if (has_event)
         heap_push(&listing->runs, run, run_before);
     else
-        free_run(run);
-    return failed ? -1 : 0;
+        feed_release(slice);
+    return 0;
 }
 
 /* Opens the row groups that may start before the earliest event of those that are open. */
@@ -117,8 +178,7 @@ static int open_due_runs(struct listing *listing, struct error *err)
 
         if (earliest && row_group_first_ts(candidate->group) > earliest->position.key[COLUMN_TS])
             break;
-        if (row_group_last_ts(candidate->group) >= listing->after.key[COLUMN_TS] &&
-            open_run(listing, *candidate, err))
+        if (open_run(listing, err))
             return -1;
     }
     return 0;
@@ -134,7 +194,7 @@ int listing_next(struct listing *listing, struct run **run, struct error *err)
         struct run *finished = runs->items[0];
 
         heap_pop(runs, run_before);
-        free_run(finished);
+        feed_release(&finished->slice);
     }
     listing->has_taken = false;
     if (open_due_runs(listing, err))

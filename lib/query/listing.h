@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/heap.h"
-#include "query/scan.h"
+#include "query/feed.h"
 
 /* An event's place in its trace: the order columns. */
 struct position {
@@ -20,15 +20,15 @@ int cursor_parse(const char *cursor, uint64_t trace, struct position *, struct e
 
 /* An open row group, at one of its rows. */
 struct run {
+    struct slice slice; /* first, so that one converts to the other */
     struct position position;
     size_t row, selected;
-    struct slice slice;
     struct series *columns; /* all of the schema's */
     void *layout;           /* for whoever writes the events */
 };
 
 struct listing {
-    struct scan *scan;
+    struct feed *feed;
     struct candidates *candidates;
     struct position after;
     bool is_lazy;  /* a run's `columns` has only the order columns */
@@ -37,7 +37,7 @@ struct listing {
     bool has_taken;
 };
 
-/* The scan must have been planned. */
+/* The scan must have been planned. An open listing must not move. */
 void listing_open(struct listing *, struct scan *, struct position after);
 /* Lists these row groups, which it sorts, and leaves it to the caller to read their columns. */
 void listing_open_lazy(struct listing *, struct scan *, struct candidates *);

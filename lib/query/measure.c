@@ -27,7 +27,8 @@ static void keep_best(struct measure *measure, struct tally *tally, struct value
 }
 
 /* Adds a value that occurs `times` times in a group. */
-static void add_value(struct measure *measure, uint32_t group, struct value value, uint32_t times)
+static inline void add_value(struct measure *measure, uint32_t group, struct value value,
+                             uint32_t times)
 {
     struct tally *tally = &measure->tallies.items[group];
     size_t seen = measure->seen.group_count;
@@ -62,59 +63,61 @@ static void add_value(struct measure *measure, uint32_t group, struct value valu
 }
 
 /* Counts each pair of a local and a code, so that a value is looked at once for each group. */
-static void add_by_code(struct measure *measure, const struct slice *slice,
-                        const struct assignment *assignment, const struct series *series)
+static void count_pairs(struct occurrences *found, struct slice *slice, size_t local_count)
 {
-    size_t radix = series->vector.cell_count;
-    uint32_t *counts = allocate(assignment->local_count * radix, sizeof *counts);
+    size_t radix = found->series.vector.cell_count, most = MIN(local_count * radix, found->count);
+    uint16_t *counts = allocate(local_count * radix, sizeof *counts);
+    uint16_t *locals = slice_allocate(slice, 3 * most, sizeof *locals), *codes = locals + most,
+             *times = codes + most;
+    size_t count = 0;
 
-    for (size_t i = 0; i < slice->row_count; i++)
-        counts[assignment->locals[i] * radix + series->vector.codes[slice->rows[i]]]++;
-    for (size_t local = 0; local < assignment->local_count; local++) {
-        for (size_t code = 0; code < radix; code++) {
-            struct value value = series_value(series, code);
-
-            if (counts[local * radix + code] && value.kind)
-                add_value(measure, assignment->groups[local], value, counts[local * radix + code]);
+    for (size_t i = 0; i < found->count; i++)
+        counts[found->locals[i] * radix + found->codes[i]]++;
+    for (size_t pair = 0; pair < local_count * radix; pair++) {
+        if (counts[pair]) {
+            locals[count] = pair / radix;
+            codes[count] = pair % radix;
+            times[count++] = counts[pair];
         }
     }
+    *found = (struct occurrences){found->series, locals, codes, times, count};
     free(counts);
 }
 
-static void add_by_row(struct measure *measure, const struct slice *slice,
-                       const struct assignment *assignment, const struct series *series)
+struct occurrences measure_read(const struct measure *measure, struct slice *slice,
+                                const struct assignment *assignment)
 {
-    for (size_t i = 0; i < slice->row_count; i++) {
-        struct value value = series_at(series, slice->rows[i]);
-
-        if (value.kind)
-            add_value(measure, assignment->groups[assignment->locals[i]], value, 1);
-    }
-}
-
-void measure_add(struct measure *measure, struct slice *slice, const struct assignment *assignment,
-                 size_t group_count)
-{
-    if (measure->sharer)
-        return;
-    while (measure->tallies.count < group_count)
-        (void)array_push(&measure->tallies);
-    if (!measure->has_column) {
-        for (size_t local = 0; local < assignment->local_count; local++)
-            if (assignment->sizes[local])
-                measure->tallies.items[assignment->groups[local]].count += assignment->sizes[local];
-        return;
-    }
+    if (measure->sharer || !measure->has_column)
+        return (struct occurrences){0};
     struct series series = slice_series(slice, &measure->column);
+    struct occurrences found = {series, assignment->locals, slice_codes(slice, &series.vector),
+                                .count = slice->row_count};
 
     if (!function_accepts(measure->function, series.kind, series.is_list))
-        return;
-    measure->kind = series.kind;
+        return (struct occurrences){0};
+    if (series.vector.cell_count <= found.count / 2 &&
+        (uint64_t)assignment->local_count * series.vector.cell_count < 4 * found.count)
+        count_pairs(&found, slice, assignment->local_count);
+    return found;
+}
+
+void measure_add(struct measure *measure, const struct occurrences *found,
+                 const struct assignment *assignment, size_t group_count)
+{
+    while (!measure->sharer && measure->tallies.count < group_count)
+        (void)array_push(&measure->tallies);
+    for (size_t local = 0; !measure->has_column && local < assignment->local_count; local++)
+        if (assignment->sizes[local])
+            measure->tallies.items[assignment->groups[local]].count += assignment->sizes[local];
+    measure->kind = found->count ? found->series.kind : measure->kind;
     measure->seen.key_count = 2;
-    if ((uint64_t)assignment->local_count * series.vector.cell_count < slice->row_count)
-        add_by_code(measure, slice, assignment, &series);
-    else
-        add_by_row(measure, slice, assignment, &series);
+    for (size_t i = 0; i < found->count; i++) {
+        struct value value = series_value(&found->series, found->codes[i]);
+
+        if (value.kind)
+            add_value(measure, assignment->groups[found->locals[i]], value,
+                      found->times ? found->times[i] : 1);
+    }
 }
 
 static struct value histogram_of(struct measure *measure, const struct samples *samples)

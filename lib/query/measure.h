@@ -46,7 +46,19 @@ struct measure {
 bool function_keeps_samples(enum function);
 bool function_accepts(enum function, enum value_kind, bool is_list);
 
-void measure_add(struct measure *, struct slice *, const struct assignment *, size_t group_count);
+/* The values that a measure's column has in a slice: each so many times in a local group. */
+struct occurrences {
+    struct series series;
+    const uint16_t *locals, *codes;
+    const uint16_t *times; /* or NULL for once each */
+    size_t count;
+};
+
+/* May run on any thread. The result lasts as long as the slice. */
+struct occurrences measure_read(const struct measure *, struct slice *, const struct assignment *);
+
+void measure_add(struct measure *, const struct occurrences *, const struct assignment *,
+                 size_t group_count);
 
 /* The value lasts as long as the measure. */
 struct value measure_result(struct measure *, size_t group);

@@ -1,6 +1,7 @@
 /* Running a query and writing its answer. */
 #include "query/query.h"
 
+#include "query/feed.h"
 #include "query/request.h"
 
 struct answer {
@@ -45,40 +46,60 @@ static int check_columns(struct query *query, struct scan *scan, struct error *e
     return suits < 0 ? -1 : 0;
 }
 
-static void add_slice(struct answer *answer, struct slice *slice)
-{
-    struct query *query = answer->query;
+/* A row group, with all the work done that does not depend on the others. */
+struct digest {
+    struct slice slice; /* first, so that one converts to the other */
     struct series keys[MAX_GROUP_KEYS];
+    struct assignment assignment;
+    struct occurrences *occurrences; /* for each measure */
+};
+
+static void make_digest(struct slice *slice, const void *context)
+{
+    const struct query *query = context;
+    struct digest *digest = (struct digest *)slice;
 
     for (size_t i = 0; i < query->keys.count; i++) {
         const struct key *key = &query->keys.items[i];
 
-        keys[i] = slice_series(slice, &key->column);
-        if (key->bucket_width)
-            keys[i] = slice_bucket(slice, keys[i], key->bucket_width);
+        digest->keys[i] = key->bucket_width ? slice_bucket(slice, &key->column, key->bucket_width)
+                                            : slice_series(slice, &key->column);
     }
-    struct assignment assignment = grouping_assign(&answer->grouping, slice, keys);
+    digest->assignment = assignment_of(slice, digest->keys, query->keys.count);
+    digest->occurrences = slice_allocate(slice, query->measures.count, sizeof *digest->occurrences);
+    for (size_t i = 0; i < query->measures.count; i++)
+        digest->occurrences[i] =
+            measure_read(&query->measures.items[i], slice, &digest->assignment);
+}
 
-    array_each (measure, &query->measures)
-        measure_add(measure, slice, &assignment, answer->grouping.group_count);
+static void add_digest(struct answer *answer, struct digest *digest)
+{
+    struct query *query = answer->query;
+
+    grouping_assign(&answer->grouping, &digest->assignment, digest->keys);
+    for (size_t i = 0; i < query->measures.count; i++)
+        measure_add(&query->measures.items[i], &digest->occurrences[i], &digest->assignment,
+                    answer->grouping.group_count);
 }
 
 static int aggregate(struct answer *answer, struct error *err)
 {
+    struct feed *feed = feed_new(answer->scan, &answer->scan->candidates, sizeof(struct digest),
+                                 make_digest, answer->query);
+    struct slice *slice;
+    int found;
+
     if (!answer->query->keys.count) /* there is one row even if nothing matches */
         grouping_find(&answer->grouping, NULL);
-    array_each (candidate, &answer->scan->candidates) {
-        struct slice slice;
-
-        if (scan_read(answer->scan, candidate, &slice, err) == 0 && slice.row_count)
-            add_slice(answer, &slice);
-        answer->scanned += candidate->group->rows;
-        answer->matched += slice.row_count;
-        slice_close(&slice);
-        if (slice.failed)
-            return -1;
+    while ((found = feed_next(feed, &slice, err)) > 0) {
+        if (slice->row_count)
+            add_digest(answer, (struct digest *)slice);
+        answer->scanned += slice->group->rows;
+        answer->matched += slice->row_count;
+        feed_release(slice);
     }
-    return 0;
+    feed_free(feed);
+    return found;
 }
 
 /* By order_by, with nulls last either way, and then by the keys. */

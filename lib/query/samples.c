@@ -4,10 +4,27 @@
 
 #define SIGN_BIT (UINT64_C(1) << 63)
 
+static size_t list_size(const struct sample_list *list)
+{
+    return list->singles.count + list->repeated.count;
+}
+
+static inline struct sample list_at(const struct sample_list *list, size_t index)
+{
+    return index < list->singles.count ? (struct sample){list->singles.items[index], 1}
+                                       : list->repeated.items[index - list->singles.count];
+}
+
+static void list_clear(struct sample_list *list)
+{
+    free(list->singles.items);
+    free(list->repeated.items);
+}
+
 void samples_clear(struct samples *samples)
 {
-    free(samples->negative.items);
-    free(samples->others.items);
+    list_clear(&samples->negative);
+    list_clear(&samples->others);
 }
 
 /* Bits that order as the number does, with NaN last. */
@@ -24,19 +41,25 @@ static struct value real_of_key(uint64_t key)
     return (struct value){VALUE_REAL, false, key & SIGN_BIT ? key ^ SIGN_BIT : ~key};
 }
 
+static void add_as_reals(struct sample_list *reals, const struct sample_list *integers,
+                         enum value_kind kind)
+{
+    for (size_t i = 0; i < list_size(integers); i++)
+        sample_list_add(reals, key_of_real((struct value){kind, false, list_at(integers, i).bits}),
+                        list_at(integers, i).count);
+}
+
 void samples_add_real(struct samples *samples, struct value number, uint64_t count)
 {
     if (!samples->are_reals) {
         struct samples integers = *samples;
 
-        *samples = (struct samples){.are_reals = true};
-        array_each (sample, &integers.negative)
-            samples_add(samples, (struct value){VALUE_INT, false, sample->bits}, sample->count);
-        array_each (sample, &integers.others)
-            samples_add(samples, (struct value){VALUE_UINT, false, sample->bits}, sample->count);
+        *samples = (struct samples){.total = integers.total, .are_reals = true};
+        add_as_reals(&samples->others, &integers.negative, VALUE_INT);
+        add_as_reals(&samples->others, &integers.others, VALUE_UINT);
         samples_clear(&integers);
     }
-    *array_push(&samples->others) = (struct sample){key_of_real(number), count};
+    sample_list_add(&samples->others, key_of_real(number), count);
     samples->total += count;
 }
 
@@ -46,53 +69,53 @@ void samples_remove(struct samples *samples, struct value number)
     struct sample_list *list = is_negative ? &samples->negative : &samples->others;
     uint64_t bits = samples->are_reals ? key_of_real(number) : number.bits;
 
-    array_each (sample, list) {
-        if (sample->bits == bits) {
-            memmove(sample, sample + 1, (--list->count - (sample - list->items)) * sizeof *sample);
+    array_each (single, &list->singles) {
+        if (*single == bits) {
+            *single = list->singles.items[--list->singles.count];
+            list->total--;
             samples->total--;
             return;
         }
     }
 }
 
-static uint64_t weight(const struct sample_list *list)
-{
-    uint64_t sum = 0;
-
-    array_each (sample, list)
-        sum += sample->count;
-    return sum;
-}
-
 /*
- * The sample that has `rank` others before it, found digit by digit from the highest that varies.
+ * The sample that has `rank` others before it. The highest digit that varies tells which of them it
+ * is among, and the search goes on in those alone.
  */
 static uint64_t select_rank(const struct sample_list *list, uint64_t rank)
 {
-    enum { DIGIT_BITS = 8 };
-    uint64_t varying = 0, found = list->items[0].bits;
+    enum { DIGIT_BITS = 8, DIGIT_MASK = (1 << DIGIT_BITS) - 1 };
+    uint64_t first = list_at(list, 0).bits, varying = 0, counts[DIGIT_MASK + 1] = {0}, digit = 0;
+    struct sample_list among = {0};
 
-    array_each (sample, list)
-        varying |= sample->bits ^ found;
-    for (uint64_t known = ~varying; ~known;) {
-        int shift = MAX(64 - __builtin_clzll(~known) - DIGIT_BITS, 0);
-        uint64_t counts[1 << DIGIT_BITS] = {0}, digit_mask = COUNT_OF(counts) - 1, digit = 0;
+    array_each (single, &list->singles)
+        varying |= *single ^ first;
+    array_each (sample, &list->repeated)
+        varying |= sample->bits ^ first;
+    if (!varying)
+        return first;
+    int shift = MAX(64 - __builtin_clzll(varying) - DIGIT_BITS, 0);
 
-        array_each (sample, list)
-            if (!((sample->bits ^ found) & known))
-                counts[sample->bits >> shift & digit_mask] += sample->count;
-        for (; rank >= counts[digit]; digit++)
-            rank -= counts[digit];
-        found = (found & ~(digit_mask << shift)) | digit << shift;
-        known |= digit_mask << shift;
-    }
+    for (size_t i = 0, size = list_size(list); i < size; i++)
+        counts[list_at(list, i).bits >> shift & DIGIT_MASK] += list_at(list, i).count;
+    for (; rank >= counts[digit]; digit++)
+        rank -= counts[digit];
+    if (!shift)
+        return (first & ~(uint64_t)DIGIT_MASK) | digit;
+    for (size_t i = 0, size = list_size(list); i < size; i++)
+        if ((list_at(list, i).bits >> shift & DIGIT_MASK) == digit)
+            sample_list_add(&among, list_at(list, i).bits, list_at(list, i).count);
+    uint64_t found = select_rank(&among, rank);
+
+    list_clear(&among);
     return found;
 }
 
 struct value samples_percentile(struct samples *samples, uint64_t millionths)
 {
     enum { MILLION = 1000000 };
-    uint64_t total = samples->total, negatives = weight(&samples->negative);
+    uint64_t total = samples->total, negatives = samples->negative.total;
     uint64_t covered =
         total / MILLION * millionths + howmany(total % MILLION * millionths, MILLION);
     uint64_t rank = MAX(covered, 1) - 1;
@@ -140,9 +163,10 @@ static void put_ranges(struct buffer *out, const struct sample_list *list, enum 
     ARRAY(struct range *) ranges = {0};
     struct map by_start = {0};
 
-    array_each (sample, list) {
+    for (size_t i = 0; i < list_size(list); i++) {
+        struct sample sample = list_at(list, i);
         struct range bounds =
-            (kind == VALUE_INT ? range_of_negative : range_of)(sample->bits, width);
+            (kind == VALUE_INT ? range_of_negative : range_of)(sample.bits, width);
         struct range *range = map_get(&by_start, bounds.from);
 
         if (!range) {
@@ -150,7 +174,7 @@ static void put_ranges(struct buffer *out, const struct sample_list *list, enum 
             *range = bounds;
             map_put(&by_start, bounds.from, range);
         }
-        range->count += sample->count;
+        range->count += sample.count;
     }
     array_sort(&ranges, compare_ranges);
     array_each (range, &ranges) {

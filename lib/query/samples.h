@@ -8,9 +8,19 @@ struct sample {
 };
 
 struct sample_list {
-    struct sample *items;
-    size_t count, capacity;
+    ARRAY(uint64_t) singles;
+    ARRAY(struct sample) repeated;
+    uint64_t total;
 };
+
+static inline void sample_list_add(struct sample_list *list, uint64_t bits, uint64_t count)
+{
+    if (count == 1)
+        *array_push(&list->singles) = bits;
+    else
+        *array_push(&list->repeated) = (struct sample){bits, count};
+    list->total += count;
+}
 
 /* All zeros is an empty set. Within one sign, 64-bit patterns order as their numbers do. */
 struct samples {
@@ -29,11 +39,11 @@ static inline void samples_add(struct samples *samples, struct value number, uin
         samples_add_real(samples, number, count);
         return;
     }
-    *array_push(list) = (struct sample){number.bits, count};
+    sample_list_add(list, number.bits, count);
     samples->total += count;
 }
 
-/* Takes out a number that was added with a count of 1. The oldest is the quickest. */
+/* Takes out a number that was added with a count of 1. */
 void samples_remove(struct samples *, struct value number);
 
 void samples_clear(struct samples *);

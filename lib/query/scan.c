@@ -328,33 +328,17 @@ int scan_plan(struct scan *scan, struct error *err)
     return scan_find_groups(scan, scan->type, &scan->candidates, err);
 }
 
-/* The first row at or after a time. */
-static size_t find_time(const struct series *times, size_t rows, int64_t ts)
-{
-    size_t low = 0, high = rows;
-
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if ((int64_t)series_at(times, middle).bits < ts)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-int scan_read(struct scan *scan, const struct candidate *candidate, struct slice *slice,
-              struct error *err)
+int candidate_read(const struct candidate *candidate, struct table_reader *reader,
+                   struct slice *slice, struct error *err)
 {
     const struct row_group *group = candidate->group;
     bool ends_early = row_group_last_ts(group) >= candidate->to && candidate->to < INT64_MAX;
 
-    slice_open(slice, &scan->snapshot.tables, candidate->view, candidate->source, group, err);
+    slice_open(slice, reader, candidate->view, candidate->source, group, err);
     if (row_group_first_ts(group) < candidate->from || ends_early) {
-        struct series times = slice_column(slice, COLUMN_TS);
-        size_t end = ends_early ? find_time(&times, group->rows, candidate->to) : group->rows;
-        size_t first = find_time(&times, end, candidate->from);
+        size_t end =
+            ends_early ? slice_find_time(slice, candidate->to, 0, group->rows) : group->rows;
+        size_t first = slice_find_time(slice, candidate->from, 0, end);
 
         slice->rows += first;
         slice->row_count = end - first;

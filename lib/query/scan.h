@@ -88,4 +88,10 @@ int64_t scan_start_of(const struct scan *, const struct trace_view *);
 int64_t scan_end_of(const struct scan *, const struct trace_view *);
 
 /* Opens a slice with the rows that are in scope. slice_close() is needed even on failure. */
-int scan_read(struct scan *, const struct candidate *, struct slice *, struct error *);
+int candidate_read(const struct candidate *, struct table_reader *, struct slice *, struct error *);
+
+static inline int scan_read(struct scan *scan, const struct candidate *candidate,
+                            struct slice *slice, struct error *err)
+{
+    return candidate_read(candidate, &scan->snapshot.tables, slice, err);
+}

@@ -6,6 +6,8 @@
 #include "proto/trace_id.h"
 #include "query/selector.h"
 
+enum { ROWS_FOR_A_SEARCH = 16 };
+
 void slice_open(struct slice *slice, struct table_reader *reader, const struct trace_view *view,
                 const struct table_source *source, const struct row_group *group, struct error *err)
 {
@@ -41,6 +43,21 @@ struct series slice_column(struct slice *slice, size_t index)
     if (slice->failed)
         return series_all_null();
     return (struct series){*vector, value_kind_of(column), column->list, column->optional};
+}
+
+size_t slice_find_time(struct slice *slice, int64_t ts, size_t low, size_t high)
+{
+    struct series times = slice_column(slice, COLUMN_TS);
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if ((int64_t)series_at(&times, middle).bits < ts)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 static struct series wall_times(struct slice *slice)
@@ -85,11 +102,9 @@ struct series slice_series(struct slice *slice, const struct reference *referenc
     return series_all_null();
 }
 
-/* Neighbours that share a bucket share a code, so timestamps need few divisions and few codes. */
-struct series slice_bucket(struct slice *slice, struct series series, int64_t width)
+/* Neighbours that share a bucket share a code, so there are few divisions and few codes. */
+static struct series bucket_values(struct slice *slice, struct series series, int64_t width)
 {
-    if (!kind_is_integer(series.kind) || series.is_list)
-        return series_all_null();
     const struct vector *from = &series.vector;
     uint64_t *starts = slice_allocate(slice, from->cell_count, sizeof *starts);
     uint16_t *recoded = slice_allocate(slice, from->cell_count, sizeof *recoded);
@@ -112,4 +127,56 @@ struct series slice_bucket(struct slice *slice, struct series series, int64_t wi
     }
     series.vector = (struct vector){codes, starts, count};
     return series;
+}
+
+/* Rows are in time order, so each bucket is a stretch of them. Within one, ts is not even read. */
+static struct series bucket_times(struct slice *slice, struct value first, int64_t last_ts,
+                                  int64_t offset, int64_t width)
+{
+    size_t rows = slice->group->rows, count = 0;
+    uint64_t span = (uint64_t)last_ts + offset - value_round_down(first, width);
+    uint64_t *starts = slice_allocate(slice, span / width + 1, sizeof *starts);
+    uint16_t *codes = slice_allocate(slice, rows, sizeof *codes);
+
+    for (size_t row = 0, end; row < rows; row = end, count++) {
+        starts[count] = value_round_down(first, width) + count * width;
+        end = count == span / width
+                  ? rows
+                  : slice_find_time(slice, (int64_t)(starts[count] + width - offset), row, rows);
+        for (size_t i = row; i < end; i++)
+            codes[i] = count;
+    }
+    return (struct series){{codes, starts, count}, first.kind};
+}
+
+struct series slice_bucket(struct slice *slice, const struct reference *column, int64_t width)
+{
+    bool is_wall = column->source == REFERENCE_TIME;
+    int64_t offset = is_wall ? view_wall_offset(slice->view) : 0;
+    int64_t first_ts = row_group_first_ts(slice->group), last_ts = row_group_last_ts(slice->group);
+
+    if ((is_wall ? offset != TIME_UNKNOWN : reference_is_ts(column)) &&
+        ((uint64_t)last_ts - first_ts) / width < slice->group->rows / ROWS_FOR_A_SEARCH)
+        return bucket_times(
+            slice,
+            (struct value){is_wall ? VALUE_TIME : VALUE_INT, false, (uint64_t)first_ts + offset},
+            last_ts, offset, width);
+    struct series series = slice_series(slice, column);
+
+    return kind_is_integer(series.kind) && !series.is_list ? bucket_values(slice, series, width)
+                                                           : series_all_null();
+}
+
+const uint16_t *slice_codes(struct slice *slice, const struct vector *vector)
+{
+    const uint16_t *restrict rows = slice->rows, *restrict all = vector->codes;
+    size_t count = slice->row_count;
+
+    if ((size_t)(rows[count - 1] - rows[0]) == count - 1)
+        return all + rows[0];
+    uint16_t *restrict codes = slice_allocate(slice, count, sizeof *codes);
+
+    for (size_t i = 0; i < count; i++)
+        codes[i] = all[rows[i]];
+    return codes;
 }

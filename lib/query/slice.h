@@ -30,11 +30,17 @@ void slice_close(struct slice *);
 
 struct series slice_column(struct slice *, size_t index);
 
+/* The first row from `low` that is at or after a time, or else `high`. */
+size_t slice_find_time(struct slice *, int64_t ts, size_t low, size_t high);
+
 /* All null where the slice's type has no such column. */
 struct series slice_series(struct slice *, const struct reference *);
 
 /* Each integer rounded down to a multiple of `width`. */
-struct series slice_bucket(struct slice *, struct series, int64_t width);
+struct series slice_bucket(struct slice *, const struct reference *, int64_t width);
+
+/* The codes of the selected rows, of which there is at least one. */
+const uint16_t *slice_codes(struct slice *, const struct vector *);
 
 /* Memory that lasts as long as the slice. */
 static inline void *slice_allocate(struct slice *slice, size_t count, size_t item_size)

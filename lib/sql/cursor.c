@@ -208,6 +208,7 @@ static int close_cursor(sqlite3_vtab_cursor *cursor)
     return SQLITE_OK;
 }
 
+/* Only with NOT NULL does SQLite ask for min(ts) as the first row in order. */
 static int connect_table(sqlite3 *database, void *context, int count, const char *const *arguments,
                          sqlite3_vtab **connected, char **message)
 {
@@ -216,7 +217,10 @@ static int connect_table(sqlite3 *database, void *context, int count, const char
 
     array_each (column, &table->columns)
         put_format(&text, "%s\"%s\" %s%s", text.size ? "," : "CREATE TABLE x(", column->name,
-                   declared_type(column->kind), column->is_hidden ? " HIDDEN" : "");
+                   declared_type(column->kind),
+                   column->is_hidden                                ? " HIDDEN"
+                   : column == &table->columns.items[SQL_COLUMN_TS] ? " NOT NULL"
+                                                                    : "");
     put_byte(&text, ')');
     int status = sqlite3_declare_vtab(database, buffer_string(&text));
 

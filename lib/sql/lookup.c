@@ -21,8 +21,9 @@ static int add_block(struct lookup *lookup, const struct access *access, struct 
     *array_push(&lookup->blocks) = block;
     for (size_t i = 0; i < access->key_count; i++)
         keys[i] = *block_column(block, access->keys[i]);
-    struct assignment assignment = grouping_assign(&lookup->grouping, block->slice, keys);
+    struct assignment assignment = assignment_of(block->slice, keys, access->key_count);
 
+    grouping_assign(&lookup->grouping, &assignment, keys);
     *array_push(&lookup->assignments) = assignment;
     while (lookup->groups.count < lookup->grouping.group_count)
         (void)array_push(&lookup->groups);

@@ -50,6 +50,7 @@ struct decoding {
     struct vector_memory *memory;
     struct reader pages;
     struct buffer plain, levels;
+    size_t levels_set; /* how many of them are 1 */
 
     /* The current page. */
     enum parquet_page type;
@@ -105,11 +106,13 @@ static void read_levels(struct decoding *d)
 
     while (runs.left) {
         uint64_t length = read_varint(&runs) >> 1;
+        bool is_set = read_u8(&runs);
 
         if (length > left)
             reader_fail(&runs);
         else
-            put_repeated(&d->levels, read_u8(&runs) != 0, length);
+            put_repeated(&d->levels, is_set, length);
+        d->levels_set += is_set && length <= left ? length : 0;
         left -= length;
     }
     if (left || runs.overrun)
@@ -192,8 +195,7 @@ static void decode_coded(struct decoding *d, struct vector *vector)
 
     if (d->column->optional) {
         read_levels(d);
-        for (size_t row = 0; row < d->levels.size; row++)
-            present -= !d->levels.bytes[row];
+        present = d->levels_set;
     }
     uint16_t *codes = present ? decode_codes(d, present, vector->cell_count) : NULL;
 

@@ -64,15 +64,17 @@ static void decode_miniblock(struct reader *r, unsigned width, uint64_t least, u
     uint8_t padded[sizeof(uint64_t) * (MINIBLOCK + 2)];
     struct span packed = read_span(r, MINIBLOCK * width / 8);
     uint64_t mask = width ? UINT64_MAX >> (64 - width) : 0, value = values[-1];
+    const uint8_t *bytes = packed.bytes;
 
     if (r->overrun)
         return;
-    memset(mempcpy(padded, packed.bytes, packed.size), 0, 16);
+    if (r->left < 16) /* loads reach past the last value */
+        bytes = memcpy(memset(padded, 0, sizeof padded), bytes, packed.size);
     for (size_t i = 0, bit = 0; i < count; i++, bit += width) {
-        uint64_t delta = load_uint(padded + bit / 8, 8, ORDER_LITTLE) >> bit % 8;
+        uint64_t delta = load_uint(bytes + bit / 8, 8, ORDER_LITTLE) >> bit % 8;
 
         if (width > 56)
-            delta |= (uint64_t)padded[bit / 8 + 8] << 1 << (63 - bit % 8);
+            delta |= (uint64_t)bytes[bit / 8 + 8] << 1 << (63 - bit % 8);
         values[i] = value += least + (delta & mask);
     }
 }
