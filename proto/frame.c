@@ -6,7 +6,7 @@
 #include <xxhash.h>
 
 enum { COMPRESSION_LEVEL = -2 }; /* up to a quarter faster than level 1, for 10 to 20% more bytes */
-enum { HEADER_CHECKSUM_AT = 8, HEADER_CHECKED_FROM = 12 };
+enum { HEADER_CHECKSUM_AT = 8, HEADER_CHECKED_FROM = 12, TRACE_AT = 24 };
 
 /* Covers the magic, version, kind and length too: they are the seed. */
 static uint32_t header_checksum(const uint8_t *header, size_t size)
@@ -30,6 +30,13 @@ static void store_payload(struct frame *frame, struct span payload, ZSTD_CCtx *c
     frame->checksum = XXH3_64bits(room, size);
 }
 
+void frame_readdress(const struct frame *frame, uint8_t *bytes, uint64_t trace)
+{
+    store_uint(bytes + TRACE_AT, trace, 8, ORDER_LITTLE);
+    store_uint(bytes + HEADER_CHECKSUM_AT, header_checksum(bytes, frame->header_size), 4,
+               ORDER_LITTLE);
+}
+
 void frame_encode(struct frame *frame, struct span payload, ZSTD_CCtx *compressor,
                   struct buffer *out)
 {
@@ -47,7 +54,7 @@ void frame_encode(struct frame *frame, struct span payload, ZSTD_CCtx *compresso
     put_uint(out, 0, 4, ORDER_LITTLE);
     put_uint(out, frame->stored_size, 4, ORDER_LITTLE);
     put_uint(out, frame->checksum, 8, ORDER_LITTLE);
-    put_uint(out, frame->trace, 8, ORDER_LITTLE);
+    put_uint(out, 0, 8, ORDER_LITTLE);
     put_uint(out, frame->position, 8, ORDER_LITTLE);
     put_uint(out, frame->time, 8, ORDER_LITTLE);
     put_uint(out, frame->plain_size, 4, ORDER_LITTLE);
@@ -57,8 +64,7 @@ void frame_encode(struct frame *frame, struct span payload, ZSTD_CCtx *compresso
     put_byte(out, frame->stream.word_size);
     put_uint(out, name_size, 4, ORDER_LITTLE);
     put_string(out, frame->stream.name);
-    store_uint(header + HEADER_CHECKSUM_AT, header_checksum(header, frame->header_size), 4,
-               ORDER_LITTLE);
+    frame_readdress(frame, header, frame->trace);
     out->size += frame->stored_size;
 }
 

@@ -28,7 +28,7 @@ enum frame_kind {
     FRAME_OPENED,
     FRAME_ACK,
     FRAME_ERROR,
-    /* In the journal only: all that precedes it has been synced. */
+    /* In the journal and in spools only: all that precedes it is whole. */
     FRAME_SYNCED,
 };
 
@@ -42,6 +42,9 @@ enum content {
     CONTENT_PERF_PIPE,
     CONTENT_SYMBOL_LINKS,
     CONTENT_CTF_FILE,
+    CONTENT_NOTES,
+    CONTENT_TASK_CGROUPS,
+    CONTENT_KALLSYMS,
     CONTENT_COUNT
 };
 
@@ -75,6 +78,9 @@ static inline size_t frame_size(const struct frame *frame)
 
 /* Appends the frame. The payload is compressed if there is a `compressor` and that gains. */
 void frame_encode(struct frame *, struct span payload, ZSTD_CCtx *compressor, struct buffer *out);
+
+/* Gives an encoded frame, whose header has been decoded, to another trace. */
+void frame_readdress(const struct frame *, uint8_t *bytes, uint64_t trace);
 
 /* Returns 1, or 0 if `bytes` holds less than the header, or -1. It needs none of the payload. */
 int frame_decode_header(struct span bytes, struct frame *, struct error *);

@@ -4,9 +4,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "client/api.h"
 #include "client/display.h"
+#include "client/leftovers.h"
+#include "client/sources/boot.h"
 #include "client/sources/ftrace_recorder.h"
 #include "client/sources/ftrace_setup.h"
 #include "client/sources/perf_recorder.h"
@@ -20,6 +21,7 @@ struct session {
     struct workload workload;
     struct instance instance;
     struct ftrace_recorder *recorder;
+    struct outlet outlet;
     struct uplink *uplink;
     bool has_begun;
 };
@@ -50,12 +52,8 @@ static bool should_stop(struct session *session)
 
 static int open_trace(struct session *session, json_t *description, struct error *err)
 {
-    struct buffer boot = {0};
-
-    if (file_read("/proc/sys/kernel/random/boot_id", &boot, err) == 0 && boot.size)
-        json_object_set_new(description, "boot_id", json_text(span_of(boot.bytes, boot.size - 1)));
-    buffer_free(&boot);
-    return (session->uplink = uplink_open_live(&session->api->remote, description, err)) ? 0 : -1;
+    describe_boot(description_make_live(description));
+    return (session->uplink = uplink_open_through(&session->outlet, description, err)) ? 0 : -1;
 }
 
 static int add_wall_offset(struct session *session, json_t *description, struct error *err)
@@ -67,21 +65,30 @@ static int add_wall_offset(struct session *session, json_t *description, struct 
     return json_object_set_new(description, "wall_offset_ns", json_integer(ns));
 }
 
+static void announce(const struct session *session, const char *how, const char *where,
+                     const char *hint)
+{
+    uint64_t trace = uplink_trace(session->uplink);
+
+    if (argument(session->api->arguments, "quiet"))
+        return;
+    notice("recording trace " TRACE_ID_FORMAT " %s %s%s", trace, how, where, hint);
+    notice("watch it at " TRACE_PAGE_FORMAT, session->api->remote.url, trace);
+}
+
 static int stream_events(struct session *session, struct error *err)
 {
     int64_t end_ns = time_add(clock_now_ns(CLOCK_MONOTONIC), session->duration_ns);
 
-    if (!argument(session->api->arguments, "quiet"))
-        notice("recording trace " TRACE_ID_FORMAT " in instance %s%s",
-               uplink_trace(session->uplink), session->instance.name,
-               session->workload.pid ? "" : "; Ctrl-C stops");
+    announce(session, "in instance", session->instance.name,
+             session->workload.pid ? "" : "; Ctrl-C stops");
     if (workload_release(&session->workload, err))
         return -1;
     session->has_begun = true;
     while (!should_stop(session) && clock_now_ns(CLOCK_MONOTONIC) < end_ns)
         if (ftrace_recorder_step(session->recorder, session->signal_fd, err))
             return -1;
-    return ftrace_recorder_stop(session->recorder, err);
+    return ftrace_recorder_stop(session->recorder, session->signal_fd, err);
 }
 
 static int record_in_instance(struct session *session, json_t *description, struct error *err)
@@ -92,8 +99,8 @@ static int record_in_instance(struct session *session, json_t *description, stru
         instance_create(&session->instance, err) ||
         ftrace_setup(&session->instance, arguments, session->workload.pid, &events, err) ||
         add_wall_offset(session, description, err) || open_trace(session, description, err) ||
-        !(session->recorder =
-              ftrace_recorder_start(&session->instance, &events, session->uplink, err)) ||
+        !(session->recorder = ftrace_recorder_start(
+              (struct ftrace_source){&session->instance, &events}, session->uplink, err)) ||
         stream_events(session, err);
 
     ftrace_recorder_free(session->recorder);
@@ -129,8 +136,8 @@ static int record_with_perf(struct session *session, json_t *description, struct
     int64_t end_ns = time_add(clock_now_ns(CLOCK_MONOTONIC), session->duration_ns);
 
     session->has_begun = more > 0;
-    if (session->has_begun && !argument(arguments, "quiet"))
-        notice("recording trace " TRACE_ID_FORMAT " with perf", uplink_trace(session->uplink));
+    if (session->has_begun)
+        announce(session, "with", "perf", "");
     while (more > 0) {
         more = perf_recorder_step(&recorder, session->signal_fd, err);
         if ((should_stop(session) || more < 0 || clock_now_ns(CLOCK_MONOTONIC) >= end_ns) &&
@@ -159,7 +166,7 @@ static int deliver(struct session *session, struct error *err)
     if (uplink_close(session->uplink, err))
         return fail_within(err, "%zu bytes were not delivered", uplink_backlog(session->uplink));
     json_t *trace = api_await_trace(session->api, uplink_trace(session->uplink), err);
-    int status = trace ? print_sent_trace(session->api->arguments, trace, err) : -1;
+    int status = trace ? print_delivery(session->api, trace, err) : -1;
 
     json_decref(trace);
     return status;
@@ -172,23 +179,24 @@ static void give_up(struct session *session)
 {
     struct error ignored;
 
-    if (session->has_begun)
+    if (session->has_begun) {
         uplink_drain(session->uplink, 0, &ignored);
-    else
-        json_decref(api_call(
-            session->api,
-            api_request("DELETE", "/v1/traces/" TRACE_ID_FORMAT, uplink_trace(session->uplink)),
-            &ignored));
+        return;
+    }
+    uplink_give_up(session->uplink);
+    json_decref(api_call(
+        session->api,
+        api_request("DELETE", "/v1/traces/" TRACE_ID_FORMAT, uplink_trace(session->uplink)),
+        &ignored));
 }
 
-static int record(struct api *api, struct error *err)
+static int run_session(struct session *session, struct error *err)
 {
-    const struct arguments *arguments = api->arguments;
+    const struct arguments *arguments = session->api->arguments;
     const char *duration = argument(arguments, "duration");
     bool uses_perf = argument(arguments, "perf");
-    struct session session = {api, INT64_MAX};
 
-    if (duration && !parse_duration(duration, &session.duration_ns))
+    if (duration && !parse_duration(duration, &session->duration_ns))
         return fail(err, E_INVALID, "--duration takes a time such as 30s or 5m");
     if (uses_perf && check_perf_flags(arguments, err))
         return -1;
@@ -202,22 +210,34 @@ static int record(struct api *api, struct error *err)
     if (!description)
         return -1;
     int workload_status =
-        catch_signals(&session, err)
+        catch_signals(session, err)
             ? -1
-            : (uses_perf ? record_with_perf : record_with_ftrace)(&session, description, err);
+            : (uses_perf ? record_with_perf : record_with_ftrace)(session, description, err);
     bool failed = workload_status < 0;
 
     /* The signals that came so far have been obeyed; the next one ends the program. */
-    should_stop(&session);
-    close(session.signal_fd);
-    sigprocmask(SIG_SETMASK, &session.usual_signals, NULL);
-    if (session.uplink && failed)
-        give_up(&session);
-    else if (session.uplink)
-        failed = deliver(&session, err);
-    uplink_free(session.uplink);
+    should_stop(session);
+    close(session->signal_fd);
+    sigprocmask(SIG_SETMASK, &session->usual_signals, NULL);
+    if (session->uplink && failed)
+        give_up(session);
+    else if (session->uplink)
+        failed = deliver(session, err);
+    uplink_free(session->uplink);
     json_decref(description);
     return failed ? -1 : workload_status;
+}
+
+static int record(struct api *api, struct error *err)
+{
+    struct session session = {api, INT64_MAX};
+    int status = outlet_open(&session.outlet, &api->remote, api->arguments, err) ||
+                         leftovers_deliver(&session.outlet, err)
+                     ? -1
+                     : run_session(&session, err);
+
+    outlet_close(&session.outlet);
+    return status;
 }
 
 const struct command record_command = {
@@ -253,6 +273,7 @@ const struct command record_command = {
             {"duration", 0, "TIME", "stop after this long, such as 30s"},
             {"quiet", 'q', NULL, "do not announce the start"},
             DESCRIPTION_FLAGS,
+            OUTLET_FLAGS,
             {0}},
     .max_operands = INT32_MAX,
     .operands_end_flags = true,

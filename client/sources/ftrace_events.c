@@ -31,8 +31,7 @@ static void event_list_add_matches(struct event_list *list, const struct instanc
     free(paths);
 }
 
-/* A bare word names a system or, if there is no such system, events. */
-static void find_events(const struct instance *instance, const char *choice,
+void ftrace_find_events(const struct instance *instance, const char *choice,
                         struct event_list *found)
 {
     const char *word = strcmp(choice, "all") == 0 ? "*" : choice, *separator = strpbrk(word, ":/");
@@ -94,7 +93,7 @@ static int choose(const struct instance *instance, const struct arguments *argum
                   const char *choice, bool leaves_out, struct event_list *chosen, struct error *err)
 {
     event_list_clear(chosen);
-    find_events(instance, choice, chosen);
+    ftrace_find_events(instance, choice, chosen);
     if (!chosen->count && !argument(arguments, "ignore"))
         return fail(err, E_INVALID, "this kernel has no event \"%s\"; see %s/available_events",
                     choice, instance->tracefs);
@@ -109,8 +108,7 @@ static int compare_events(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* What the kernel says is enabled, and ftrace's own events, which may occur regardless. */
-static int list_enabled(const struct instance *instance, struct event_list *enabled,
+int ftrace_list_enabled(const struct instance *instance, struct event_list *enabled,
                         struct error *err)
 {
     struct buffer text = {0};
@@ -148,5 +146,5 @@ int ftrace_enable_events(const struct instance *instance, const struct arguments
         }
     }
     event_list_clear(&chosen);
-    return status ? status : list_enabled(instance, enabled, err);
+    return status ? status : ftrace_list_enabled(instance, enabled, err);
 }

@@ -120,9 +120,9 @@ int ftrace_header_build(const struct instance *instance, const struct subbuffer_
     put_description(&header, "header_page");
     put_description(&header, "header_event");
     put_systems(&header);
-    put_file(&header, string_copy("/proc/kallsyms"), 4, false);
+    put_number(&header, 0, 4); /* kallsyms has a stream of its own */
     put_file(&header, string_format("%s/printk_formats", instance->tracefs), 4, false);
-    put_number(&header, 0, 8); /* task names have a stream of their own */
+    put_number(&header, 0, 8); /* and so have the task names */
     put_number(&header, instance_cpu_count(instance), 4);
     put_options(&header);
     return header.failed ? -1 : 0;

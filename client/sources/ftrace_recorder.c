@@ -1,16 +1,12 @@
 #include "client/sources/ftrace_recorder.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
+#include <fcntl.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "client/sources/ftrace_header.h"
-#include "formats/ftrace/tasks.h"
+#include "client/sources/ftrace_ring.h"
 
-enum { TICK_MS = 100, TICKS_IN_SECOND = 1000 / TICK_MS };
+enum { USUAL_TICK_MS = 100, IDLE_WATERMARK_MS = 1000 };
 
 /*
  * An event is stamped before it can be read. A watermark trails the clock by far more than that
@@ -18,238 +14,319 @@ enum { TICK_MS = 100, TICKS_IN_SECOND = 1000 / TICK_MS };
  */
 enum { WATERMARK_LAG_MS = 200 };
 
-/*
- * Past this the rings are left alone. They then overwrite their oldest events, and the kernel marks
- * that.
- */
+/* What is held in memory where there is no spool. */
 enum { BACKLOG_MAX_BYTES = 128 << 20 };
 
-struct outgoing {
-    struct frame next; /* its position is how much has been queued */
-    struct buffer unsent;
-};
-
 struct ftrace_recorder {
-    const struct instance *instance;
-    struct uplink *uplink;
-    struct subbuffer_layout layout;
+    struct ftrace_source source;
+    struct ring_feed_context context;
 
-    int cpu_count;
-    struct outgoing *rings;
+    int cpu_count, turn; /* the latter is the ring that is read next */
+    struct ring_feed *rings;
     struct pollfd *fds; /* one to wake on, then one for each ring */
     bool trusts_poll;   /* until the next tick: older kernels wake a reader for every event */
+    bool is_ending;
 
-    struct outgoing renames;
-    struct tasks tasks;
-    struct buffer saved_names;
-
-    int64_t watermark, last_read_at; /* on the trace's clock */
-    int64_t next_tick_ms;
-    unsigned ticks;
+    int64_t watermark; /* on the trace's clock */
+    int64_t next_tick_ms, next_second_ms;
 };
 
-static void send_unsent(struct ftrace_recorder *recorder, struct outgoing *stream,
-                        size_t frame_size)
+static void commit(struct ftrace_recorder *recorder)
 {
-    for (struct reader r = reader_over(buffer_span(&stream->unsent), ORDER_UNKNOWN); r.left;) {
-        struct span payload = read_span(&r, MIN(r.left, frame_size));
+    const struct task_watch *tasks = &recorder->context.tasks;
 
-        uplink_put(recorder->uplink, stream->next, payload);
-        stream->next.position += payload.size;
-    }
-    stream->unsent.size = 0;
+    if (!uplink_outlet(recorder->context.uplink)->spool)
+        return;
+    json_t *rings = json_array();
+
+    for (int cpu = 0; cpu < recorder->cpu_count; cpu++)
+        json_array_append_new(rings, ring_feed_state(&recorder->rings[cpu]));
+    uplink_commit(recorder->context.uplink, json_pack("{so sI sI}", "rings", rings, "names",
+                                                      (json_int_t)tasks->names.position, "cgroups",
+                                                      (json_int_t)tasks->cgroups.position));
+}
+
+/* An overrun that follows a full spool is that spool's doing. */
+static bool has_room(struct ftrace_recorder *recorder)
+{
+    struct uplink *uplink = recorder->context.uplink;
+
+    if (!uplink_outlet(uplink)->spool)
+        return recorder->is_ending || uplink_backlog(uplink) < BACKLOG_MAX_BYTES;
+    if (!uplink_is_full(uplink))
+        return true;
+    for (int cpu = 0; cpu < recorder->cpu_count; cpu++)
+        if (recorder->rings[cpu].cause == LOSS_RING_OVERRUN)
+            recorder->rings[cpu].cause = LOSS_SPOOL_OVERFLOW;
+    return false;
 }
 
 /*
- * Reads until the ring is empty or has given all that happened before `now`. Returns the bytes, or
- * -1.
+ * The rings take turns, a frame at a time, until they reach `until_ts` or there is no room. Returns
+ * the bytes, or -1.
  */
-static ssize_t drain_ring(struct ftrace_recorder *recorder, int cpu, int64_t now, struct error *err)
-{
-    struct outgoing *ring = &recorder->rings[cpu];
-    size_t size = recorder->layout.size, frame_size = roundup(FRAME_USUAL_PLAIN_SIZE, size);
-    ssize_t total = 0;
-
-    for (bool is_behind = recorder->fds[1 + cpu].fd >= 0; is_behind; total += (ssize_t)size) {
-        uint8_t *subbuffer = buffer_reserve(&ring->unsent, size);
-        ssize_t got = read(recorder->fds[1 + cpu].fd, subbuffer, size);
-
-        if (got == 0 || (got < 0 && errno == EAGAIN))
-            break;
-        if (got != (ssize_t)size)
-            return got < 0 ? fail_errno(err, "reading CPU %d", cpu)
-                           : fail(err, E_IO, "CPU %d gave part of a sub-buffer", cpu);
-        is_behind = (int64_t)load_uint(subbuffer, 8, ORDER_NATIVE) < now;
-        if ((ring->unsent.size += size) >= frame_size)
-            send_unsent(recorder, ring, frame_size);
-    }
-    return total;
-}
-
-static ssize_t drain_rings(struct ftrace_recorder *recorder, bool only_ready, int64_t now,
-                           struct error *err)
+static ssize_t read_rings(struct ftrace_recorder *recorder, bool only_ready, int64_t until_ts,
+                          struct error *err)
 {
     ssize_t total = 0;
 
-    for (int cpu = 0; cpu < recorder->cpu_count && total >= 0; cpu++) {
-        ssize_t size =
-            !only_ready || recorder->fds[1 + cpu].revents ? drain_ring(recorder, cpu, now, err) : 0;
+    recorder->context.tasks.now_ms = clock_steady_ms();
+    recorder->context.tasks.since_ts = recorder->watermark;
+    for (int idle = 0; idle < recorder->cpu_count && has_room(recorder);) {
+        struct ring_feed *ring = &recorder->rings[recorder->turn];
+        bool is_due =
+            ring->reached_ts < until_ts && (!only_ready || recorder->fds[1 + ring->cpu].revents);
+        uint64_t position = ring->position;
+        ssize_t size = is_due ? ring_feed_read(ring, until_ts, err) : 0;
 
-        total = size < 0 ? -1 : total + size;
+        if (size < 0)
+            return -1;
+        total = MIN(total + size, INT32_MAX / 2);
+        idle = is_due ? 0 : idle + 1;
+        recorder->turn = (recorder->turn + 1) % recorder->cpu_count;
+        if (ring->position > position)
+            commit(recorder);
     }
-    if (total > 0 && instance_now(recorder->instance, &recorder->last_read_at, err))
-        return -1;
     return total;
-}
-
-/* A name that has changed since the last watermark holds from there on. */
-static void queue_renames(struct ftrace_recorder *recorder)
-{
-    char *path = string_format("%s/saved_cmdlines", recorder->instance->tracefs);
-    struct buffer names = {0};
-    struct error ignored;
-
-    file_read(path, &names, &ignored);
-    bool has_changed = !span_equal(buffer_span(&names), buffer_span(&recorder->saved_names));
-
-    for (struct reader r = reader_over(buffer_span(&names), ORDER_UNKNOWN);
-         has_changed && r.left;) {
-        struct span line = read_line(&r);
-
-        if (tasks_save_line(&recorder->tasks, line))
-            put_format(&recorder->renames.unsent, "%" PRId64 " %.*s\n", recorder->watermark,
-                       (int)line.size, line.bytes);
-    }
-    send_unsent(recorder, &recorder->renames, FRAME_USUAL_PLAIN_SIZE);
-    buffer_free(&recorder->saved_names);
-    recorder->saved_names = names;
-    free(path);
 }
 
 static void open_new_rings(struct ftrace_recorder *recorder)
 {
-    for (int cpu = 0; cpu < recorder->cpu_count; cpu++)
-        if (recorder->fds[1 + cpu].fd < 0)
-            recorder->fds[1 + cpu].fd = instance_open_ring(recorder->instance, cpu);
+    for (int cpu = 0; cpu < recorder->cpu_count; cpu++) {
+        struct ring_feed *ring = &recorder->rings[cpu];
+
+        if (ring->fd < 0)
+            ring->fd = instance_open_ring(recorder->source.instance, cpu);
+        recorder->fds[1 + cpu] = (struct pollfd){ring->fd, POLLIN};
+    }
 }
 
-/* Whether some that were read may still lie beyond the watermark. */
-static bool has_recent_events(const struct ftrace_recorder *recorder)
+/* The time before which every ring has been read. */
+static int64_t reached_ts(const struct ftrace_recorder *recorder)
 {
-    return recorder->last_read_at >= recorder->watermark;
+    int64_t least = INT64_MAX;
+
+    for (int cpu = 0; cpu < recorder->cpu_count; cpu++)
+        least = MIN(least, recorder->rings[cpu].reached_ts);
+    return least;
 }
 
-/* Queues every event before `now`, and the names of their tasks. */
-static int flush(struct ftrace_recorder *recorder, int64_t now, struct error *err)
+/* Queues what has been read, and its tasks. Returns whether any lies beyond the watermark. */
+static bool flush(struct ftrace_recorder *recorder)
 {
-    if (drain_rings(recorder, false, now, err) < 0)
-        return -1;
-    for (int cpu = 0; cpu < recorder->cpu_count; cpu++)
-        send_unsent(recorder, &recorder->rings[cpu], FRAME_MAX_PLAIN_SIZE);
-    if (has_recent_events(recorder))
-        queue_renames(recorder);
-    return 0;
+    struct ring_feed_context *context = &recorder->context;
+    bool has_recent_events = false;
+
+    for (int cpu = 0; cpu < recorder->cpu_count; cpu++) {
+        ring_feed_flush(&recorder->rings[cpu]);
+        has_recent_events |= recorder->rings[cpu].read.last_ts >= recorder->watermark;
+    }
+    if (has_recent_events)
+        task_watch_send(&context->tasks, context->uplink, context->layout.long_size);
+    return has_recent_events;
+}
+
+static void put_watermark(struct ftrace_recorder *recorder, int64_t ts)
+{
+    recorder->watermark = MAX(recorder->watermark, ts);
+    uplink_put(recorder->context.uplink,
+               (struct frame){FRAME_WATERMARK, .time = recorder->watermark}, span_of("", 0));
 }
 
 static int tick(struct ftrace_recorder *recorder, struct error *err)
 {
-    bool is_new_second = recorder->ticks++ % TICKS_IN_SECOND == 0;
+    bool is_new_second = clock_steady_ms() >= recorder->next_second_ms;
     int64_t now;
 
-    if (is_new_second)
+    if (is_new_second) {
+        recorder->next_second_ms = clock_steady_ms() + IDLE_WATERMARK_MS;
         open_new_rings(recorder);
-    if (instance_now(recorder->instance, &now, err) || flush(recorder, now, err))
-        return -1;
-    if (is_new_second || has_recent_events(recorder)) {
-        recorder->watermark = MAX(recorder->watermark, now - WATERMARK_LAG_MS * NS_PER_MS);
-        uplink_put(recorder->uplink, (struct frame){FRAME_WATERMARK, .time = recorder->watermark},
-                   span_of("", 0));
     }
+    if (instance_now(recorder->source.instance, &now, err) ||
+        read_rings(recorder, false, now, err) < 0)
+        return -1;
+    if (flush(recorder) || is_new_second)
+        put_watermark(recorder, reached_ts(recorder) - WATERMARK_LAG_MS * NS_PER_MS);
+    commit(recorder);
     return 0;
+}
+
+static int read_ready_rings(struct ftrace_recorder *recorder, struct error *err)
+{
+    bool is_any_ready = false;
+    int64_t now;
+
+    for (int cpu = 0; cpu < recorder->cpu_count; cpu++)
+        is_any_ready |= recorder->fds[1 + cpu].revents;
+    if (!is_any_ready)
+        return 0;
+    ssize_t size = instance_now(recorder->source.instance, &now, err)
+                       ? -1
+                       : read_rings(recorder, true, now, err);
+
+    recorder->trusts_poll = size > (ssize_t)recorder->context.layout.size * 2;
+    commit(recorder);
+    return size < 0 ? -1 : 0;
 }
 
 int ftrace_recorder_step(struct ftrace_recorder *recorder, int wake_fd, struct error *err)
 {
-    bool has_room = uplink_backlog(recorder->uplink) < BACKLOG_MAX_BYTES;
-    bool watches_rings = has_room && recorder->trusts_poll, is_any_ready = false;
-    int64_t now;
+    bool had_room = has_room(recorder), watches_rings = had_room && recorder->trusts_poll;
 
-    recorder->fds[0].fd = wake_fd;
-    if (uplink_poll(recorder->uplink, recorder->fds, 1 + (watches_rings ? recorder->cpu_count : 0),
+    recorder->fds[0] = (struct pollfd){wake_fd, POLLIN};
+    if (uplink_poll(recorder->context.uplink, recorder->fds,
+                    1 + (watches_rings ? recorder->cpu_count : 0),
                     (int)MAX(recorder->next_tick_ms - clock_steady_ms(), 0), err))
         return -1;
-    if (clock_steady_ms() >= recorder->next_tick_ms) {
-        recorder->next_tick_ms = clock_steady_ms() + TICK_MS;
-        recorder->trusts_poll = true;
-        return has_room ? tick(recorder, err) : 0;
-    }
-    for (int cpu = 0; watches_rings && cpu < recorder->cpu_count; cpu++)
-        is_any_ready |= recorder->fds[1 + cpu].revents;
-    if (!is_any_ready)
-        return 0;
-    ssize_t size =
-        instance_now(recorder->instance, &now, err) ? -1 : drain_rings(recorder, true, now, err);
-
-    recorder->trusts_poll = size > (ssize_t)recorder->layout.size * 2;
-    return size < 0 ? -1 : 0;
+    if (clock_steady_ms() < recorder->next_tick_ms && (had_room || !has_room(recorder)))
+        return watches_rings ? read_ready_rings(recorder, err) : 0;
+    recorder->next_tick_ms = clock_steady_ms() + recorder->source.tick_ms;
+    recorder->trusts_poll = true;
+    return has_room(recorder) ? tick(recorder, err) : 0;
 }
 
-int ftrace_recorder_stop(struct ftrace_recorder *recorder, struct error *err)
+/* Returns 1 once all before `until_ts` is read, 0 if it was told to quit first, or -1. */
+static int read_patiently(struct ftrace_recorder *recorder, int64_t until_ts, int quit_fd,
+                          struct error *err)
 {
+    struct pollfd quit = {quit_fd, POLLIN};
+
+    recorder->is_ending = true;
     open_new_rings(recorder);
-    return instance_write(recorder->instance, "tracing_on", "0", err)
+    while (read_rings(recorder, false, until_ts, err) >= 0) {
+        commit(recorder);
+        if (reached_ts(recorder) >= until_ts || quit.revents)
+            return reached_ts(recorder) >= until_ts;
+        if (uplink_poll(recorder->context.uplink, &quit, 1, USUAL_TICK_MS, err))
+            break;
+    }
+    return -1;
+}
+
+static int finish(struct ftrace_recorder *recorder, bool is_off, int quit_fd, struct error *err)
+{
+    int64_t now;
+    int is_whole = instance_now(recorder->source.instance, &now, err)
+                       ? -1
+                       : read_patiently(recorder, is_off ? INT64_MAX : now, quit_fd, err);
+
+    for (int cpu = 0; cpu < recorder->cpu_count && is_whole >= 0 && (is_off || !is_whole); cpu++)
+        if (ring_feed_settle(&recorder->rings[cpu], now, err))
+            return -1;
+    if (is_whole < 0)
+        return -1;
+    flush(recorder);
+    put_watermark(recorder, now + 1000); /* the clock was read to a microsecond */
+    commit(recorder);
+    return 0;
+}
+
+int ftrace_recorder_catch_up(struct ftrace_recorder *recorder, int quit_fd, struct error *err)
+{
+    return finish(recorder, false, quit_fd, err);
+}
+
+int ftrace_recorder_stop(struct ftrace_recorder *recorder, int quit_fd, struct error *err)
+{
+    return instance_write(recorder->source.instance, "tracing_on", "0", err)
                ? -1
-               : flush(recorder, INT64_MAX, err);
+               : finish(recorder, true, quit_fd, err);
 }
 
-static struct outgoing make_stream(const struct ftrace_recorder *recorder, enum content content,
-                                   const char *name)
+uint64_t ftrace_recorder_events(const struct ftrace_recorder *recorder)
 {
-    struct outgoing stream = {
-        {FRAME_DATA, .stream = {"", content, ORDER_NATIVE, recorder->layout.long_size}}};
+    uint64_t count = 0;
 
-    snprintf(stream.next.stream.name, sizeof stream.next.stream.name, "%s", name);
-    return stream;
+    for (int cpu = 0; cpu < recorder->cpu_count; cpu++)
+        count += recorder->rings[cpu].read.events;
+    return count;
 }
 
-static int send_header(struct ftrace_recorder *recorder, const struct event_list *events,
-                       struct error *err)
+/* A frame at a time, since there are megabytes. Where the file is hidden, there are no names. */
+static void send_kallsyms(struct uplink *uplink, struct buffer *piece)
 {
-    struct outgoing header = make_stream(recorder, CONTENT_FTRACE_HEADER, "header");
-    int status =
-        ftrace_header_build(recorder->instance, &recorder->layout, events, &header.unsent, err);
+    int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+    uint64_t position = 0;
 
-    if (!status)
-        send_unsent(recorder, &header, FRAME_USUAL_PLAIN_SIZE);
-    buffer_free(&header.unsent);
+    for (ssize_t got = fd >= 0; got > 0;) {
+        for (piece->size = 0; got > 0 && piece->size < FRAME_USUAL_PLAIN_SIZE;
+             piece->size += MAX(got, 0))
+            got = read(fd, buffer_reserve(piece, FRAME_USUAL_PLAIN_SIZE),
+                       FRAME_USUAL_PLAIN_SIZE - piece->size);
+        uplink_put_stream(uplink, (struct stream_label){"kallsyms", CONTENT_KALLSYMS}, &position,
+                          buffer_span(piece));
+    }
+    if (fd >= 0)
+        close(fd);
+}
+
+static int begin_trace(struct ftrace_recorder *recorder, struct error *err)
+{
+    struct ring_feed_context *context = &recorder->context;
+    struct stream_label label = {"header", CONTENT_FTRACE_HEADER, ORDER_NATIVE,
+                                 context->layout.long_size};
+    struct buffer bytes = {0};
+    int status = ftrace_header_build(context->instance, &context->layout, recorder->source.events,
+                                     &bytes, err);
+
+    if (!status) {
+        uplink_put_stream(context->uplink, label, &(uint64_t){0}, buffer_span(&bytes));
+        send_kallsyms(context->uplink, &bytes);
+        uplink_note(context->uplink, json_pack("{sb}", "counts_overruns", true));
+        task_watch_send(&context->tasks, context->uplink, context->layout.long_size);
+        commit(recorder);
+    }
+    buffer_free(&bytes);
     return status;
 }
 
-struct ftrace_recorder *ftrace_recorder_start(const struct instance *instance,
-                                              const struct event_list *events,
-                                              struct uplink *uplink, struct error *err)
+int ftrace_recorder_switch(struct ftrace_recorder *recorder, struct uplink *uplink,
+                           struct error *err)
+{
+    flush(recorder);
+    commit(recorder);
+    for (int cpu = 0; cpu < recorder->cpu_count; cpu++)
+        recorder->rings[cpu].position = 0;
+    task_watch_close(&recorder->context.tasks);
+    task_watch_open(&recorder->context.tasks, recorder->source.instance);
+    recorder->context.uplink = uplink;
+    return begin_trace(recorder, err);
+}
+
+/* `state` is the uplink's, or NULL. */
+static int open_rings(struct ftrace_recorder *recorder, json_t *state, struct error *err)
+{
+    struct ring_feed_context *context = &recorder->context;
+
+    context->tasks.names.position = json_integer_at(state, "names");
+    context->tasks.cgroups.position = json_integer_at(state, "cgroups");
+    if (instance_layout(context->instance, &context->layout, err))
+        return -1;
+    for (int cpu = 0; cpu < recorder->cpu_count; cpu++)
+        if (ring_feed_open(&recorder->rings[cpu], context, cpu,
+                           json_array_get(json_object_get(state, "rings"), cpu), err))
+            return -1;
+    open_new_rings(recorder);
+    return 0;
+}
+
+struct ftrace_recorder *ftrace_recorder_start(struct ftrace_source source, struct uplink *uplink,
+                                              struct error *err)
 {
     struct ftrace_recorder *recorder = allocate(1, sizeof *recorder);
-    int status = instance_layout(instance, &recorder->layout, err);
+    json_t *state = uplink_state(uplink);
 
-    recorder->instance = instance;
-    recorder->uplink = uplink;
-    recorder->renames = make_stream(recorder, CONTENT_TASK_NAMES, "tasks");
-    recorder->cpu_count = instance_cpu_count(instance);
+    source.tick_ms = source.tick_ms ?: USUAL_TICK_MS;
+    *recorder =
+        (struct ftrace_recorder){source,
+                                 {source.instance, .uplink = uplink, .from_ts = source.from_ts},
+                                 instance_cpu_count(source.instance),
+                                 .watermark = MAX(uplink_watermark(uplink), 0)};
     recorder->rings = allocate(recorder->cpu_count, sizeof *recorder->rings);
     recorder->fds = allocate(1 + recorder->cpu_count, sizeof *recorder->fds);
-    recorder->fds[0].events = POLLIN;
-    for (int cpu = 0; cpu < recorder->cpu_count; cpu++) {
-        char name[16];
-
-        snprintf(name, sizeof name, "cpu%d", cpu);
-        recorder->rings[cpu] = make_stream(recorder, CONTENT_FTRACE_RING, name);
-        recorder->fds[1 + cpu] = (struct pollfd){instance_open_ring(instance, cpu), POLLIN};
-        if (recorder->fds[1 + cpu].fd < 0 && errno != ENODEV && errno != ENOENT)
-            status = fail_errno(err, "opening the ring buffer of CPU %d", cpu);
-    }
-    if (!status && !send_header(recorder, events, err) &&
-        !instance_write(instance, "tracing_on", "1", err))
+    task_watch_open(&recorder->context.tasks, source.instance);
+    if (!open_rings(recorder, state, err) && (state || !begin_trace(recorder, err)) &&
+        !instance_write(source.instance, "tracing_on", "1", err))
         return recorder;
     ftrace_recorder_free(recorder);
     return NULL;
@@ -259,15 +336,10 @@ void ftrace_recorder_free(struct ftrace_recorder *recorder)
 {
     if (!recorder)
         return;
-    for (int cpu = 0; cpu < recorder->cpu_count; cpu++) {
-        if (recorder->fds[1 + cpu].fd >= 0)
-            close(recorder->fds[1 + cpu].fd);
-        buffer_free(&recorder->rings[cpu].unsent);
-    }
+    for (int cpu = 0; cpu < recorder->cpu_count; cpu++)
+        ring_feed_close(&recorder->rings[cpu]);
+    task_watch_close(&recorder->context.tasks);
     free(recorder->rings);
     free(recorder->fds);
-    buffer_free(&recorder->renames.unsent);
-    buffer_free(&recorder->saved_names);
-    tasks_clear(&recorder->tasks);
     free(recorder);
 }

@@ -78,7 +78,7 @@ static int find_own_kernel_pid(const struct instance *instance, pid_t *pid, stru
         instance_write(instance, "trace_marker", "who", err) ||
         instance_write(instance, "tracing_on", "0", err))
         return -1;
-    *pid = getpid();
+    *pid = gettid();
     for (int cpu = 0, count = instance_cpu_count(instance); cpu < count; cpu++) {
         int ring = instance_open_ring(instance, cpu);
 
@@ -101,7 +101,7 @@ static int fill_task_lists(const struct instance *instance, const struct task_li
 {
     bool is_narrow = argument(arguments, "only-command") || argument(arguments, "pid");
 
-    if (is_narrow && own != getpid())
+    if (is_narrow && own != gettid())
         return fail(err, E_INVALID,
                     "-F and -P need the host's pids, and this is a container with its own");
     if ((!is_narrow || argument(arguments, "children")) &&

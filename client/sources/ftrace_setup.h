@@ -21,3 +21,9 @@ int ftrace_setup(const struct instance *, const struct arguments *, pid_t worklo
 /* The part of that which -e, -f, -v and -i ask for. */
 int ftrace_enable_events(const struct instance *, const struct arguments *, struct event_list *,
                          struct error *);
+
+/* Adds those that -e would choose. A bare word names a system or, if there is none, events. */
+void ftrace_find_events(const struct instance *, const char *choice, struct event_list *);
+
+/* What the kernel says is enabled, and ftrace's own events, which may occur regardless. */
+int ftrace_list_enabled(const struct instance *, struct event_list *, struct error *);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <tracefs.h>
 #include <unistd.h>
@@ -11,31 +10,30 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "client/display.h"
+#include "client/state_files.h"
 
 #define NAME_PREFIX "tracewell-"
 
 enum { REMOVAL_TRIES = 20, REMOVAL_RETRY_US = 50000 };
 
-/* A lock on a directory ends with its process, however that ends. Returns the descriptor or -1. */
-static int lock_directory(const char *path, int flags)
+static int find_tracefs(struct instance *instance, struct error *err)
 {
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-    if (fd >= 0 && flock(fd, LOCK_EX | flags)) {
-        close(fd);
-        return -1;
-    }
-    return fd;
+    *instance = (struct instance){tracefs_tracing_dir(), .lock_fd = -1, .buffer_fd = -1};
+    if (!instance->tracefs)
+        return fail(err, E_IO,
+                    "tracefs is not allowed here: it is not mounted, and mounting it needs root");
+    return 0;
 }
 
-static void remove_abandoned(const char *instances)
+void instance_remove_unused(const char *name_pattern)
 {
-    char *pattern = string_format("%s/" NAME_PREFIX "[0-9]*-????????", instances);
+    char *pattern =
+        string_format("%s/instances/%s", tracefs_tracing_dir() ?: "/nonexistent", name_pattern);
     glob_t found = {0};
 
     glob(pattern, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
-        int fd = lock_directory(found.gl_pathv[i], LOCK_NB);
+        int fd = directory_lock(found.gl_pathv[i], LOCK_NB);
 
         if (fd >= 0) {
             close(fd);
@@ -46,35 +44,33 @@ static void remove_abandoned(const char *instances)
     free(pattern);
 }
 
-static int make_directory(struct instance *instance, struct error *err)
+/* Takes the name. Instances that match `stale` go first. */
+static int make_directory(struct instance *instance, char *name, const char *stale,
+                          struct error *err)
 {
     char *instances = string_format("%s/instances", instance->tracefs);
-    int lock = lock_directory(instances, 0), status = 0;
+    char *path = string_format("%s/%s", instances, instance->name = name);
+    int lock = directory_lock(instances, 0), status = 0;
 
-    remove_abandoned(instances);
-    instance->name = string_format(NAME_PREFIX "%d-%08x", getpid(), arc4random());
-    char *path = string_format("%s/%s", instances, instance->name);
-
+    instance_remove_unused(stale);
     if (mkdir(path, 0700)) {
         status = fail_errno(err, "tracefs is not allowed here (it needs root): %s", instances);
         free(path);
     } else {
         instance->path = path;
-        instance->lock_fd = lock_directory(path, LOCK_NB);
+        instance->lock_fd = directory_lock(path, LOCK_NB);
     }
     if (lock >= 0)
         close(lock);
     free(instances);
-    return status;
+    return status ? status : instance_write(instance, "tracing_on", "0", err);
 }
 
 int instance_create(struct instance *instance, struct error *err)
 {
-    *instance = (struct instance){tracefs_tracing_dir(), .lock_fd = -1, .buffer_fd = -1};
-    if (!instance->tracefs)
-        return fail(err, E_IO,
-                    "tracefs is not allowed here: it is not mounted, and mounting it needs root");
-    if (make_directory(instance, err) || instance_write(instance, "tracing_on", "0", err))
+    if (find_tracefs(instance, err) ||
+        make_directory(instance, string_format(NAME_PREFIX "%d-%08x", getpid(), arc4random()),
+                       NAME_PREFIX "[0-9]*-????????", err))
         return -1;
 
     /*
@@ -85,10 +81,34 @@ int instance_create(struct instance *instance, struct error *err)
     return instance_write(instance, "trace_options", "disable_on_free", err);
 }
 
+int instance_create_lasting(struct instance *instance, const char *name, struct error *err)
+{
+    return find_tracefs(instance, err) ? -1
+                                       : make_directory(instance, string_copy(name), name, err);
+}
+
+bool instance_adopt(struct instance *instance, const char *name)
+{
+    struct error ignored;
+
+    if (find_tracefs(instance, &ignored))
+        return false;
+    char *path = string_format("%s/instances/%s", instance->tracefs, name);
+
+    if ((instance->lock_fd = directory_lock(path, LOCK_NB)) < 0) {
+        free(path);
+        return false;
+    }
+    instance->name = string_copy(name);
+    instance->path = path;
+    return true;
+}
+
 void instance_destroy(struct instance *instance)
 {
     if (instance->path) {
-        close(instance->buffer_fd);
+        if (instance->buffer_fd >= 0)
+            close(instance->buffer_fd);
         close(instance->lock_fd);
         for (int tries = 1; rmdir(instance->path) && errno != ENOENT; tries++) {
             if (tries == REMOVAL_TRIES) {
@@ -171,6 +191,31 @@ int instance_open_ring(const struct instance *instance, int cpu)
 
     free(file);
     return fd;
+}
+
+static uint64_t counter(const char *stats, const char *label)
+{
+    const char *line = strstr(stats, label);
+
+    return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
+int instance_count(const struct instance *instance, int cpu, struct ring_counters *counters,
+                   struct error *err)
+{
+    char *file = string_format("per_cpu/cpu%d/stats", cpu);
+    struct buffer text = {0};
+
+    put_byte(&text, '\n');
+    int status = instance_read(instance, file, &text, err);
+    const char *stats = buffer_string(&text);
+
+    counters->held = counter(stats, "\nentries:");
+    counters->gone = counter(stats, "\nread events:") + counter(stats, "\noverrun:") +
+                     counter(stats, "\ncommit overrun:") + counter(stats, "\ndropped events:");
+    buffer_free(&text);
+    free(file);
+    return status;
 }
 
 int instance_now(const struct instance *instance, int64_t *ns, struct error *err)

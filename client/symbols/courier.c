@@ -19,7 +19,7 @@ struct parcel {
 };
 
 struct courier {
-    const struct remote *remote;
+    struct outlet *outlet, own_outlet;
     struct uplink *uplink; /* once there has been something to send */
     pthread_t thread;
     struct parcel ring[MAX_WAITING]; /* one without a key ends the thread */
@@ -43,8 +43,8 @@ static int deliver(struct courier *courier, struct parcel *parcel, struct error 
         "{ss so}", "symbols", parcel->key.text, "key",
         json_sprintf("symbols:%s:%s:%zu", parcel->key.text, grades, parcel->content.size));
     int status = courier->uplink ? uplink_reopen(courier->uplink, description, err)
-                 : (courier->uplink = uplink_open(courier->remote, description, err)) ? 0
-                                                                                      : -1;
+                 : (courier->uplink = uplink_open_through(courier->outlet, description, err)) ? 0
+                                                                                              : -1;
     struct uplink *uplink = courier->uplink;
 
     if (!status && !json_is_true(json_object_get(uplink_opened(uplink), "closed"))) {
@@ -81,10 +81,16 @@ struct courier *courier_new(const struct remote *remote)
 {
     struct courier *courier = allocate(1, sizeof *courier);
 
-    courier->remote = remote;
+    courier->own_outlet.remote = remote;
+    courier->outlet = &courier->own_outlet;
     sem_init(&courier->filled, 0, 0);
     sem_init(&courier->vacant, 0, MAX_WAITING);
     return allocated(pthread_create(&courier->thread, NULL, work, courier) ? NULL : courier);
+}
+
+void courier_join(struct courier *courier, struct outlet *outlet)
+{
+    courier->outlet = outlet;
 }
 
 static void add(struct courier *courier, struct parcel parcel)

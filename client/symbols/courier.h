@@ -4,12 +4,15 @@
  */
 #pragma once
 
-#include "client/remote.h"
+#include "client/outlet.h"
 #include "symbols/elf_file.h"
 
 struct courier;
 
 struct courier *courier_new(const struct remote *);
+
+/* Before anything is sent: has it share an outlet's bandwidth and patience. */
+void courier_join(struct courier *, struct outlet *);
 
 /* Takes the file. Its separate debug file is looked for beside `path`. */
 void courier_send_binary(struct courier *, const struct symbol_key *, struct elf_file *,

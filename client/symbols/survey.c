@@ -231,6 +231,9 @@ struct survey *survey_new(const struct remote *remote, struct uplink *uplink,
 
     *survey = (struct survey){uplink, courier_new(remote), .written = written,
                               .kallsyms_path = kallsyms_path, .salt = uplink_trace(uplink)};
+    if (!survey->salt) /* the server has not answered yet */
+        arc4random_buf(&survey->salt, sizeof survey->salt);
+    courier_join(survey->courier, uplink_outlet(uplink));
     survey->has_ended = perf_file_open(&survey->file, stream, &unreadable);
     survey->links_position =
         json_integer_at(json_object_get(uplink_opened(uplink), "streams"), LINKS_STREAM);

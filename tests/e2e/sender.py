@@ -7,6 +7,7 @@ import struct
 
 OPEN, DATA, WATERMARK, CLOSE, OPENED, ACK, ERROR = range(1, 8)
 FILE, FTRACE_HEADER, FTRACE_RING, TASK_NAMES, PERF_PIPE = range(1, 6)
+NOTES, TASK_CGROUPS, KALLSYMS = range(8, 11)
 
 xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
 xxh3.argtypes, xxh3.restype = [ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64], ctypes.c_uint64

@@ -167,6 +167,9 @@ static void documented_numbers_are_the_encoders(void **state)
         {"PERF_PIPE", CONTENT_PERF_PIPE},
         {"SYMBOL_LINKS", CONTENT_SYMBOL_LINKS},
         {"CTF_FILE", CONTENT_CTF_FILE},
+        {"NOTES", CONTENT_NOTES},
+        {"TASK_CGROUPS", CONTENT_TASK_CGROUPS},
+        {"KALLSYMS", CONTENT_KALLSYMS},
     };
 
     for (size_t i = 0; i < COUNT_OF(names); i++)

@@ -1,11 +1,16 @@
 /* Decodes an ftrace capture into tables. */
+#include "formats/ftrace/container.h"
 #include "formats/ftrace/ftrace.h"
 #include "formats/ftrace/plan.h"
 #include "formats/ftrace/recording.h"
+#include "formats/notes.h"
 
 #include <inttypes.h>
 
 enum { COLUMN_CPU = ORDER_COLUMN_COUNT, COLUMN_TID, COLUMN_COMM, COLUMN_INSTANCE };
+
+/* Only live traces have cgroups, and only files have instances. */
+enum { COLUMN_CGROUP = COLUMN_INSTANCE, COLUMN_CONTAINER };
 
 /* A plan and its table. A type has more than one only if some of its payloads are short. */
 struct route {
@@ -19,7 +24,7 @@ struct decoder {
     struct table_writer *writer;
     ARRAY(struct route *) routes;
     uint64_t *instances; /* a cell for each ring */
-    bool has_instances, lacks_cpus;
+    bool has_instances, has_cgroups, lacks_cpus;
 };
 
 static struct schema *start_schema(const struct decoder *decoder, const struct event_type *type)
@@ -32,6 +37,10 @@ static struct schema *start_schema(const struct decoder *decoder, const struct e
                (struct column){.kind = CELL_INT, .optional = decoder->lacks_cpus});
     schema_add(schema, "task", "tid", (struct column){.kind = CELL_INT});
     schema_add(schema, "task", "comm", optional_text);
+    if (decoder->has_cgroups) {
+        schema_add(schema, "task", "cgroup", optional_text);
+        schema_add(schema, "task", "container", optional_text);
+    }
     if (decoder->has_instances)
         schema_add(schema, "context", "instance", optional_text);
     free(name);
@@ -52,6 +61,19 @@ static struct route *find_route(struct decoder *decoder, struct event_type *type
     return type->user = route;
 }
 
+static void fill_cgroup(struct tasks *cgroups, int32_t tid, uint64_t *row)
+{
+    struct text_pool *pool = &cgroups->names;
+    const struct text *cgroup = tasks_name(cgroups, tid);
+    const struct text *container = cgroup ? map_get(&pool->derived, cgroup->number) : NULL;
+
+    if (cgroup && !container)
+        map_put(&pool->derived, cgroup->number,
+                container = text_intern_utf8(pool, container_of_cgroup(cgroup->bytes)));
+    row[COLUMN_CGROUP] = cell_of_text(cgroup);
+    row[COLUMN_CONTAINER] = cell_of_text(container && container->size ? container : NULL);
+}
+
 static int append_events(struct decoder *decoder, struct error *err)
 {
     struct recording *recording = &decoder->recording;
@@ -69,6 +91,8 @@ static int append_events(struct decoder *decoder, struct error *err)
         row[COLUMN_CPU] = cpu == CPU_UNKNOWN ? CELL_NULL : (uint64_t)cpu;
         row[COLUMN_TID] = record.tid;
         row[COLUMN_COMM] = cell_of_text(record.task_name);
+        if (decoder->has_cgroups)
+            fill_cgroup(&recording->cgroups, record.tid, row);
         if (decoder->has_instances)
             row[COLUMN_INSTANCE] = decoder->instances[record.ring - recording->rings.items];
         plan_run(route->plan, record.payload, row, route->table->texts);
@@ -141,13 +165,15 @@ static void describe(const struct dat *dat, json_t *summary)
     json_object_set_new(summary, "recorder", recorder);
 }
 
-static int open_decoder(struct decoder *decoder, const struct capture *capture, json_t *loss,
-                        struct error *err)
+static int open_decoder(struct decoder *decoder, const struct capture *capture,
+                        const json_t *summary, struct error *err)
 {
     struct recording *recording = &decoder->recording;
 
-    if (recording_open(recording, capture, loss, err))
+    if (recording_open(recording, capture, json_object_get(summary, "loss"), err))
         return -1;
+    recording->context.ignores_marks = notes_count_overruns(summary);
+    decoder->has_cgroups = recording->moves.window.stream;
     decoder->instances = allocate(recording->rings.count, sizeof *decoder->instances);
     for (size_t i = 0; i < recording->rings.count; i++) {
         struct span name = span_of_string(recording->rings.items[i].place.instance);
@@ -179,7 +205,7 @@ static int decode(const struct capture *capture, json_t *summary, struct table_w
     struct decoder decoder = {.writer = writer};
     struct recording *recording = &decoder.recording;
     json_t *loss = json_object_get(summary, "loss");
-    bool failed = open_decoder(&decoder, capture, loss, err) ||
+    bool failed = open_decoder(&decoder, capture, summary, err) ||
                   recording_restore(recording, json_object_get(summary, "checkpoint"), err) ||
                   append_events(&decoder, err);
 

@@ -13,16 +13,21 @@ static const struct dat_ring *ring_of_cpu(const struct dat *dat, uint32_t cpu)
     return &empty;
 }
 
-/* The live header, with the task names and the CPU count that are known by now. */
-static void put_header(const struct recording *recording, uint32_t cpu_count, struct buffer *out)
+/* The live header, with the symbols, the task names and the CPU count that are known by now. */
+static void put_header(struct recording *recording, uint32_t cpu_count, struct buffer *out)
 {
     const struct dat *dat = &recording->dat;
+    const uint8_t *after_symbols = dat->kallsyms.bytes + dat->kallsyms.size;
     const uint8_t *names_size = dat->task_names.bytes - 8;
     const uint8_t *options = dat->task_names.bytes + dat->task_names.size + 4;
+    struct span kallsyms = recording_kallsyms(recording);
     struct buffer names = {0};
 
     tasks_put_lines(&recording->tasks, &names);
-    put_bytes(out, dat->header.bytes, names_size - dat->header.bytes);
+    put_bytes(out, dat->header.bytes, dat->kallsyms.bytes - 4 - dat->header.bytes);
+    put_uint(out, kallsyms.size, 4, dat->layout.order);
+    put_span(out, kallsyms);
+    put_bytes(out, after_symbols, names_size - after_symbols);
     put_uint(out, names.size, 8, dat->layout.order);
     put_span(out, buffer_span(&names));
     put_uint(out, cpu_count, 4, dat->layout.order);

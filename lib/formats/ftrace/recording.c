@@ -1,6 +1,6 @@
 #include "formats/ftrace/recording.h"
 
-enum { RENAME_MAX_BYTES = 256 };
+enum { RENAME_MAX_BYTES = 1024 };
 
 static int add_live_ring(struct dat *dat, const struct stream *stream, bool is_growing,
                          struct error *err)
@@ -39,6 +39,8 @@ static int open_container(struct recording *recording, const struct capture *cap
             add_live_ring(&recording->dat, stream, capture->watermark < INT64_MAX, err))
             return -1;
     recording->renames.window.stream = capture_find(capture, CONTENT_TASK_NAMES);
+    recording->moves.window.stream = capture_find(capture, CONTENT_TASK_CGROUPS);
+    recording->kallsyms.stream = capture_find(capture, CONTENT_KALLSYMS);
     return 0;
 }
 
@@ -67,6 +69,22 @@ static void open_rings(struct recording *recording, const struct capture *captur
     free(loads);
 }
 
+struct span recording_kallsyms(struct recording *recording)
+{
+    struct span text;
+    struct error ignored;
+
+    if (!recording->kallsyms.stream ||
+        window_read(&recording->kallsyms, 0, DAT_MAX_METADATA_BYTES, &text, &ignored))
+        return recording->dat.kallsyms;
+    return text;
+}
+
+static struct span load_kallsyms(void *recording)
+{
+    return recording_kallsyms(recording);
+}
+
 int recording_open(struct recording *recording, const struct capture *capture, json_t *loss,
                    struct error *err)
 {
@@ -76,9 +94,12 @@ int recording_open(struct recording *recording, const struct capture *capture, j
     if (open_container(recording, capture, err))
         return -1;
     recording->renames.due_ts = recording->renames.window.stream ? INT64_MIN : INT64_MAX;
-    recording->kernel = (struct kernel){
-        dat->layout.order, dat->layout.long_size,
-        .symbols = {.kallsyms = dat->kallsyms, .printk_formats = dat->printk_formats}};
+    recording->moves.due_ts = recording->moves.window.stream ? INT64_MIN : INT64_MAX;
+    recording->change_due_ts = INT64_MIN;
+    recording->kernel = (struct kernel){dat->layout.order, dat->layout.long_size,
+                                        .symbols = {.printk_formats = dat->printk_formats,
+                                                    .load_kallsyms = load_kallsyms,
+                                                    .source = recording}};
     array_each (format, &dat->formats)
         kernel_add_format(&recording->kernel, format->system, format->text);
     tasks_save_lines(&recording->tasks, dat->task_names);
@@ -97,15 +118,16 @@ void recording_close(struct recording *recording)
     free(recording->waiting.items);
     ring_context_clear(&recording->context);
     buffer_free(&recording->renames.window.loaded);
+    buffer_free(&recording->moves.window.loaded);
+    buffer_free(&recording->kallsyms.loaded);
     tasks_clear(&recording->tasks);
+    tasks_clear(&recording->cgroups);
     kernel_clear(&recording->kernel);
     dat_close(&recording->dat);
 }
 
-int recording_rename_until(struct recording *recording, int64_t ts, struct error *err)
+static int rename_until(struct renames *renames, struct tasks *tasks, int64_t ts, struct error *err)
 {
-    struct renames *renames = &recording->renames;
-
     while (renames->due_ts <= ts && renames->due_ts < INT64_MAX) {
         struct span text;
 
@@ -120,10 +142,19 @@ int recording_rename_until(struct recording *recording, int64_t ts, struct error
 
         renames->due_ts = text.size ? (int64_t)read_digits(&line, 10) : INT64_MAX;
         if (text.size && renames->due_ts <= ts) {
-            tasks_save_line(&recording->tasks, read_span(&line, line.left));
+            tasks_save_line(tasks, read_span(&line, line.left));
             renames->position += text.size - lines.left;
         }
     }
+    return 0;
+}
+
+int recording_rename_until(struct recording *recording, int64_t ts, struct error *err)
+{
+    if (rename_until(&recording->renames, &recording->tasks, ts, err) ||
+        rename_until(&recording->moves, &recording->cgroups, ts, err))
+        return -1;
+    recording->change_due_ts = MIN(recording->renames.due_ts, recording->moves.due_ts);
     return 0;
 }
 
@@ -184,7 +215,7 @@ int recording_next(struct recording *recording, struct record *record, struct er
         ring && (ring->ts < recording->watermark || recording->watermark == INT64_MAX);
     if (!recording->has_taken)
         return 0;
-    if (ring->ts >= recording->renames.due_ts && recording_rename_until(recording, ring->ts, err))
+    if (ring->ts >= recording->change_due_ts && recording_rename_until(recording, ring->ts, err))
         return -1;
     record->ts = ring->ts;
     record->ring = ring;
@@ -202,13 +233,17 @@ json_t *recording_checkpoint(const struct recording *recording)
 
     array_each (ring, &recording->rings)
         json_object_set_new(rings, ring->name, ring_checkpoint(ring));
-    return json_pack("{so so sI}", "rings", rings, "tasks", tasks_checkpoint(&recording->tasks),
-                     "renames", (json_int_t)recording->renames.position);
+    return json_pack(
+        "{so so sI so sI}", "rings", rings, "tasks", tasks_checkpoint(&recording->tasks), "renames",
+        (json_int_t)recording->renames.position, "cgroups", tasks_checkpoint(&recording->cgroups),
+        "moves", (json_int_t)recording->moves.position);
 }
 
 int recording_restore(struct recording *recording, json_t *checkpoint, struct error *err)
 {
     recording->renames.position = json_integer_at(checkpoint, "renames");
+    recording->moves.position = json_integer_at(checkpoint, "moves");
+    tasks_restore(&recording->cgroups, json_object_get(checkpoint, "cgroups"));
     tasks_restore(&recording->tasks, json_object_get(checkpoint, "tasks"));
     array_each (ring, &recording->rings) {
         json_t *place = json_object_get(json_object_get(checkpoint, "rings"), ring->name);

@@ -16,7 +16,7 @@ struct record {
     const struct text *task_name; /* or NULL; lasts as long as the recording */
 };
 
-/* A live trace's changes of task names, as lines of "TIME TID NAME". */
+/* A live trace's changes of tasks' names or cgroups, as lines of "TIME TID NAME". */
 struct renames {
     struct window window;
     uint64_t position; /* of the next line */
@@ -26,7 +26,8 @@ struct renames {
 struct recording {
     struct dat dat;
     struct kernel kernel;
-    struct tasks tasks;
+    struct tasks tasks, cgroups;
+    struct window kallsyms; /* where a live trace has them in a stream of their own */
     bool is_live;
 
     int64_t watermark;
@@ -34,7 +35,8 @@ struct recording {
     ARRAY(struct ring) rings;
     heap_t waiting; /* the rings that have an event */
     bool has_begun, has_taken;
-    struct renames renames;
+    struct renames renames, moves;
+    int64_t change_due_ts; /* the earlier of theirs */
 };
 
 /* Loss is added to the list, if there is one. recording_close() is needed even on failure. */
@@ -44,7 +46,10 @@ void recording_close(struct recording *);
 /* Returns 1 with an event, which lasts until the next call; 0 at the watermark; or -1. */
 int recording_next(struct recording *, struct record *, struct error *);
 
-/* Applies the changes of task names up to and including a time. */
+/* The kernel's symbols. Those that storage has lost are none. */
+struct span recording_kallsyms(struct recording *);
+
+/* Applies the changes of tasks' names and cgroups up to and including a time. */
 int recording_rename_until(struct recording *, int64_t ts, struct error *);
 
 /* Where a live recording stands once recording_next() has returned 0, and the way back there. */

@@ -183,7 +183,8 @@ static int advance(struct ring *ring, enum subbuffer_step step, struct error *er
     if (ring->subbuffer.follows_loss) {
         ring->follows_loss = ring->has_marked_loss = true;
         ring->lost_count = ring->subbuffer.lost_count;
-        begin_gap(ring, LOSS_RING_OVERRUN, ring->lost_count, NULL);
+        if (!ring->context->ignores_marks)
+            begin_gap(ring, LOSS_RING_OVERRUN, ring->lost_count, NULL);
     }
     return found;
 }

@@ -9,7 +9,8 @@
 struct ring_context {
     struct subbuffer_layout layout;
     const struct timeline *timeline;
-    json_t *loss; /* if NULL, nobody would learn of damaged storage, so that is an error */
+    json_t *loss;       /* if NULL, nobody would learn of damaged storage, so that is an error */
+    bool ignores_marks; /* the sender reports overruns itself */
     ZSTD_DCtx *decompressor;
 };
 

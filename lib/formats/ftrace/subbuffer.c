@@ -1,13 +1,7 @@
 #include "formats/ftrace/subbuffer.h"
 
-enum { TYPE_LONG_EVENT, TYPE_PADDING = 29, TYPE_TIME_EXTEND, TYPE_TIME_STAMP };
-enum { TYPE_BITS = 5, DELTA_BITS = 27, STAMP_BITS = 59 };
 enum { SUBBUFFER_MAX_SIZE = 16 << 20 };
 enum { PREFETCH_BYTES = 768 }; /* another core has just decompressed the bytes */
-
-#define COMMIT_SIZE_MASK ((UINT32_C(1) << 27) - 1)
-#define COMMIT_LOST_COUNT_STORED (UINT32_C(1) << 30)
-#define COMMIT_FOLLOWS_LOSS (UINT32_C(1) << 31)
 
 /* The text from just after `word`, or nothing. */
 static struct span after(struct span text, const char *word)

@@ -3,6 +3,14 @@
 
 #include "base/buffer.h"
 
+/* An entry's first word has a type and a time delta; a sub-buffer's commit, a size and flags. */
+enum { TYPE_LONG_EVENT, TYPE_PADDING = 29, TYPE_TIME_EXTEND, TYPE_TIME_STAMP };
+enum { TYPE_BITS = 5, DELTA_BITS = 27, STAMP_BITS = 59 };
+
+#define COMMIT_SIZE_MASK ((UINT32_C(1) << 27) - 1)
+#define COMMIT_LOST_COUNT_STORED (UINT32_C(1) << 30)
+#define COMMIT_FOLLOWS_LOSS (UINT32_C(1) << 31)
+
 struct subbuffer_layout {
     enum byte_order order;
     size_t long_size; /* the kernel's */

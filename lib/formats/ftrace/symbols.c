@@ -42,6 +42,8 @@ static bool parse_symbol(struct span line, struct symbol *symbol)
 
 static void parse_kallsyms(struct symbols *symbols)
 {
+    if (symbols->load_kallsyms)
+        symbols->kallsyms = symbols->load_kallsyms(symbols->source);
     struct reader r = reader_over(symbols->kallsyms, ORDER_UNKNOWN);
     struct symbol symbol;
     uint64_t previous = 0;

@@ -13,6 +13,10 @@ struct symbols {
     struct span kallsyms, printk_formats;
     bool prefers_last_alias; /* as perf does; the kernel prefers the first */
 
+    /* If set, this gives `kallsyms` when that is first needed. */
+    struct span (*load_kallsyms)(void *source);
+    void *source;
+
     bool has_table, has_strings;
     ARRAY(struct symbol) table;
     struct map strings;

@@ -1,0 +1,43 @@
+#include "client/leftovers.h"
+
+#include "client/display.h"
+
+/* By now the machine is running again, so the gap ends. */
+static void note_outage(struct uplink *uplink)
+{
+    json_t *offset = json_object_get(uplink_description(uplink), "wall_offset_ns");
+    int64_t from = uplink_watermark(uplink);
+    int64_t now = time_add(clock_now_ns(CLOCK_REALTIME), -json_integer_value(offset));
+
+    uplink_note_loss(uplink, (struct loss){LOSS_AGENT_DOWN, NULL, from,
+                                           offset && now > from ? now : TIME_UNKNOWN});
+}
+
+static int deliver(struct uplink *uplink, struct error *err)
+{
+    if (uplink_drain(uplink, 0, err))
+        return -1;
+    if (uplink_has_ended(uplink))
+        return 0;
+    note_outage(uplink);
+    return uplink_close(uplink, err);
+}
+
+int leftovers_deliver(struct outlet *outlet, struct error *err)
+{
+    json_t *names = outlet->spool ? spool_list(outlet->spool) : NULL, *name;
+    size_t index;
+    int status = 0;
+
+    json_array_foreach (names, index, name) {
+        struct uplink *uplink = status ? NULL : uplink_resume(outlet, json_string_value(name));
+
+        if (uplink && (status = deliver(uplink, err)) && uplink_is_hopeless(uplink)) {
+            notice("warning: the rest of a spooled trace is dropped: %s", err->message);
+            status = 0;
+        }
+        uplink_free(uplink);
+    }
+    json_decref(names);
+    return status;
+}

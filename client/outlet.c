@@ -1,0 +1,79 @@
+#include "client/outlet.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+
+enum { USUAL_SPOOL_BYTES = 1 << 30, LEAST_SPOOL_BYTES = 1 << 20, LEAST_BYTES_PER_S = 1 << 10 };
+
+/* Uplinks take turns of this length. One that wakes late by less loses no bandwidth. */
+enum { TURN_MS = 50 };
+
+int argument_size(const struct arguments *arguments, const char *name, uint64_t least,
+                  uint64_t *bytes, struct error *err)
+{
+    static const char units[] = "KMGT";
+    const char *text = argument(arguments, name);
+
+    if (!text)
+        return 0;
+    size_t digits = strspn(text, "0123456789");
+    const char *unit = text[digits] ? strchr(units, toupper((unsigned char)text[digits])) : NULL;
+    const char *rest = text + digits + (unit != NULL);
+    unsigned shift = unit ? 10 * (unit - units + 1) : 0;
+    uint64_t number = strtoull(text, NULL, 10);
+
+    if (!digits || (*rest && strcmp(rest, "B") != 0 && strcmp(rest, "iB") != 0) ||
+        number > (uint64_t)INT64_MAX >> shift || number << shift < least)
+        return fail(err, E_INVALID,
+                    "--%s takes a size such as 500K, 200M or 1G, at least %" PRIu64 "K", name,
+                    least / KIB);
+    *bytes = number << shift;
+    return 0;
+}
+
+int outlet_open(struct outlet *outlet, const struct remote *remote,
+                const struct arguments *arguments, struct error *err)
+{
+    const char *directory = argument(arguments, "spool");
+
+    *outlet = (struct outlet){remote, .spool_max_bytes = USUAL_SPOOL_BYTES};
+    if (argument_size(arguments, "spool-size", LEAST_SPOOL_BYTES, &outlet->spool_max_bytes, err) ||
+        argument_size(arguments, "bandwidth", LEAST_BYTES_PER_S, &outlet->bytes_per_s, err))
+        return -1;
+    if (!directory)
+        return argument(arguments, "spool-size")
+                   ? fail(err, E_INVALID, "--spool-size needs --spool")
+                   : 0;
+    return (outlet->spool = spool_open(directory, outlet->spool_max_bytes, err)) ? 0 : -1;
+}
+
+void outlet_close(struct outlet *outlet)
+{
+    spool_close(outlet->spool);
+}
+
+size_t outlet_book(struct outlet *outlet, size_t size, int64_t *due_ms)
+{
+    *due_ms = 0;
+    if (!outlet->bytes_per_s || !size)
+        return size;
+    size = MIN(size, outlet->bytes_per_s / (1000 / TURN_MS));
+    int64_t earliest = clock_now_ns(CLOCK_MONOTONIC) - TURN_MS * NS_PER_MS;
+    int64_t length = (int64_t)(size * (uint64_t)NS_PER_S / outlet->bytes_per_s);
+    int64_t booked = outlet->booked_until_ns;
+
+    while (!atomic_compare_exchange_weak(&outlet->booked_until_ns, &booked,
+                                         MAX(booked, earliest) + length))
+        continue;
+    *due_ms = MAX(booked, earliest) / NS_PER_MS;
+    return size;
+}
+
+bool outlet_is_quitting(const struct outlet *outlet, int timeout_ms)
+{
+    return outlet->is_patient && poll(&(struct pollfd){outlet->quit_fd, POLLIN}, 1, timeout_ms) > 0;
+}

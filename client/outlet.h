@@ -1,0 +1,42 @@
+/* What a program's uplinks share, across threads: the server, the spool and the bandwidth cap. */
+#pragma once
+
+#include "client/remote.h"
+#include "client/spool.h"
+
+// clang-format off
+#define OUTLET_LIMIT_FLAGS \
+    {"spool-size", 0, "SIZE", "the most that the spool holds, such as 200M; default 1G"}, \
+    {"bandwidth", 0, "SIZE", "send no more than this many bytes a second, such as 500K"}
+#define OUTLET_FLAGS \
+    {"spool", 0, "DIR", "hold what the server lacks on disk, and deliver what was left there"}, \
+    OUTLET_LIMIT_FLAGS
+// clang-format on
+
+/* {remote} alone is one with no spool and no cap. */
+struct outlet {
+    const struct remote *remote;
+    struct spool *spool;
+    uint64_t spool_max_bytes, bytes_per_s;
+
+    /* Uplinks then wait for an absent server until this descriptor is readable, and no longer. */
+    bool is_patient;
+    int quit_fd;
+
+    _Atomic int64_t booked_until_ns;
+    _Atomic uint64_t sent_bytes;
+};
+
+/* From OUTLET_FLAGS. The remote must outlast it. outlet_close() is needed even on failure. */
+int outlet_open(struct outlet *, const struct remote *, const struct arguments *, struct error *);
+void outlet_close(struct outlet *);
+
+/* Books up to `size` bytes of the bandwidth. Returns how many, and from when they may be sent. */
+size_t outlet_book(struct outlet *, size_t size, int64_t *due_ms);
+
+/* Whether a patient outlet's program is ending. It waits up to `timeout_ms` for that. */
+bool outlet_is_quitting(const struct outlet *, int timeout_ms);
+
+/* Reads a flag such as 200M, in powers of 1024. Leaves *bytes alone if it was not given. */
+int argument_size(const struct arguments *, const char *name, uint64_t least, uint64_t *bytes,
+                  struct error *);
