@@ -23,14 +23,14 @@ static int deliver(struct uplink *uplink, struct error *err)
     return uplink_close(uplink, err);
 }
 
-int leftovers_deliver(struct outlet *outlet, struct error *err)
+int leftovers_deliver(struct egress *egress, struct error *err)
 {
-    json_t *names = outlet->spool ? spool_list(outlet->spool) : NULL, *name;
+    json_t *names = egress->spool ? spool_list(egress->spool) : NULL, *name;
     size_t index;
     int status = 0;
 
     json_array_foreach (names, index, name) {
-        struct uplink *uplink = status ? NULL : uplink_resume(outlet, json_string_value(name));
+        struct uplink *uplink = status ? NULL : uplink_resume(egress, json_string_value(name));
 
         if (uplink && (status = deliver(uplink, err)) && uplink_is_hopeless(uplink)) {
             notice("warning: the rest of a spooled trace is dropped: %s", err->message);

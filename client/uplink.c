@@ -19,7 +19,7 @@ enum { WINDOW_BYTES = 1 << 20 };
 #define NOTES_STREAM "notes"
 
 struct uplink {
-    struct outlet *outlet, own_outlet;
+    struct egress *egress, own_egress;
     json_t *description, *opened;
     uint64_t trace;
     ZSTD_CCtx *compressor;
@@ -41,7 +41,7 @@ struct uplink {
     struct buffer greeting; /* what is left to send of this link's OPEN */
     bool is_open;           /* this link's OPEN has been answered */
     uint64_t acknowledged;  /* frames on this link, the OPEN among them */
-    size_t booked;          /* bytes of the outlet's bandwidth, for use from `send_at_ms` */
+    size_t booked;          /* bytes of the egress's bandwidth, for use from `send_at_ms` */
     int64_t send_at_ms;
 
     int64_t failing_since_ms, retry_at_ms; /* the first is 0 while all is well */
@@ -79,9 +79,9 @@ const json_t *uplink_opened(const struct uplink *uplink)
     return uplink->opened;
 }
 
-struct outlet *uplink_outlet(const struct uplink *uplink)
+struct egress *uplink_egress(const struct uplink *uplink)
 {
-    return uplink->outlet;
+    return uplink->egress;
 }
 
 const json_t *uplink_description(const struct uplink *uplink)
@@ -223,7 +223,7 @@ size_t uplink_backlog(const struct uplink *uplink)
 
 bool uplink_is_full(const struct uplink *uplink)
 {
-    return uplink->log && (uplink->cannot_spool || spool_is_full(uplink->outlet->spool));
+    return uplink->log && (uplink->cannot_spool || spool_is_full(uplink->egress->spool));
 }
 
 /* ---- Sending ---- */
@@ -327,7 +327,7 @@ static struct span unsent(const struct uplink *uplink)
 static int wait_to_send_ms(struct uplink *uplink, int limit_ms)
 {
     if (!uplink->booked)
-        uplink->booked = outlet_book(uplink->outlet, unsent(uplink).size, &uplink->send_at_ms);
+        uplink->booked = egress_book(uplink->egress, unsent(uplink).size, &uplink->send_at_ms);
     return uplink->booked ? (int)MAX(MIN(uplink->send_at_ms - clock_steady_ms(), limit_ms), 0)
                           : limit_ms;
 }
@@ -346,7 +346,7 @@ static int exchange_frames(struct uplink *uplink, struct error *err)
     if (sent <= 0)
         return (int)sent;
     uplink->booked -= sent;
-    uplink->outlet->sent_bytes += sent;
+    uplink->egress->sent_bytes += sent;
     if (uplink->is_open)
         uplink->sent += sent;
     else
@@ -365,7 +365,7 @@ static void greet(struct uplink *uplink)
 
 static void start_link(struct uplink *uplink)
 {
-    uplink->link = link_new(uplink->outlet->remote);
+    uplink->link = link_new(uplink->egress->remote);
     uplink->acknowledged = 0;
     uplink->sent = uplink->durable;
     greet(uplink);
@@ -374,7 +374,7 @@ static void start_link(struct uplink *uplink)
 /* Returns -1 if trying again would not help. */
 static int drop_link(struct uplink *uplink, const struct error *err)
 {
-    int longest_ms = uplink->outlet->is_patient ? LONGEST_PATIENT_RETRY_MS : LONGEST_RETRY_MS;
+    int longest_ms = uplink->egress->is_patient ? LONGEST_PATIENT_RETRY_MS : LONGEST_RETRY_MS;
 
     link_free(uplink->link);
     uplink->link = NULL;
@@ -415,9 +415,9 @@ int uplink_poll(struct uplink *uplink, struct pollfd *others, size_t count, int 
 
 static int poll_patiently(struct uplink *uplink, int patience_ms, struct error *err)
 {
-    struct pollfd quit = {uplink->outlet->quit_fd, POLLIN};
+    struct pollfd quit = {uplink->egress->quit_fd, POLLIN};
 
-    if (uplink->outlet->is_patient)
+    if (uplink->egress->is_patient)
         return uplink_poll(uplink, &quit, 1, LONGEST_RETRY_MS, err) ? -1
                : quit.revents ? fail(err, E_UNAVAILABLE, "the program is ending")
                               : 0;
@@ -435,6 +435,16 @@ int uplink_drain(struct uplink *uplink, size_t size_bytes, struct error *err)
         return -1;
     while (uplink_backlog(uplink) > (uplink_is_full(uplink) ? 0 : size_bytes))
         if (poll_patiently(uplink, UPLINK_PATIENCE_MS, err))
+            return -1;
+    return 0;
+}
+
+int uplink_linger(struct uplink *uplink, int limit_ms, struct error *err)
+{
+    int64_t end_ms = clock_steady_ms() + limit_ms;
+
+    while (uplink_backlog(uplink) && !uplink->failing_since_ms && clock_steady_ms() < end_ms)
+        if (uplink_poll(uplink, NULL, 0, (int)MAX(end_ms - clock_steady_ms(), 0), err))
             return -1;
     return 0;
 }
@@ -463,12 +473,12 @@ int uplink_reopen(struct uplink *uplink, json_t *description, struct error *err)
     return 0;
 }
 
-static struct uplink *uplink_new(struct outlet *outlet, struct spool_log *log)
+static struct uplink *uplink_new(struct egress *egress, struct spool_log *log)
 {
     struct uplink *uplink = allocate(1, sizeof *uplink);
 
     signal(SIGPIPE, SIG_IGN);
-    uplink->outlet = outlet ? outlet : &uplink->own_outlet;
+    uplink->egress = egress ? egress : &uplink->own_egress;
     uplink->watermark = uplink->durable_watermark = TIME_UNKNOWN;
     uplink->log = log;
     uplink->description = log ? json_incref(spool_log_description(log)) : NULL;
@@ -488,7 +498,7 @@ struct uplink *uplink_open(const struct remote *remote, json_t *description, str
 {
     struct uplink *uplink = uplink_new(NULL, NULL);
 
-    uplink->outlet->remote = remote;
+    uplink->egress->remote = remote;
     return open_or_free(uplink, description, err);
 }
 
@@ -506,32 +516,32 @@ struct uplink *uplink_open_live(const struct remote *remote, json_t *description
     return uplink_open(remote, description_make_live(description), err);
 }
 
-struct uplink *uplink_open_through(struct outlet *outlet, json_t *description, struct error *err)
+struct uplink *uplink_open_through(struct egress *egress, json_t *description, struct error *err)
 {
     char name[24];
 
-    if (!outlet->spool || !json_is_true(json_object_get(description, "live")))
-        return open_or_free(uplink_new(outlet, NULL), description, err);
+    if (!egress->spool || !json_is_true(json_object_get(description, "live")))
+        return open_or_free(uplink_new(egress, NULL), description, err);
     snprintf(name, sizeof name, "%08x%08x", arc4random(), arc4random());
-    return open_or_free(uplink_start(outlet, name, description, err), description, err);
+    return open_or_free(uplink_start(egress, name, description, err), description, err);
 }
 
-struct uplink *uplink_start(struct outlet *outlet, const char *name, json_t *description,
+struct uplink *uplink_start(struct egress *egress, const char *name, json_t *description,
                             struct error *err)
 {
-    struct spool_log *log = spool_log_create(outlet->spool, name, description, err);
+    struct spool_log *log = spool_log_create(egress->spool, name, description, err);
 
-    return log ? uplink_new(outlet, log) : NULL;
+    return log ? uplink_new(egress, log) : NULL;
 }
 
-struct uplink *uplink_resume(struct outlet *outlet, const char *name)
+struct uplink *uplink_resume(struct egress *egress, const char *name)
 {
     struct error ignored;
-    struct spool_log *log = spool_log_recover(outlet->spool, name, &ignored);
+    struct spool_log *log = spool_log_recover(egress->spool, name, &ignored);
 
     if (!log)
         return NULL;
-    struct uplink *uplink = uplink_new(outlet, log);
+    struct uplink *uplink = uplink_new(egress, log);
     const json_t *checkpoint = spool_log_checkpoint(log);
 
     uplink->trace = json_integer_at(checkpoint, "trace");

@@ -1,13 +1,13 @@
 /*
  * Delivers one trace's frames. It keeps each until the server says that it is durable, and after a
- * break it connects again and repeats those that it still has. Where its outlet has a
+ * break it connects again and repeats those that it still has. Where its egress has a
  * spool, a live trace's frames wait there, and outlast the process.
  */
 #pragma once
 
 #include <poll.h>
 
-#include "client/outlet.h"
+#include "client/egress.h"
 #include "proto/frame.h"
 #include "table/loss.h"
 
@@ -20,17 +20,17 @@ struct uplink;
 struct uplink *uplink_open(const struct remote *, json_t *description, struct error *);
 struct uplink *uplink_open_live(const struct remote *, json_t *description, struct error *);
 
-/* The same through an outlet, which must outlast it. */
-struct uplink *uplink_open_through(struct outlet *, json_t *description, struct error *);
+/* The same through an egress, which must outlast it. */
+struct uplink *uplink_open_through(struct egress *, json_t *description, struct error *);
 
 /* Makes a description that of a new live trace, and returns it. */
 json_t *description_make_live(json_t *);
 
-/* Starts a live trace in the outlet's spool under a name, without waiting for the server. */
-struct uplink *uplink_start(struct outlet *, const char *name, json_t *description, struct error *);
+/* Starts a live trace in the egress's spool under a name, without waiting for the server. */
+struct uplink *uplink_start(struct egress *, const char *name, json_t *description, struct error *);
 
 /* Takes up the trace of that name in the spool. NULL if there is none, or it is in use. */
-struct uplink *uplink_resume(struct outlet *, const char *name);
+struct uplink *uplink_resume(struct egress *, const char *name);
 
 /* What is spooled stays, unless the trace is complete on the server or is hopeless. */
 void uplink_free(struct uplink *);
@@ -45,7 +45,7 @@ void uplink_give_up(struct uplink *);
 int uplink_reopen(struct uplink *, json_t *description, struct error *);
 
 uint64_t uplink_trace(const struct uplink *);
-struct outlet *uplink_outlet(const struct uplink *);
+struct egress *uplink_egress(const struct uplink *);
 const json_t *uplink_description(const struct uplink *);
 
 /* The payload of OPENED: what the server had when the trace was first opened. */
@@ -98,5 +98,8 @@ int uplink_poll(struct uplink *, struct pollfd *others, size_t count, int timeou
                 struct error *);
 
 /* Works until the backlog is at most `size_bytes` and the spool has room for more. It gives up on a
- * server that stays away, or if the outlet is patient, when that quits. */
+ * server that stays away, or if the egress is patient, when that quits. */
 int uplink_drain(struct uplink *, size_t size_bytes, struct error *);
+
+/* Works until there is no backlog, but no longer than this, and only while the server is there. */
+int uplink_linger(struct uplink *, int limit_ms, struct error *);

@@ -3,19 +3,19 @@
 #include "base/clock.h"
 #include "proto/description.h"
 
-enum { MAX_EVENTS = 256, MAX_FILTER_BYTES = 1024, MAX_FREQUENCY = 10000, MAX_NAME_BYTES = 253 };
+enum { MAX_EVENTS = 256, MAX_LABELS = 30, MAX_FILTER_BYTES = 1024, MAX_FREQUENCY = 10000, MAX_NAME_BYTES = 253 };
 enum { USUAL_COOLDOWN_S = 60 };
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
 const struct preset presets[] = {
-    {"sched", "sched:*"},
-    {"irq", "irq:* irq_vectors:* workqueue:*"},
-    {"block", "block:*"},
-    {"net", "net:net_dev_queue net:net_dev_xmit net:netif_receive_skb napi:* skb:kfree_skb "
-            "tcp:tcp_retransmit_skb sock:inet_sock_set_state"},
-    {"memory", "vmscan:* compaction:* oom:*"},
-    {"cpu", "cpu-clock", true},
+    {"sched", {"sched:*"}},
+    {"irq", {"irq:*", "irq_vectors:*", "workqueue:*"}},
+    {"block", {"block:*"}},
+    {"net", {"net:net_dev_queue", "net:net_dev_xmit", "net:netif_receive_skb", "napi:*", "skb:kfree_skb",
+            "tcp:tcp_retransmit_skb", "sock:inet_sock_set_state"}},
+    {"memory", {"vmscan:*", "compaction:*", "oom:*"}},
+    {"cpu", {"cpu-clock"}, true},
     {0},
 };
 
@@ -34,15 +34,15 @@ const struct preset *preset_named(const char *name)
     return NULL;
 }
 
-const char *progress_name(enum progress progress)
+const char *progress_name(enum order_progress progress)
 {
     return progress_names[progress];
 }
 
-enum progress progress_of(const json_t *entry)
+enum order_progress progress_of(const json_t *entry)
 {
     const char *name = json_string_at(entry, "state") ?: "";
-    enum progress progress = 0;
+    enum order_progress progress = 0;
 
     while (progress < PROGRESS_COUNT && strcmp(progress_names[progress], name) != 0)
         progress++;
@@ -169,6 +169,8 @@ static int check_values(json_t *order, struct error *err)
         return fail(err, E_INVALID, "perf must be true or false");
     if (json_object_get(order, "frequency") && (frequency < 1 || frequency > MAX_FREQUENCY))
         return fail(err, E_INVALID, "frequency must be from 1 to %d", MAX_FREQUENCY);
+    if (json_object_size(labels) > MAX_LABELS || json_object_get(labels, "order") || json_object_get(labels, "incident"))
+        return fail(err, E_INVALID, "an order may have %d labels, other than order and incident", MAX_LABELS);
     if (trigger && check_event(trigger, false, err))
         return fail_within(err, "trigger");
     return (name && description_check_text("name", name, err)) ||

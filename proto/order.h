@@ -5,7 +5,7 @@
 
 struct preset {
     const char *name;
-    const char *events; /* separated by spaces. A kernel need not have them all */
+    const char *events[8]; /* up to a NULL. A kernel need not have them all */
     bool is_perf;
 };
 
@@ -16,7 +16,7 @@ extern const struct preset presets[];
 const struct preset *preset_named(const char *name);
 
 /* Where an agent stands with an order. From PROGRESS_DONE on, it has finished with it. */
-enum progress {
+enum order_progress {
     PROGRESS_WAITING,
     PROGRESS_RECORDING,
     PROGRESS_ARMED,
@@ -28,10 +28,10 @@ enum progress {
     PROGRESS_COUNT
 };
 
-const char *progress_name(enum progress);
+const char *progress_name(enum order_progress);
 
 /* That of {"state": NAME}, or PROGRESS_COUNT. */
-enum progress progress_of(const json_t *);
+enum order_progress progress_of(const json_t *);
 
 enum order_kind { ORDER_RECORD, ORDER_FLIGHT, ORDER_SNAPSHOT };
 

@@ -21,7 +21,7 @@ struct session {
     struct workload workload;
     struct instance instance;
     struct ftrace_recorder *recorder;
-    struct outlet outlet;
+    struct egress egress;
     struct uplink *uplink;
     bool has_begun;
 };
@@ -53,7 +53,7 @@ static bool should_stop(struct session *session)
 static int open_trace(struct session *session, json_t *description, struct error *err)
 {
     describe_boot(description_make_live(description));
-    return (session->uplink = uplink_open_through(&session->outlet, description, err)) ? 0 : -1;
+    return (session->uplink = uplink_open_through(&session->egress, description, err)) ? 0 : -1;
 }
 
 static int add_wall_offset(struct session *session, json_t *description, struct error *err)
@@ -231,12 +231,12 @@ static int run_session(struct session *session, struct error *err)
 static int record(struct api *api, struct error *err)
 {
     struct session session = {api, INT64_MAX};
-    int status = outlet_open(&session.outlet, &api->remote, api->arguments, err) ||
-                         leftovers_deliver(&session.outlet, err)
+    int status = egress_open(&session.egress, &api->remote, api->arguments, err) ||
+                         leftovers_deliver(&session.egress, err)
                      ? -1
                      : run_session(&session, err);
 
-    outlet_close(&session.outlet);
+    egress_close(&session.egress);
     return status;
 }
 
@@ -273,7 +273,7 @@ const struct command record_command = {
             {"duration", 0, "TIME", "stop after this long, such as 30s"},
             {"quiet", 'q', NULL, "do not announce the start"},
             DESCRIPTION_FLAGS,
-            OUTLET_FLAGS,
+            EGRESS_FLAGS,
             {0}},
     .max_operands = INT32_MAX,
     .operands_end_flags = true,

@@ -35,7 +35,7 @@ static void commit(struct ftrace_recorder *recorder)
 {
     const struct task_watch *tasks = &recorder->context.tasks;
 
-    if (!uplink_outlet(recorder->context.uplink)->spool)
+    if (!uplink_egress(recorder->context.uplink)->spool)
         return;
     json_t *rings = json_array();
 
@@ -51,7 +51,7 @@ static bool has_room(struct ftrace_recorder *recorder)
 {
     struct uplink *uplink = recorder->context.uplink;
 
-    if (!uplink_outlet(uplink)->spool)
+    if (!uplink_egress(uplink)->spool)
         return recorder->is_ending || uplink_backlog(uplink) < BACKLOG_MAX_BYTES;
     if (!uplink_is_full(uplink))
         return true;
@@ -286,7 +286,8 @@ int ftrace_recorder_switch(struct ftrace_recorder *recorder, struct uplink *upli
     flush(recorder);
     commit(recorder);
     for (int cpu = 0; cpu < recorder->cpu_count; cpu++)
-        recorder->rings[cpu].position = 0;
+        if (ring_feed_restart(&recorder->rings[cpu], err))
+            return -1;
     task_watch_close(&recorder->context.tasks);
     task_watch_open(&recorder->context.tasks, recorder->source.instance);
     recorder->context.uplink = uplink;

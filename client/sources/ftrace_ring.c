@@ -13,27 +13,34 @@ static struct stream_label label_of(const struct ring_feed *ring)
     return label;
 }
 
+static void open_gap(struct ring_feed *ring, int64_t to_ts)
+{
+    ring->gap_from = ring->has_gap ? ring->gap_from : ring->read.last_ts;
+    ring->gap_to = to_ts;
+    ring->has_gap = true;
+}
+
 /* How many events have left the ring unaccounted for; and how many are still in it. */
-static int count_missing(const struct ring_feed *ring, uint64_t *missing, uint64_t *held,
+static int count_missing(struct ring_feed *ring, uint64_t *missing, uint64_t *held,
                          struct error *err)
 {
     struct ring_counters counters;
+    int64_t now_ts;
 
     if (instance_count(ring->context->instance, ring->cpu, &counters, err))
         return -1;
     int64_t difference = (int64_t)widen(counters.gone - ring->read.events - ring->excused,
                                         ring->context->layout.long_size, true);
 
+    if (difference < 0) { /* the ring was emptied and its counters reset, as a module's removal does */
+        ring->excused += difference;
+        if (instance_now(ring->context->instance, &now_ts, err))
+            return -1;
+        open_gap(ring, now_ts);
+    }
     *missing = MAX(difference, 0);
     *held = counters.held;
     return 0;
-}
-
-static void open_gap(struct ring_feed *ring, int64_t to_ts)
-{
-    ring->gap_from = ring->has_gap ? ring->gap_from : ring->read.last_ts;
-    ring->gap_to = to_ts;
-    ring->has_gap = true;
 }
 
 /* Of a gap that began before the recording, there is no telling how many events fell within it. */
@@ -150,11 +157,19 @@ int ring_feed_settle(struct ring_feed *ring, int64_t now_ts, struct error *err)
 
     if (count_missing(ring, &missing, &held, err))
         return -1;
-    if (missing + held) {
+    if (missing + held || ring->has_gap) {
         open_gap(ring, now_ts);
         note_gap(ring, missing + held);
     }
     return 0;
+}
+
+int ring_feed_restart(struct ring_feed *ring, struct error *err)
+{
+    uint64_t missing, held;
+
+    ring->position = 0;
+    return count_missing(ring, &missing, &held, err);
 }
 
 json_t *ring_feed_state(const struct ring_feed *ring)

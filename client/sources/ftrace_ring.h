@@ -51,3 +51,6 @@ void ring_feed_flush(struct ring_feed *);
 
 /* Once tracing is off: notes as lost all that has not been read. */
 int ring_feed_settle(struct ring_feed *, int64_t now_ts, struct error *);
+
+/* Its stream starts again, in another trace. Nothing may be unsent. */
+int ring_feed_restart(struct ring_feed *, struct error *);

@@ -19,7 +19,7 @@ struct parcel {
 };
 
 struct courier {
-    struct outlet *outlet, own_outlet;
+    struct egress *egress, own_egress;
     struct uplink *uplink; /* once there has been something to send */
     pthread_t thread;
     struct parcel ring[MAX_WAITING]; /* one without a key ends the thread */
@@ -43,7 +43,7 @@ static int deliver(struct courier *courier, struct parcel *parcel, struct error 
         "{ss so}", "symbols", parcel->key.text, "key",
         json_sprintf("symbols:%s:%s:%zu", parcel->key.text, grades, parcel->content.size));
     int status = courier->uplink ? uplink_reopen(courier->uplink, description, err)
-                 : (courier->uplink = uplink_open_through(courier->outlet, description, err)) ? 0
+                 : (courier->uplink = uplink_open_through(courier->egress, description, err)) ? 0
                                                                                               : -1;
     struct uplink *uplink = courier->uplink;
 
@@ -81,16 +81,16 @@ struct courier *courier_new(const struct remote *remote)
 {
     struct courier *courier = allocate(1, sizeof *courier);
 
-    courier->own_outlet.remote = remote;
-    courier->outlet = &courier->own_outlet;
+    courier->own_egress.remote = remote;
+    courier->egress = &courier->own_egress;
     sem_init(&courier->filled, 0, 0);
     sem_init(&courier->vacant, 0, MAX_WAITING);
     return allocated(pthread_create(&courier->thread, NULL, work, courier) ? NULL : courier);
 }
 
-void courier_join(struct courier *courier, struct outlet *outlet)
+void courier_join(struct courier *courier, struct egress *egress)
 {
-    courier->outlet = outlet;
+    courier->egress = egress;
 }
 
 static void add(struct courier *courier, struct parcel parcel)

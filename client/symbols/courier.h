@@ -4,15 +4,15 @@
  */
 #pragma once
 
-#include "client/outlet.h"
+#include "client/egress.h"
 #include "symbols/elf_file.h"
 
 struct courier;
 
 struct courier *courier_new(const struct remote *);
 
-/* Before anything is sent: has it share an outlet's bandwidth and patience. */
-void courier_join(struct courier *, struct outlet *);
+/* Before anything is sent: has it share an egress's bandwidth and patience. */
+void courier_join(struct courier *, struct egress *);
 
 /* Takes the file. Its separate debug file is looked for beside `path`. */
 void courier_send_binary(struct courier *, const struct symbol_key *, struct elf_file *,

@@ -233,7 +233,7 @@ struct survey *survey_new(const struct remote *remote, struct uplink *uplink,
                               .kallsyms_path = kallsyms_path, .salt = uplink_trace(uplink)};
     if (!survey->salt) /* the server has not answered yet */
         arc4random_buf(&survey->salt, sizeof survey->salt);
-    courier_join(survey->courier, uplink_outlet(uplink));
+    courier_join(survey->courier, uplink_egress(uplink));
     survey->has_ended = perf_file_open(&survey->file, stream, &unreadable);
     survey->links_position =
         json_integer_at(json_object_get(uplink_opened(uplink), "streams"), LINKS_STREAM);

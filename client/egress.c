@@ -1,4 +1,4 @@
-#include "client/outlet.h"
+#include "client/egress.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -35,45 +35,45 @@ int argument_size(const struct arguments *arguments, const char *name, uint64_t 
     return 0;
 }
 
-int outlet_open(struct outlet *outlet, const struct remote *remote,
+int egress_open(struct egress *egress, const struct remote *remote,
                 const struct arguments *arguments, struct error *err)
 {
     const char *directory = argument(arguments, "spool");
 
-    *outlet = (struct outlet){remote, .spool_max_bytes = USUAL_SPOOL_BYTES};
-    if (argument_size(arguments, "spool-size", LEAST_SPOOL_BYTES, &outlet->spool_max_bytes, err) ||
-        argument_size(arguments, "bandwidth", LEAST_BYTES_PER_S, &outlet->bytes_per_s, err))
+    *egress = (struct egress){remote, .spool_max_bytes = USUAL_SPOOL_BYTES};
+    if (argument_size(arguments, "spool-size", LEAST_SPOOL_BYTES, &egress->spool_max_bytes, err) ||
+        argument_size(arguments, "bandwidth", LEAST_BYTES_PER_S, &egress->bytes_per_s, err))
         return -1;
     if (!directory)
         return argument(arguments, "spool-size")
                    ? fail(err, E_INVALID, "--spool-size needs --spool")
                    : 0;
-    return (outlet->spool = spool_open(directory, outlet->spool_max_bytes, err)) ? 0 : -1;
+    return (egress->spool = spool_open(directory, egress->spool_max_bytes, err)) ? 0 : -1;
 }
 
-void outlet_close(struct outlet *outlet)
+void egress_close(struct egress *egress)
 {
-    spool_close(outlet->spool);
+    spool_close(egress->spool);
 }
 
-size_t outlet_book(struct outlet *outlet, size_t size, int64_t *due_ms)
+size_t egress_book(struct egress *egress, size_t size, int64_t *due_ms)
 {
     *due_ms = 0;
-    if (!outlet->bytes_per_s || !size)
+    if (!egress->bytes_per_s || !size)
         return size;
-    size = MIN(size, outlet->bytes_per_s / (1000 / TURN_MS));
+    size = MIN(size, egress->bytes_per_s / (1000 / TURN_MS));
     int64_t earliest = clock_now_ns(CLOCK_MONOTONIC) - TURN_MS * NS_PER_MS;
-    int64_t length = (int64_t)(size * (uint64_t)NS_PER_S / outlet->bytes_per_s);
-    int64_t booked = outlet->booked_until_ns;
+    int64_t length = (int64_t)(size * (uint64_t)NS_PER_S / egress->bytes_per_s);
+    int64_t booked = egress->booked_until_ns;
 
-    while (!atomic_compare_exchange_weak(&outlet->booked_until_ns, &booked,
+    while (!atomic_compare_exchange_weak(&egress->booked_until_ns, &booked,
                                          MAX(booked, earliest) + length))
         continue;
     *due_ms = MAX(booked, earliest) / NS_PER_MS;
     return size;
 }
 
-bool outlet_is_quitting(const struct outlet *outlet, int timeout_ms)
+bool egress_is_quitting(const struct egress *egress, int timeout_ms)
 {
-    return outlet->is_patient && poll(&(struct pollfd){outlet->quit_fd, POLLIN}, 1, timeout_ms) > 0;
+    return egress->is_patient && poll(&(struct pollfd){egress->quit_fd, POLLIN}, 1, timeout_ms) > 0;
 }

@@ -5,16 +5,16 @@
 #include "client/spool.h"
 
 // clang-format off
-#define OUTLET_LIMIT_FLAGS \
+#define EGRESS_LIMIT_FLAGS \
     {"spool-size", 0, "SIZE", "the most that the spool holds, such as 200M; default 1G"}, \
     {"bandwidth", 0, "SIZE", "send no more than this many bytes a second, such as 500K"}
-#define OUTLET_FLAGS \
+#define EGRESS_FLAGS \
     {"spool", 0, "DIR", "hold what the server lacks on disk, and deliver what was left there"}, \
-    OUTLET_LIMIT_FLAGS
+    EGRESS_LIMIT_FLAGS
 // clang-format on
 
 /* {remote} alone is one with no spool and no cap. */
-struct outlet {
+struct egress {
     const struct remote *remote;
     struct spool *spool;
     uint64_t spool_max_bytes, bytes_per_s;
@@ -27,15 +27,15 @@ struct outlet {
     _Atomic uint64_t sent_bytes;
 };
 
-/* From OUTLET_FLAGS. The remote must outlast it. outlet_close() is needed even on failure. */
-int outlet_open(struct outlet *, const struct remote *, const struct arguments *, struct error *);
-void outlet_close(struct outlet *);
+/* From EGRESS_FLAGS. The remote must outlast it. egress_close() is needed even on failure. */
+int egress_open(struct egress *, const struct remote *, const struct arguments *, struct error *);
+void egress_close(struct egress *);
 
 /* Books up to `size` bytes of the bandwidth. Returns how many, and from when they may be sent. */
-size_t outlet_book(struct outlet *, size_t size, int64_t *due_ms);
+size_t egress_book(struct egress *, size_t size, int64_t *due_ms);
 
-/* Whether a patient outlet's program is ending. It waits up to `timeout_ms` for that. */
-bool outlet_is_quitting(const struct outlet *, int timeout_ms);
+/* Whether a patient egress's program is ending. It waits up to `timeout_ms` for that. */
+bool egress_is_quitting(const struct egress *, int timeout_ms);
 
 /* Reads a flag such as 200M, in powers of 1024. Leaves *bytes alone if it was not given. */
 int argument_size(const struct arguments *, const char *name, uint64_t least, uint64_t *bytes,
