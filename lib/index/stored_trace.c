@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "formats/notes.h"
 #include "index/read_ahead.h"
 
 static void note_reading(struct progress *progress, const struct frame_place *place)
@@ -126,7 +127,7 @@ int stored_trace_decode(struct stored_trace *stored, struct table_writer *writer
         trace->summary = json_pack("{ss s[]}", "format", format->name, "loss");
     json_object_set_new(trace->summary, "checkpoint", stored->checkpoint);
     table_writer_begin_trace(writer, trace->id);
-    int status = format->decode(&stored->capture, trace->summary, writer, err);
+    int status = decode_with_notes(format, &stored->capture, trace->summary, writer, err);
 
     read_ahead_free(stored->reader);
     stored->reader = NULL;
