@@ -1,37 +1,27 @@
 #include "client/egress.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "base/config.h"
 
 enum { USUAL_SPOOL_BYTES = 1 << 30, LEAST_SPOOL_BYTES = 1 << 20, LEAST_BYTES_PER_S = 1 << 10 };
 
 /* Uplinks take turns of this length. One that wakes late by less loses no bandwidth. */
 enum { TURN_MS = 50 };
 
-int argument_size(const struct arguments *arguments, const char *name, uint64_t least,
-                  uint64_t *bytes, struct error *err)
+/* Leaves *bytes alone if the option was not given. */
+static int read_size(const struct arguments *arguments, const char *name, int64_t least, uint64_t *bytes, struct error *err)
 {
-    static const char units[] = "KMGT";
-    const char *text = argument(arguments, name);
+    int64_t size;
 
-    if (!text)
+    if (!argument(arguments, name))
         return 0;
-    size_t digits = strspn(text, "0123456789");
-    const char *unit = text[digits] ? strchr(units, toupper((unsigned char)text[digits])) : NULL;
-    const char *rest = text + digits + (unit != NULL);
-    unsigned shift = unit ? 10 * (unit - units + 1) : 0;
-    uint64_t number = strtoull(text, NULL, 10);
-
-    if (!digits || (*rest && strcmp(rest, "B") != 0 && strcmp(rest, "iB") != 0) ||
-        number > (uint64_t)INT64_MAX >> shift || number << shift < least)
-        return fail(err, E_INVALID,
-                    "--%s takes a size such as 500K, 200M or 1G, at least %" PRIu64 "K", name,
-                    least / KIB);
-    *bytes = number << shift;
+    if (!parse_byte_size(argument(arguments, name), &size) || size < least)
+        return fail(err, E_INVALID, "--%s takes a size such as 500K, 200M or 1G, at least %" PRId64 "K", name, least >> 10);
+    *bytes = size;
     return 0;
 }
 
@@ -41,8 +31,8 @@ int egress_open(struct egress *egress, const struct remote *remote,
     const char *directory = argument(arguments, "spool");
 
     *egress = (struct egress){remote, .spool_max_bytes = USUAL_SPOOL_BYTES};
-    if (argument_size(arguments, "spool-size", LEAST_SPOOL_BYTES, &egress->spool_max_bytes, err) ||
-        argument_size(arguments, "bandwidth", LEAST_BYTES_PER_S, &egress->bytes_per_s, err))
+    if (read_size(arguments, "spool-size", LEAST_SPOOL_BYTES, &egress->spool_max_bytes, err) ||
+        read_size(arguments, "bandwidth", LEAST_BYTES_PER_S, &egress->bytes_per_s, err))
         return -1;
     if (!directory)
         return argument(arguments, "spool-size")

@@ -36,7 +36,3 @@ size_t egress_book(struct egress *, size_t size, int64_t *due_ms);
 
 /* Whether a patient egress's program is ending. It waits up to `timeout_ms` for that. */
 bool egress_is_quitting(const struct egress *, int timeout_ms);
-
-/* Reads a flag such as 200M, in powers of 1024. Leaves *bytes alone if it was not given. */
-int argument_size(const struct arguments *, const char *name, uint64_t least, uint64_t *bytes,
-                  struct error *);

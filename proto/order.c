@@ -106,6 +106,13 @@ int agent_name_check(const char *name, struct error *err)
 }
 
 /* No dot or slash: perf would take such a name for a file to load. */
+bool event_pattern_is_valid(const char *pattern)
+{
+    size_t size = strlen(pattern);
+
+    return size && size <= MAX_NAME_BYTES && strspn(pattern, WORD_CHARACTERS ":*?") == size && *pattern != ':' && pattern[size - 1] != ':';
+}
+
 static int check_event(json_t *event, bool is_perf, struct error *err)
 {
     const char *name = order_event_name(event) ?: "", *filter = json_string_at(event, "filter");
@@ -113,7 +120,7 @@ static int check_event(json_t *event, bool is_perf, struct error *err)
     if (json_is_object(event) &&
         json_check_keys(event, is_perf ? "event" : "event filter", "key", err))
         return -1;
-    if (!*name || name[strspn(name, WORD_CHARACTERS ":*?")] || strlen(name) > MAX_NAME_BYTES)
+    if (!event_pattern_is_valid(name))
         return fail(err, E_INVALID, "\"%s\" is not an event such as sched or sched:sched_switch",
                     name);
     if (json_object_get(event, "filter") &&

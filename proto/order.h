@@ -44,6 +44,9 @@ int order_check(json_t *order, struct error *);
 /* Whether it names perf, or a preset that perf records. */
 bool order_uses_perf(const json_t *order);
 
+/* Whether it has the form of a system, an event, SYSTEM:EVENT, or a glob of one of those. */
+bool event_pattern_is_valid(const char *);
+
 /* The name in an item of "events", or in "trigger". */
 const char *order_event_name(const json_t *event);
 

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "client/agent/policy.h"
 #include "client/display.h"
 #include "proto/description.h"
 
@@ -66,7 +67,7 @@ static int read_settings(struct agent *agent, struct error *err)
     agent->directory = argument(arguments, "state") ?: USUAL_DIRECTORY;
     char *spool = string_format("%s/spool", agent->directory);
 
-    settings_add(&agent->settings, "spool", spool);
+    option_list_add(&agent->settings, "spool", spool);
     free(spool);
     array_each (flag, &arguments->flags)
         if (strcmp(flag->name, "label") == 0 && description_add_label(agent->labels, flag->value, err))
@@ -75,7 +76,7 @@ static int read_settings(struct agent *agent, struct error *err)
         return fail(err, E_INVALID, "an agent is limited to %d labels", MAX_OWN_LABELS);
     if (json_object_get(agent->labels, "order") || json_object_get(agent->labels, "incident"))
         return fail(err, E_INVALID, "the labels order and incident are the server's to give");
-    return read_count(arguments, "max-orders", &agent->max_orders, err) ||
+    return policy_check_patterns(arguments, err) || read_count(arguments, "max-orders", &agent->max_orders, err) ||
                    read_count(arguments, "buffer", &(int64_t){0}, err) ? -1 : 0;
 }
 
@@ -93,7 +94,7 @@ static void name_instances(struct agent *agent)
 int agent_run(const struct arguments *arguments, int quit_fd, struct error *err)
 {
     struct agent agent = {.labels = json_object(), .max_orders = USUAL_MAX_ORDERS, .clock_lock = PTHREAD_MUTEX_INITIALIZER};
-    bool failed = settings_load(&agent.settings, arguments, err) || read_settings(&agent, err) ||
+    bool failed = option_list_load(&agent.settings, arguments, err) || read_settings(&agent, err) ||
                   egress_open(&agent.egress, &agent.api.remote, &agent.settings.arguments, err);
 
     agent.egress.is_patient = true;
@@ -107,6 +108,6 @@ int agent_run(const struct arguments *arguments, int quit_fd, struct error *err)
     json_decref(agent.labels);
     free(agent.name);
     free(agent.instance_prefix);
-    settings_clear(&agent.settings);
+    option_list_clear(&agent.settings);
     return failed ? -1 : 0;
 }

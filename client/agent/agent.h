@@ -4,12 +4,12 @@
 #include <pthread.h>
 
 #include "client/agent/server_clock.h"
-#include "client/agent/settings.h"
+#include "client/agent/option_list.h"
 #include "client/api.h"
 #include "client/egress.h"
 
 struct agent {
-    struct settings settings;
+    struct option_list settings;
     const char *directory;
     char *name, *instance_prefix;
     json_t *labels;

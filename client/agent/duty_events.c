@@ -12,7 +12,7 @@
 struct choice {
     const struct duty *duty;
     const struct instance *instance;
-    struct settings settings; /* as `record` would be given */
+    struct option_list settings; /* as `record` would be given */
     bool is_lenient;          /* it passes over what is missing or is not allowed */
 };
 
@@ -38,11 +38,11 @@ static int choose(struct choice *choice, const char *name, const char *filter, b
         if (check_policy(choice, *event, err))
             refused++;
         else if (!filter)
-            settings_add(&choice->settings, "event", *event);
+            option_list_add(&choice->settings, "event", *event);
     }
     if (filter && found.count && !refused) {
-        settings_add(&choice->settings, "event", name);
-        settings_add(&choice->settings, "filter", filter);
+        option_list_add(&choice->settings, "event", name);
+        option_list_add(&choice->settings, "filter", filter);
     }
     if (!choice->is_lenient && (refused || (!found.count && !may_lack)))
         status = refused ? -1 : fail(err, E_INVALID, "this kernel has no event \"%s\"", name);
@@ -74,11 +74,11 @@ int duty_set_up(struct duty *duty, struct error *err)
 {
     struct choice choice = {duty, &duty->instance};
 
-    settings_add(&choice.settings, "buffer", argument(&duty->agent->settings.arguments, "buffer"));
+    option_list_add(&choice.settings, "buffer", argument(&duty->agent->settings.arguments, "buffer"));
     bool failed = choose_for_order(&choice, err) ||
                   ftrace_setup(&duty->instance, &choice.settings.arguments, 0, &duty->events, err);
 
-    settings_clear(&choice.settings);
+    option_list_clear(&choice.settings);
     return failed ? -1 : 0;
 }
 
@@ -87,12 +87,12 @@ int duty_set_up_trigger(struct duty *duty, const struct instance *instance, stru
     struct choice choice = {duty, instance};
     struct event_list enabled = {0};
 
-    settings_add(&choice.settings, "buffer", TRIGGER_RING_KIB);
+    option_list_add(&choice.settings, "buffer", TRIGGER_RING_KIB);
     bool failed = choose_item(&choice, json_object_get(duty->terms, "trigger"), err) ||
                   ftrace_setup(instance, &choice.settings.arguments, 0, &enabled, err);
 
     event_list_clear(&enabled);
-    settings_clear(&choice.settings);
+    option_list_clear(&choice.settings);
     return failed ? fail_within(err, "the trigger") : 0;
 }
 
@@ -104,7 +104,7 @@ int duty_enable_new_events(struct duty *duty, struct error *err)
     bool failed = choose_for_order(&choice, err) ||
                   ftrace_enable_events(&duty->instance, &choice.settings.arguments, &duty->events, err);
 
-    settings_clear(&choice.settings);
+    option_list_clear(&choice.settings);
     return failed ? -1 : 0;
 }
 
@@ -113,6 +113,6 @@ int duty_check_policy(struct duty *duty, struct error *err)
     struct choice choice = {duty, &duty->instance};
     int status = choose_for_order(&choice, err);
 
-    settings_clear(&choice.settings);
+    option_list_clear(&choice.settings);
     return status;
 }

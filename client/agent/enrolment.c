@@ -59,16 +59,16 @@ static int enrol(struct agent *agent, struct identity_files files, struct error 
 static int assume(struct agent *agent, const json_t *identity, const char *token_path, struct error *err)
 {
     const char *wanted = argument(&agent->settings.arguments, "name");
-    struct settings own = {0};
+    struct option_list own = {0};
 
     agent->name = string_copy(json_string_at(identity, "name") ?: "");
     if (wanted && strcmp(wanted, agent->name) != 0)
         return fail(err, E_CONFLICT, "%s is that of the agent %s; delete %s to enrol as %s", agent->directory, agent->name, token_path, wanted);
-    settings_add(&own, "url", argument(&agent->settings.arguments, "url") ?: getenv("TRACEWELL_URL") ?: json_string_at(identity, "url"));
-    settings_add(&own, "token-file", token_path);
+    option_list_add(&own, "url", argument(&agent->settings.arguments, "url") ?: getenv("TRACEWELL_URL") ?: json_string_at(identity, "url"));
+    option_list_add(&own, "token-file", token_path);
     int status = remote_find(&agent->api.remote, &own.arguments, err);
 
-    settings_clear(&own);
+    option_list_clear(&own);
     return status;
 }
 

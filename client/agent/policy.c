@@ -41,3 +41,11 @@ int policy_check(const struct arguments *arguments, const char *system, const ch
         return 0;
     return fail(err, E_FORBIDDEN, "the local policy does not allow %s:%s", system, name);
 }
+
+int policy_check_patterns(const struct arguments *arguments, struct error *err)
+{
+    array_each (flag, &arguments->flags)
+        if ((strcmp(flag->name, "allow") == 0 || strcmp(flag->name, "deny") == 0) && !event_pattern_is_valid(flag->value))
+            return fail(err, E_INVALID, "%s \"%s\": give one system, event or glob at a time, as in sched:sched_switch", flag->name, flag->value);
+    return 0;
+}

@@ -3,6 +3,9 @@
 
 #include "client/command.h"
 
+/* Fails if an --allow or --deny cannot match any event, as a list in one value cannot. */
+int policy_check_patterns(const struct arguments *, struct error *);
+
 /*
  * Fails with E_FORBIDDEN unless a preset has the event or --allow matches it, and no --deny does.
  * perf's events are of the system "perf".

@@ -40,7 +40,7 @@ const struct command agent_command = {
                 "  sudo tracewell agent --allow syscalls --deny 'net:*' --bandwidth 1M\n",
     .flags =
         (const struct flag[]){
-            {"config", 0, "FILE", "these options as JSON; default /etc/tracewell/agent.json"},
+            {"config", 0, "FILE", "lines of OPTION = VALUE; default /etc/tracewell/agent.conf"},
             {"name", 0, "NAME", "the name to enrol under; default the host's"},
             {"label", 0, "KEY=VALUE", "label the agent and its traces; may be repeated", true},
             {"allow", 0, "EVENT", "let the server ask for these too; may be repeated", true},

@@ -1,0 +1,76 @@
+#include "base/config.h"
+
+#include <ctype.h>
+#include <ini.h>
+
+#include "base/file.h"
+
+enum { LINE_MAX_BYTES = 8192 };
+
+struct config_reading {
+    config_line_fn *take;
+    void *context;
+    struct error *err;
+    bool has_failed;
+};
+
+static int on_line(void *context, const char *section, const char *key, const char *value)
+{
+    struct config_reading *reading = context;
+
+    if ((reading->has_failed = reading->take(reading->context, section, key, value, reading->err)))
+        error_prefix(reading->err, "%s", key);
+    return !reading->has_failed;
+}
+
+int config_read(const char *path, config_line_fn *take, void *context, struct error *err)
+{
+    struct config_reading reading = {take, context, err};
+    struct buffer text = {0};
+    int status = file_read(path, &text, err), line;
+
+    ini_allow_multiline = false;
+    ini_stop_on_first_error = true;
+    ini_inline_comment_prefixes = "#;";
+    ini_max_line = LINE_MAX_BYTES;
+    if (!status && strlen(buffer_string(&text)) != text.size) {
+        status = fail(err, E_INVALID, "%s is not plain text: save it as UTF-8", path);
+    } else if (!status && (line = ini_parse_string(buffer_string(&text), on_line, &reading))) {
+        if (!reading.has_failed)
+            error_set(err, E_INVALID, "expected NAME = VALUE, a [heading] or a # comment");
+        status = fail_within(err, "%s, line %d", path, line);
+    }
+    buffer_free(&text);
+    return status;
+}
+
+char *config_resolve(const char *file, const char *value, bool is_path)
+{
+    int size = (int)strlen(value);
+
+    if (size >= 2 && strchr("\"'", *value) && value[size - 1] == *value) {
+        value++;
+        size -= 2;
+    }
+    bool is_relative = is_path && size && !strchr("/~", *value);
+
+    return string_format("%.*s%.*s", is_relative ? (int)(basename(file) - file) : 0, file, size, value);
+}
+
+bool parse_byte_size(const char *text, int64_t *bytes)
+{
+    static const char prefixes[] = "KMGT";
+    const char *end = text + strspn(text, "0123456789."), *unit = end + strspn(end, " ");
+    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+    bool is_decimal = prefix && strcasecmp(unit + 1, "B") == 0;
+    char *parsed_to;
+    double size = strtod(text, &parsed_to);
+
+    for (const char *step = prefixes; prefix && step <= prefix; step++)
+        size *= is_decimal ? 1000 : 1024;
+    if (!prefix || parsed_to != end || end == text || size >= 0x1p62 ||
+        !(is_decimal || !unit[1] || strcasecmp(unit + 1, "iB") == 0))
+        return false;
+    *bytes = (int64_t)size;
+    return true;
+}

@@ -1,0 +1,268 @@
+/*
+ * Simulated agents, for tests/bench/fleet. Each enrols, sends heartbeats, and replays the sub-buffers
+ * of a trace.dat of version 6 on eight streams, as often and in the frames that a real agent would.
+ *
+ * Usage: fleet_load FILE NAME AGENTS EVENTS_PER_S SECONDS live|backlog
+ * It prints "started" and the clock's offset, and once all is durable, the number of events.
+ */
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "client/api.h"
+#include "client/display.h"
+#include "client/uplink.h"
+#include "formats/ftrace/dat.h"
+
+enum { STREAMS = 8, TICK_MS = 250, WATERMARK_LAG_MS = 200, HEARTBEAT_MS = 5000 };
+
+/* The agents of a shift send at one moment, and send the same bytes, so that those are made once. */
+enum { SHIFTS = 25 };
+
+enum { WINDOW_BYTES = 128 << 10, LONGEST_PAGE_MS = 10, UPTIME_S = 100000 };
+
+struct page {
+    const uint8_t *bytes;
+    uint64_t events, length_ns;
+};
+
+struct shift {
+    uint64_t positions[STREAMS], events;
+    size_t next_page;
+};
+
+struct member {
+    struct api api;
+    struct uplink *uplink;
+};
+
+struct load {
+    struct buffer file;
+    struct dat dat;
+    ARRAY(struct page) pages;
+    ZSTD_CCtx *compressor;
+    struct shift shifts[SHIFTS];
+    struct member *members;
+    int64_t agents, events_per_s, seconds, wall_offset_ns;
+    bool is_live;
+};
+
+static void check(bool is_fine, const struct error *err)
+{
+    if (!is_fine)
+        _exit(report_error("fleet_load", err));
+}
+
+static int load_all(const struct stream *stream, uint64_t position, struct buffer *out, uint64_t *start, struct error *err)
+{
+    put_span(out, buffer_span(stream->source));
+    *start = 0;
+    return 0;
+}
+
+/* Those that are well filled and brief, as a busy CPU's are. */
+static void add_page(struct load *load, const uint8_t *bytes)
+{
+    const struct subbuffer_layout *layout = &load->dat.layout;
+    struct page page = {bytes};
+    struct subbuffer walk;
+    struct raw_event event;
+    struct error err;
+
+    check(subbuffer_open(&walk, layout, span_of(bytes, layout->size), &err) == 0, &err);
+    uint64_t start = walk.time;
+
+    for (; subbuffer_peek(&walk, layout->order, &event) == SUBBUFFER_EVENT; page.events++)
+        subbuffer_pass(&walk, &event);
+    page.length_ns = walk.time - start;
+    if (!walk.follows_loss && page.length_ns < LONGEST_PAGE_MS * NS_PER_MS && (size_t)(walk.end - bytes) > layout->size / 2)
+        *array_push(&load->pages) = page;
+}
+
+static void read_capture(struct load *load, const char *path)
+{
+    static struct stream stream = {{"file", CONTENT_FILE}, .load = load_all};
+    struct error err;
+
+    check(file_read(path, &load->file, &err) == 0, &err);
+    stream.size = load->file.size;
+    stream.source = &load->file;
+    check(dat_open(&load->dat, &stream, &err) == 0, &err);
+    check(load->dat.version == 6, &(struct error){E_INVALID, "the file must be of version 6"});
+    array_each (ring, &load->dat.rings)
+        for (uint64_t at = 0; at + ring->subbuffer_size <= ring->size; at += ring->subbuffer_size)
+            add_page(load, load->file.bytes + ring->offset + at);
+    check(load->pages.count, &(struct error){E_INVALID, "the file has no busy sub-buffers"});
+}
+
+static void encode(struct load *load, const char *name, enum content content, uint64_t *position, struct span bytes, struct buffer *frames)
+{
+    struct frame frame = {FRAME_DATA, .stream = {"", content, load->dat.layout.order, load->dat.layout.long_size}};
+
+    snprintf(frame.stream.name, sizeof frame.stream.name, "%s", name);
+    for (struct reader r = reader_over(bytes, ORDER_UNKNOWN); r.left; *position += frame.plain_size) {
+        frame.position = *position;
+        frame_encode(&frame, read_span(&r, MIN(r.left, FRAME_USUAL_PLAIN_SIZE)), load->compressor, frames);
+    }
+}
+
+static void encode_start(struct load *load, struct buffer *frames)
+{
+    struct span header = load->dat.header, kallsyms = load->dat.kallsyms;
+    const uint8_t *rest = kallsyms.bytes + kallsyms.size;
+    struct buffer bare = {0};
+
+    put_bytes(&bare, header.bytes, kallsyms.bytes - 4 - header.bytes);
+    put_repeated(&bare, 0, 4);
+    put_bytes(&bare, rest, header.bytes + header.size - rest);
+    encode(load, "header", CONTENT_FTRACE_HEADER, &(uint64_t){0}, buffer_span(&bare), frames);
+    encode(load, "kallsyms", CONTENT_KALLSYMS, &(uint64_t){0}, kallsyms, frames);
+    encode(load, "cgroups", CONTENT_TASK_CGROUPS, &(uint64_t){0}, span_of_string("0 0 /\n"), frames);
+    buffer_free(&bare);
+}
+
+/* The tick that ends at `now_ts`, with sub-buffers until the shift has sent `events` in all. */
+static void encode_tick(struct load *load, struct shift *shift, int64_t now_ts, uint64_t events, struct buffer *frames)
+{
+    const struct subbuffer_layout *layout = &load->dat.layout;
+    struct buffer rings[STREAMS] = {0};
+    uint64_t used_ns[STREAMS] = {0};
+    char name[16];
+
+    for (; shift->events < events; shift->next_page++) {
+        const struct page *page = &load->pages.items[shift->next_page % load->pages.count];
+        size_t cpu = shift->next_page % STREAMS;
+        uint8_t *copy = memcpy(buffer_extend(&rings[cpu], layout->size), page->bytes, layout->size);
+
+        store_uint(copy, now_ts - TICK_MS * NS_PER_MS + used_ns[cpu], 8, layout->order);
+        used_ns[cpu] += page->length_ns + 1;
+        shift->events += page->events;
+    }
+    for (int cpu = 0; cpu < STREAMS; cpu++) {
+        snprintf(name, sizeof name, "cpu%d", cpu);
+        encode(load, name, CONTENT_FTRACE_RING, &shift->positions[cpu], buffer_span(&rings[cpu]), frames);
+        buffer_free(&rings[cpu]);
+    }
+    frame_encode(&(struct frame){FRAME_WATERMARK, .time = now_ts - WATERMARK_LAG_MS * NS_PER_MS}, span_of("", 0), NULL, frames);
+}
+
+static void send_frames(struct uplink *uplink, struct buffer *frames, size_t backlog_bytes)
+{
+    struct frame frame;
+    struct error err;
+
+    for (size_t at = 0; frame_decode_header(span_of(frames->bytes + at, frames->size - at), &frame, &err) > 0; at += frame_size(&frame))
+        frame_readdress(&frame, frames->bytes + at, uplink_trace(uplink));
+    uplink_send(uplink, buffer_span(frames));
+    check(uplink_drain(uplink, backlog_bytes, &err) == 0, &err);
+}
+
+static void *send_heartbeats(void *context)
+{
+    struct member *member = context;
+    json_t *body = json_pack("{s{s{}} si}", "health", "labels", "wait_ms", HEARTBEAT_MS);
+    struct error err;
+
+    for (json_t *answer = body; answer; json_decref(answer)) {
+        struct api_request request = api_request("POST", "/v1/fleet/heartbeat");
+
+        request.body = body;
+        answer = api_call(&member->api, request, &err);
+    }
+    check(false, &err);
+    return NULL;
+}
+
+static void enlist(struct load *load, struct api *api, const char *fleet, int64_t number)
+{
+    struct member *member = &load->members[number];
+    struct api_request request = api_request("POST", "/v1/fleet/agents");
+    json_t *body = json_pack("{so}", "name", json_sprintf("%s-%" PRId64, fleet, number));
+    json_t *description = json_pack("{ss sI}", "name", fleet, "wall_offset_ns", (json_int_t)load->wall_offset_ns);
+    pthread_t thread;
+    struct error err;
+
+    request.body = body;
+    json_t *answer = api_call(api, request, &err);
+
+    check(answer, &err);
+    member->api.remote = api->remote;
+    member->api.remote.authorization = string_format("Authorization: Bearer %s", json_string_at(answer, "token"));
+    check((member->uplink = uplink_open_live(&member->api.remote, description, &err)), &err);
+    check(pthread_create(&thread, NULL, send_heartbeats, member) == 0, &(struct error){E_LIMIT, "too many threads"});
+    json_decref(description);
+    json_decref(answer);
+    json_decref(body);
+}
+
+/* A live fleet keeps to the clock. A backlog ends at the present, and goes as fast as it is taken. */
+static uint64_t replay(struct load *load)
+{
+    int64_t start_ns = clock_now_ns(CLOCK_REALTIME) - (load->is_live ? 0 : load->seconds * NS_PER_S);
+    struct buffer frames = {0};
+    uint64_t events = 0;
+
+    for (int64_t step = SHIFTS; step < (load->seconds * 1000 / TICK_MS + 1) * SHIFTS; step++) {
+        int64_t due_ns = start_ns + step * TICK_MS * NS_PER_MS / SHIFTS;
+
+        clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, &(struct timespec){due_ns / NS_PER_S, due_ns % NS_PER_S}, NULL);
+        frames.size = 0;
+        encode_tick(load, &load->shifts[step % SHIFTS], due_ns - load->wall_offset_ns, step / SHIFTS * TICK_MS * load->events_per_s / 1000, &frames);
+        for (int64_t number = step % SHIFTS; number < load->agents; number += SHIFTS)
+            send_frames(load->members[number].uplink, &frames, load->is_live ? SIZE_MAX : WINDOW_BYTES);
+    }
+    for (int64_t number = 0; number < load->agents; number++)
+        events += load->shifts[number % SHIFTS].events;
+    buffer_free(&frames);
+    return events;
+}
+
+static void close_traces(const struct load *load)
+{
+    struct error err;
+
+    for (int64_t number = 0; number < load->agents; number++) {
+        uplink_end(load->members[number].uplink);
+        check(uplink_drain(load->members[number].uplink, SIZE_MAX, &err) == 0, &err);
+    }
+    for (int64_t number = 0; number < load->agents; number++)
+        check(uplink_drain(load->members[number].uplink, 0, &err) == 0, &err);
+}
+
+int main(int argc, char **argv)
+{
+    static struct load load;
+    struct buffer start = {0};
+    struct api api = {0};
+    struct rlimit files;
+    struct error err;
+
+    check(argc == 7 && parse_integer(argv[3], &load.agents) && parse_integer(argv[4], &load.events_per_s) && parse_integer(argv[5], &load.seconds),
+          &(struct error){E_INVALID, "usage: fleet_load FILE NAME AGENTS EVENTS_PER_S SECONDS live|backlog"});
+    check(remote_find(&api.remote, &(struct arguments){0}, &err) == 0, &err);
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    load.is_live = strcmp(argv[6], "live") == 0;
+    load.wall_offset_ns = clock_now_ns(CLOCK_REALTIME) - UPTIME_S * NS_PER_S;
+    load.compressor = allocated(ZSTD_createCCtx());
+    load.members = allocate(load.agents, sizeof *load.members);
+    read_capture(&load, argv[1]);
+    for (size_t i = 0; i < SHIFTS; i++)
+        load.shifts[i].next_page = i * load.pages.count / SHIFTS;
+    encode_start(&load, &start);
+    for (int64_t number = 0; number < load.agents; number++) {
+        enlist(&load, &api, argv[2], number);
+        send_frames(load.members[number].uplink, &start, 0);
+    }
+    printf("started %" PRId64 "\n", load.wall_offset_ns);
+    fflush(stdout);
+    uint64_t events = replay(&load);
+
+    close_traces(&load);
+    printf("%" PRIu64 "\n", events);
+    fflush(stdout);
+    _exit(EXIT_SUCCESS); /* the heartbeats' threads are still in libcurl */
+}
