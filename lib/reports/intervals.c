@@ -91,6 +91,7 @@ struct interval *pairing_begin(struct pairing *pairing, struct pending *pending,
     if (pending->is_open)
         pairing_abandon(pairing, pending, event->ts);
     pending->is_open = true;
+    pending->is_broken = false;
     pending->interval = (struct interval){
         .kind = kind,
         .begin = event->ts,
@@ -118,7 +119,7 @@ void pairing_end(struct pairing *pairing, struct pending *pending, const struct 
     interval->cpu = event->cpu;
     interval->result = event->result;
     interval->passes |= event->passes && interval->kind != INTERVAL_OFF_CPU;
-    pairing_deliver(pairing, interval, !straddles_loss(pairing, interval));
+    pairing_deliver(pairing, interval, !pending->is_broken && !straddles_loss(pairing, interval));
 }
 
 static unsigned events_for(const struct interval_sink *sink)

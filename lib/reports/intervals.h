@@ -47,6 +47,8 @@ struct interval_sink {
     interval_fn *drop; /* gets those that straddle lost data, whose length means nothing; or NULL */
     void *context;
     bool wants_stacks;
+    bool
+        guesses_first_runs; /* they come as they end, before the CPU is known to be wholly traced */
 };
 
 /*

@@ -76,20 +76,6 @@ void kernel_walk_free(struct kernel_walk *walk)
     free(walk);
 }
 
-static inline int64_t number_in(const struct lane *lane, enum role role, int64_t otherwise)
-{
-    uint64_t cell = lane_cell(lane, role);
-
-    return cell == CELL_NULL ? otherwise : (int64_t)cell;
-}
-
-static inline const struct text *text_in(const struct lane *lane, enum role role)
-{
-    uint64_t cell = lane_cell(lane, role);
-
-    return cell == CELL_NULL ? NULL : cell_text(cell);
-}
-
 /*
  * For tracers that record no names of states. The lowest bits have always meant the same, and a
  * preempted task has none of the lowest eight.
@@ -107,7 +93,7 @@ static char state_of_bits(uint64_t bits)
 
 static char state_of(const struct lane *lane)
 {
-    const struct text *letters = text_in(lane, ROLE_LETTERS);
+    const struct text *letters = lane_text(lane, ROLE_LETTERS);
 
     switch (letters ? letters->bytes[0] : 0) {
     case 'R':
@@ -118,15 +104,15 @@ static char state_of(const struct lane *lane)
     case 'P': /* parked */
         return 'T';
     default:
-        return state_of_bits(number_in(lane, ROLE_BITS, 1));
+        return state_of_bits(lane_number(lane, ROLE_BITS, 1));
     }
 }
 
 /* An F before another letter is a flush that comes with that operation. */
 static char operation_of(const struct lane *lane)
 {
-    const struct text *letters = text_in(lane, ROLE_LETTERS);
-    uint64_t bits = number_in(lane, ROLE_BITS, 0);
+    const struct text *letters = lane_text(lane, ROLE_LETTERS);
+    uint64_t bits = lane_number(lane, ROLE_BITS, 0);
 
     if (letters) {
         const char *operation = strpbrk(letters->bytes, "RWD");
@@ -153,19 +139,20 @@ static void read_event(const struct lane *lane, const struct source *source,
     *event = (struct kernel_event){
         .kind = reading->kind,
         .ts = lane->ts,
-        .cpu = number_in(lane, ROLE_CPU, NOT_RECORDED),
-        .pid = number_in(lane, ROLE_PID, NOT_RECORDED),
+        .cpu = lane_number(lane, ROLE_CPU, NOT_RECORDED),
+        .pid = lane_number(lane, ROLE_PID, NOT_RECORDED),
         .passes = lane_passes(lane, 0),
-        .task = {number_in(lane, ROLE_TID, NOT_RECORDED), text_in(lane, ROLE_COMM)},
-        .other = {number_in(lane, ROLE_OTHER_TID, NOT_RECORDED), text_in(lane, ROLE_OTHER_COMM)},
-        .number = source->name ? NOT_RECORDED : number_in(lane, ROLE_NUMBER, NOT_RECORDED),
-        .name = source->name ? source->name : text_in(lane, ROLE_NAME),
-        .result = number_in(lane, ROLE_RESULT, 0),
+        .task = {lane_number(lane, ROLE_TID, NOT_RECORDED), lane_text(lane, ROLE_COMM)},
+        .other = {lane_number(lane, ROLE_OTHER_TID, NOT_RECORDED),
+                  lane_text(lane, ROLE_OTHER_COMM)},
+        .number = source->name ? NOT_RECORDED : lane_number(lane, ROLE_NUMBER, NOT_RECORDED),
+        .name = source->name ? source->name : lane_text(lane, ROLE_NAME),
+        .result = lane_number(lane, ROLE_RESULT, 0),
         .priority = NOT_RECORDED,
         .other_priority = NOT_RECORDED,
         .sector = NOT_RECORDED,
         .sector_count = NOT_RECORDED,
-        .stack = text_in(lane, ROLE_STACK),
+        .stack = lane_text(lane, ROLE_STACK),
     };
     if (event->kind == KERNEL_SWITCH) {
         event->letter = state_of(lane);
@@ -173,8 +160,8 @@ static void read_event(const struct lane *lane, const struct source *source,
         event->other_priority = priority_in(lane, ROLE_SECOND, reading->priority_offset);
     } else if (event->kind == KERNEL_BLOCK_ISSUE || event->kind == KERNEL_BLOCK_COMPLETE) {
         event->letter = operation_of(lane);
-        event->sector = number_in(lane, ROLE_FIRST, NOT_RECORDED);
-        event->sector_count = number_in(lane, ROLE_SECOND, NOT_RECORDED);
+        event->sector = lane_number(lane, ROLE_FIRST, NOT_RECORDED);
+        event->sector_count = lane_number(lane, ROLE_SECOND, NOT_RECORDED);
     }
 }
 
@@ -185,7 +172,7 @@ static bool is_repeat(struct kernel_walk *walk, const struct lane *lane,
     if (!lane->projection->paths[ROLE_INSTANCE])
         return false;
     uint64_t key = (uint64_t)source->type->number << 32 | (uint32_t)lane_cell(lane, ROLE_CPU);
-    const struct text *instance = text_in(lane, ROLE_INSTANCE);
+    const struct text *instance = lane_text(lane, ROLE_INSTANCE);
 
     instance = instance ? instance : source->type; /* the top level, which has no name */
     if (!map_get(&walk->instances, key))

@@ -31,6 +31,20 @@ static inline uint64_t lane_cell(const struct lane *lane, size_t column)
     return vector->cells[vector->codes[lane->row]];
 }
 
+static inline int64_t lane_number(const struct lane *lane, size_t column, int64_t otherwise)
+{
+    uint64_t cell = lane_cell(lane, column);
+
+    return cell == CELL_NULL ? otherwise : (int64_t)cell;
+}
+
+static inline const struct text *lane_text(const struct lane *lane, size_t column)
+{
+    uint64_t cell = lane_cell(lane, column);
+
+    return cell == CELL_NULL ? NULL : cell_text(cell);
+}
+
 /* Every row passes a filter that is NULL. */
 static inline bool lane_passes(const struct lane *lane, size_t filter)
 {

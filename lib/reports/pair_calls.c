@@ -99,8 +99,9 @@ void pair_block_issue(struct pairing *pairing, const struct kernel_event *event)
 
 void pair_block_complete(struct pairing *pairing, const struct kernel_event *event)
 {
-    struct pending *request = map_get(&pairing->requests, request_key(event));
+    struct pending *request = map_remove(&pairing->requests, request_key(event));
 
     if (request)
         pairing_end(pairing, request, event);
+    free(request);
 }

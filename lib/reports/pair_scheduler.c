@@ -11,11 +11,10 @@ static void note_unseen_switch(struct pairing *pairing, struct cpu_state *cpu,
                                const struct kernel_event *event)
 {
     const struct interval *run = &cpu->run.interval;
-    struct task_state *entered = pairing_task(pairing, run->task.tid);
 
-    entered->is_running = false;
     if (!gaps_between(&pairing->gaps, run->begin, event->ts, event->cpu)) {
-        cpu->is_partly_traced = entered->is_partly_traced = true;
+        cpu->is_partly_traced = true;
+        pairing_task(pairing, run->task.tid)->is_partly_traced = true;
         pairing_task(pairing, event->task.tid)->is_partly_traced = true;
         pairing->unseen_switch_ts = event->ts;
     }
@@ -35,6 +34,8 @@ static void change_run(struct pairing *pairing, struct cpu_state *cpu,
         first->priority = event->priority;
         cpu->first_run.is_open =
             !gaps_between(&pairing->gaps, first->begin, first->end, event->cpu);
+        if (pairing->sink->guesses_first_runs)
+            pairing_deliver(pairing, first, cpu->first_run.is_open);
     } else if (run->task.tid != event->task.tid) {
         note_unseen_switch(pairing, cpu, event);
     }
@@ -46,7 +47,7 @@ static void change_run(struct pairing *pairing, struct cpu_state *cpu,
     run->task = event->other;
     run->priority = event->other_priority;
     run->passes = !pairing->has_filter;
-    run->letter = 'R';
+    run->letter = 0;
 }
 
 static const struct text *keep_stack(struct pairing *pairing, const struct kernel_event *event)
@@ -57,7 +58,6 @@ static const struct text *keep_stack(struct pairing *pairing, const struct kerne
 static void leave(struct pairing *pairing, struct task_state *task,
                   const struct kernel_event *event)
 {
-    task->is_running = false;
     pairing_abandon(pairing, &task->wait, event->ts);
     pairing_abandon(pairing, &task->off_cpu, event->ts);
     if (event->letter == 'X') { /* its id may be given to another */
@@ -75,12 +75,19 @@ static void leave(struct pairing *pairing, struct task_state *task,
     }
 }
 
+static bool may_have_run_unseen(const struct pairing *pairing, const struct task_state *task,
+                                const struct interval *absence)
+{
+    return task->is_partly_traced && pairing->unseen_switch_ts > absence->begin;
+}
+
 static void end_absence(struct pairing *pairing, const struct task_state *task,
                         struct pending *absence, const struct kernel_event *event)
 {
-    if (task->is_partly_traced && pairing->unseen_switch_ts > absence->interval.begin)
-        pairing_abandon(pairing, absence, event->ts);
+    if (!absence->is_open)
+        return;
     absence->interval.task = event->other;
+    absence->is_broken = may_have_run_unseen(pairing, task, &absence->interval);
     pairing_end(pairing, absence, event);
 }
 
@@ -97,21 +104,21 @@ void pair_switch(struct pairing *pairing, const struct kernel_event *event)
     if (event->other.tid > 0) {
         struct task_state *task = pairing_task(pairing, event->other.tid);
 
-        task->is_running = true;
         end_absence(pairing, task, &task->wait, event);
         end_absence(pairing, task, &task->off_cpu, event);
     }
 }
 
-/* Of a waking and its wakeup, the first that finds the task off its CPU counts. */
+/* Of a waking and its wakeup the first counts. If the task is still on its CPU, leave() undoes it.
+ */
 void pair_wakeup(struct pairing *pairing, const struct kernel_event *event)
 {
     struct task_state *task = pairing_task(pairing, event->other.tid);
     struct interval *wait = &task->wait.interval;
 
-    if (event->other.tid <= 0 || (task->is_running && !task->is_partly_traced))
+    if (event->other.tid <= 0)
         return;
-    if (task->wait.is_open && !task->is_partly_traced &&
+    if (task->wait.is_open && !may_have_run_unseen(pairing, task, wait) &&
         !gaps_between(&pairing->gaps, wait->begin, event->ts, CPU_ANY)) {
         wait->passes |= event->passes;
         return;
@@ -146,7 +153,8 @@ void pair_outer_runs(struct pairing *pairing)
         if (!cpu->run.is_open || cpu->is_partly_traced)
             continue;
         last->end = pairing->window.to;
-        pairing_deliver(pairing, &cpu->first_run.interval, cpu->first_run.is_open);
+        if (!pairing->sink->guesses_first_runs)
+            pairing_deliver(pairing, &cpu->first_run.interval, cpu->first_run.is_open);
         pairing_deliver(pairing, last,
                         !gaps_between(&pairing->gaps, last->begin, last->end, last->cpu));
     }

@@ -8,12 +8,12 @@
 /* An interval that has begun, unless is_open is false. */
 struct pending {
     bool is_open;
+    bool is_broken; /* events are missing from it, though no loss says so */
     struct interval interval;
 };
 
 struct task_state {
     struct pending wait, off_cpu, syscall;
-    bool is_running;
     bool is_partly_traced; /* some of its switches were not recorded */
 };
 

@@ -18,7 +18,7 @@ struct call_frame {
 struct call_stack {
     const struct text *comm;                /* or NULL */
     const struct call_frame *const *frames; /* outermost first */
-    size_t depth;
+    size_t depth;                           /* at least 1 */
     uint64_t count, weight;
 };
 

@@ -5,14 +5,19 @@
 #include "base/clock.h"
 #include "query/describe.h"
 
+int check_some_are_usable(const struct scan *scan, struct error *err)
+{
+    if (scan->used_traces)
+        return 0;
+    return fail(err, E_CONFLICT, "none of the selected traces could be used: %s",
+                json_string_at(json_array_get(scan->skipped, 0), "reason"));
+}
+
 int select_recorded(struct scan *scan, trace_test_fn *test, const void *context, const char *lack,
                     struct error *err)
 {
-    const char *first_reason = json_string_at(json_array_get(scan->skipped, 0), "reason");
-
-    if (!scan->used_traces)
-        return fail(err, E_CONFLICT, "none of the selected traces could be used: %s",
-                    first_reason ? first_reason : "");
+    if (check_some_are_usable(scan, err))
+        return -1;
     array_each (view, &scan->snapshot.views) {
         if (!view->is_usable || test(context, view))
             continue;
@@ -22,7 +27,7 @@ int select_recorded(struct scan *scan, trace_test_fn *test, const void *context,
                               json_pack("{so so}", "trace", json_trace_id(view->trace->id),
                                         "reason", json_text(span_of_string(lack))));
     }
-    return scan->used_traces ? 0 : fail(err, E_INVALID, "%s", lack);
+    return scan->used_traces ? 0 : fail(err, E_BAD_CAPTURE, "%s", lack);
 }
 
 struct task_choice task_choice_of(const char *pattern)

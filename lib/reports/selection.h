@@ -3,6 +3,9 @@
 
 #include "reports/kernel_events.h"
 
+/* Fails, with a reason, if a planned scan has skipped all its traces. */
+int check_some_are_usable(const struct scan *, struct error *);
+
 typedef bool trace_test_fn(const void *context, const struct trace_view *);
 
 /*

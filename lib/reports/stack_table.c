@@ -1,5 +1,7 @@
 #include "reports/stack_table.h"
 
+#define UNKNOWN "[unknown]"
+
 void stack_table_clear(struct stack_table *table)
 {
     text_pool_clear(&table->spellings);
@@ -49,7 +51,7 @@ static const struct call_frame *parse_frame(struct stack_table *table, struct sp
     if (!symbol && module && offset)
         put_format(name, "%s+%s", module, offset);
     else
-        put_string(name, symbol ? symbol : address ? address : "[unknown]");
+        put_string(name, symbol ? symbol : address ? address : UNKNOWN);
     const struct call_frame *parsed =
         frame_named(table, text_intern(texts, buffer_span(name)),
                     module ? text_intern(texts, span_of_string(module)) : NULL);
@@ -102,6 +104,8 @@ static struct call_stack *new_stack(struct stack_table *table, const struct text
 void stack_table_add(struct stack_table *table, const struct text *comm, uint64_t count,
                      uint64_t weight)
 {
+    if (!table->path.count)
+        stack_table_push(table, text_intern(&table->profile->texts, span_of_string(UNKNOWN)), NULL);
     size_t depth = table->path.count;
 
     *array_push(&table->path) = comm = keep_text(table, comm);

@@ -1,0 +1,218 @@
+#include "reports/answers/latency.h"
+
+#include "base/clock.h"
+#include "query/describe.h"
+
+enum { WORST_BY_DEFAULT = 20, WORST_AT_MOST = 100 };
+
+static bool has_intervals(const void *kinds, const struct trace_view *view)
+{
+    for (enum interval_kind kind = 0; kind < INTERVAL_KIND_COUNT; kind++)
+        if ((*(const unsigned *)kinds & KIND_BIT(kind)) && intervals_are_recorded(view, kind))
+            return true;
+    return false;
+}
+
+int select_with_intervals(struct scan *scan, unsigned kinds, const char *lack, struct error *err)
+{
+    return select_recorded(scan, has_intervals, &kinds, lack, err);
+}
+
+int latency_open(struct latency *latency, struct report_run *run, const struct latency_style *style,
+                 struct error *err)
+{
+    const json_t *up_to = json_object_get(run->request, "worst_up_to");
+
+    *latency = (struct latency){run, style};
+    latency->worst_up_to_ns =
+        json_is_integer(up_to) ? (uint64_t)json_integer_value(up_to) : UINT64_MAX;
+    latency->worst_limit =
+        run->limit == INT64_MAX ? WORST_BY_DEFAULT : MIN(run->limit, WORST_AT_MOST);
+    return breakdown_open(&latency->breakdown, run, report_option(run, "by"), &style->vocabulary,
+                          err);
+}
+
+void latency_close(struct latency *latency)
+{
+    array_each (outlier, &latency->worst)
+        json_decref(outlier->notes);
+    free(latency->worst.items);
+    samples_clear(&latency->total.durations);
+    breakdown_close(&latency->breakdown);
+}
+
+void latency_enter_trace(struct latency *latency, const struct trace_view *view)
+{
+    latency->view = view;
+    breakdown_enter_trace(&latency->breakdown, view);
+}
+
+static bool is_selected(struct latency *latency, const struct interval *interval)
+{
+    return interval->passes && task_is_chosen(&latency->run->tasks, interval->task);
+}
+
+static void add_to_group(struct group *group, const struct interval *interval, bool has_failed)
+{
+    group->count++;
+    group->total_ns += duration_of(interval);
+    group->flagged += has_failed;
+    group->size_bytes += MAX(interval->size_bytes, 0);
+    samples_add(&group->durations, (struct value){VALUE_UINT, false, duration_of(interval)}, 1);
+}
+
+static struct outlier *rank(struct latency *latency, const struct interval *interval)
+{
+    struct outlier *worst = latency->worst.items;
+    size_t place = latency->worst.count;
+
+    while (place && duration_of(&worst[place - 1].interval) < duration_of(interval))
+        place--;
+    if (place == latency->worst_limit)
+        return NULL;
+    if (latency->worst.count == latency->worst_limit)
+        json_decref(worst[--latency->worst.count].notes);
+    struct outlier *slot = array_push(&latency->worst);
+
+    for (; slot > latency->worst.items + place; slot--)
+        *slot = slot[-1];
+    *slot = (struct outlier){*interval, latency->view};
+    return slot;
+}
+
+struct outlier *latency_add(struct latency *latency, const struct interval *interval)
+{
+    if (!is_selected(latency, interval))
+        return NULL;
+    bool has_failed = latency->style->has_failed && latency->style->has_failed(interval);
+    uint64_t duration = duration_of(interval);
+
+    add_to_group(&latency->total, interval, has_failed);
+    add_to_group(breakdown_find(&latency->breakdown, interval), interval, has_failed);
+    latency->buckets[duration ? 64 - __builtin_clzll(duration) : 0]++;
+    return duration <= latency->worst_up_to_ns ? rank(latency, interval) : NULL;
+}
+
+void latency_drop(struct latency *latency, const struct interval *interval)
+{
+    latency->run->dropped += is_selected(latency, interval);
+}
+
+static void add_measure_columns(const struct latency_style *style, struct sheet *sheet)
+{
+    sheet_add_columns(sheet, "count:count");
+    if (style->has_failed)
+        sheet_add_columns(sheet, "errors:count");
+    if (style->has_bytes)
+        sheet_add_columns(sheet, "bytes:bytes");
+    sheet_add_columns(sheet,
+                      "total:duration ~mean:duration ~p50:duration ~p90:duration ~p99:duration "
+                      "~max:duration");
+}
+
+static void put_measures(const struct latency_style *style, struct group *group,
+                         struct sheet *sheet)
+{
+    static const uint64_t millionths[] = {500000, 900000, 990000, 1000000};
+
+    sheet_put_count(sheet, group->count);
+    if (style->has_failed)
+        sheet_put_count(sheet, group->flagged);
+    if (style->has_bytes)
+        sheet_put_count(sheet, group->size_bytes);
+    sheet_put_count(sheet, group->total_ns);
+    if (!group->count) {
+        for (size_t i = 0; i <= COUNT_OF(millionths); i++)
+            sheet_put(sheet, json_null());
+        return;
+    }
+    sheet_put_count(sheet, group->total_ns / group->count);
+    for (size_t i = 0; i < COUNT_OF(millionths); i++)
+        sheet_put_count(sheet, samples_percentile(&group->durations, millionths[i]).bits);
+}
+
+static void write_groups(struct latency *latency)
+{
+    struct breakdown *breakdown = &latency->breakdown;
+    struct sheet sheet = breakdown_begin_sheet(breakdown);
+    size_t shown = sheet_limit(&sheet, latency->run, breakdown->groups.count);
+
+    add_measure_columns(latency->style, &sheet);
+    for (size_t i = 0; i < shown; i++) {
+        breakdown_put_keys(breakdown, &breakdown->groups.items[i], &sheet);
+        put_measures(latency->style, &breakdown->groups.items[i], &sheet);
+    }
+}
+
+static void write_histogram(const struct latency *latency)
+{
+    struct sheet sheet = sheet_begin(latency->run, "histogram", "Histogram");
+    size_t first = 0, end = LATENCY_BUCKETS;
+
+    while (first < end && !latency->buckets[first])
+        first++;
+    while (first < end && !latency->buckets[end - 1])
+        end--;
+    sheet_add_columns(&sheet, "from:duration to:duration count:count");
+    for (size_t bits = first; bits < end; bits++) {
+        uint64_t from = bits ? UINT64_C(1) << (bits - 1) : 0;
+
+        sheet_put_count(&sheet, from);
+        sheet_put_count(&sheet, bits ? 2 * from - 1 : 0);
+        sheet_put_count(&sheet, latency->buckets[bits]);
+    }
+}
+
+static void put_outlier(const struct vocabulary *vocabulary, const struct outlier *outlier,
+                        struct sheet *sheet)
+{
+    const struct interval *interval = &outlier->interval;
+    int64_t wall_offset = view_wall_offset(outlier->view);
+    size_t index;
+    json_t *note;
+
+    sheet_put_count(sheet, duration_of(interval));
+    sheet_put(sheet, json_trace_id(outlier->view->trace->id));
+    sheet_put(sheet, json_integer(interval->begin));
+    sheet_put(sheet, wall_offset == TIME_UNKNOWN
+                         ? json_null()
+                         : json_time(time_add(interval->begin, wall_offset)));
+    sheet_put_id(sheet, interval->cpu);
+    sheet_put_text(sheet, interval->task.comm);
+    sheet_put_id(sheet, interval->task.tid);
+    if (vocabulary->name)
+        sheet_put_text(sheet, interval->name);
+    if (vocabulary->class)
+        sheet_put(sheet, json_string(vocabulary->class_of(interval)));
+    json_array_foreach (outlier->notes, index, note)
+        sheet_put(sheet, json_incref(note));
+}
+
+static void write_worst(const struct latency *latency)
+{
+    const struct vocabulary *vocabulary = &latency->style->vocabulary;
+    struct sheet sheet = sheet_begin(latency->run, "worst", "The worst");
+
+    sheet_add_columns(&sheet,
+                      "duration:duration trace:trace ts:ts time:time cpu:id comm:text tid:id");
+    if (vocabulary->name)
+        sheet_add_column(&sheet, span_of_string(vocabulary->name), "text", false);
+    if (vocabulary->class)
+        sheet_add_column(&sheet, span_of_string(vocabulary->class), "text", false);
+    if (latency->style->note_columns)
+        sheet_add_columns(&sheet, latency->style->note_columns);
+    array_each (outlier, &latency->worst)
+        put_outlier(vocabulary, outlier, &sheet);
+}
+
+struct sheet latency_write(struct latency *latency)
+{
+    struct sheet total = sheet_begin(latency->run, "total", "In all");
+
+    add_measure_columns(latency->style, &total);
+    put_measures(latency->style, &latency->total, &total);
+    write_groups(latency);
+    write_histogram(latency);
+    write_worst(latency);
+    return total;
+}

@@ -1,0 +1,161 @@
+/* The report on run-queue latency. */
+#include <inttypes.h>
+
+#include "reports/answers/latency.h"
+
+enum { HISTORY_RUNS = 4096, HOLDERS_NAMED = 3 };
+
+struct past_run {
+    struct task task;
+    int64_t begin, end;
+};
+
+/* A CPU's latest runs. Run number n is at n % HISTORY_RUNS. */
+struct history {
+    struct past_run runs[HISTORY_RUNS];
+    size_t count;
+};
+
+struct holder {
+    struct task task;
+    uint64_t time_ns;
+};
+
+struct holders {
+    struct holder *items;
+    size_t count, capacity;
+};
+
+struct wakeups {
+    struct latency latency;
+    struct map histories; /* by CPU */
+};
+
+static void remember_run(struct wakeups *wakeups, const struct interval *run)
+{
+    struct history *history = map_get(&wakeups->histories, run->cpu);
+
+    if (!history)
+        map_put(&wakeups->histories, run->cpu, history = allocate(1, sizeof *history));
+    history->runs[history->count++ % HISTORY_RUNS] =
+        (struct past_run){run->task, run->begin, run->end};
+}
+
+static void add_holding(struct holders *holders, struct task task, uint64_t time_ns)
+{
+    array_each (holder, holders) {
+        if (holder->task.tid == task.tid) {
+            holder->time_ns += time_ns;
+            return;
+        }
+    }
+    *array_push(holders) = (struct holder){task, time_ns};
+}
+
+static int longest_first(const void *a, const void *b)
+{
+    return COMPARE(((const struct holder *)b)->time_ns, ((const struct holder *)a)->time_ns);
+}
+
+static void find_holders(const struct history *history, const struct interval *wait,
+                         struct holders *holders)
+{
+    for (size_t back = 1; history && back <= MIN(history->count, HISTORY_RUNS); back++) {
+        const struct past_run *run = &history->runs[(history->count - back) % HISTORY_RUNS];
+
+        if (run->end <= wait->begin)
+            break;
+        add_holding(holders, run->task, (uint64_t)run->end - MAX(run->begin, wait->begin));
+    }
+    array_sort(holders, longest_first);
+}
+
+static void put_task(struct buffer *out, struct task task)
+{
+    if (task.tid == 0)
+        put_string(out, "idle");
+    else
+        put_format(out, "%s:%" PRId32, task.comm ? task.comm->bytes : "", task.tid);
+}
+
+static json_t *take_note(struct buffer *text)
+{
+    json_t *note = text->size ? json_text(buffer_span(text)) : json_null();
+
+    text->size = 0;
+    return note;
+}
+
+static json_t *explain(const struct history *history, const struct interval *wait)
+{
+    struct holders holders = {0};
+    struct buffer text = {0};
+    json_t *notes = json_array();
+
+    if (wait->letter == 'W' && wait->other.tid != NOT_RECORDED)
+        put_task(&text, wait->other);
+    json_array_append_new(notes, take_note(&text));
+    find_holders(history, wait, &holders);
+    for (size_t i = 0; i < MIN(holders.count, HOLDERS_NAMED) && duration_of(wait); i++) {
+        put_string(&text, i ? ", " : "");
+        put_task(&text, holders.items[i].task);
+        put_format(&text, " %.0f%%", 100.0 * holders.items[i].time_ns / duration_of(wait));
+    }
+    json_array_append_new(notes, take_note(&text));
+    free(holders.items);
+    buffer_free(&text);
+    return notes;
+}
+
+static void take(void *context, const struct interval *interval)
+{
+    struct wakeups *wakeups = context;
+    struct outlier *outlier;
+
+    if (interval->kind == INTERVAL_RUN)
+        remember_run(wakeups, interval);
+    else if ((outlier = latency_add(&wakeups->latency, interval)))
+        outlier->notes = explain(map_get(&wakeups->histories, interval->cpu), interval);
+}
+
+static void drop(void *context, const struct interval *interval)
+{
+    if (interval->kind == INTERVAL_WAIT)
+        latency_drop(&((struct wakeups *)context)->latency, interval);
+}
+
+static const char *cause_of(const struct interval *wait)
+{
+    return wait->letter == 'W' ? "wakeup" : "preemption";
+}
+
+int report_wakeup(struct report_run *run, struct error *err)
+{
+    static const struct latency_style style = {{NULL, "cause", cause_of},
+                                               .note_columns = "woken_by:text held_by:text"};
+    struct wakeups wakeups = {0};
+    struct interval_sink sink = {KIND_BIT(INTERVAL_WAIT) | KIND_BIT(INTERVAL_RUN),
+                                 &run->texts,
+                                 take,
+                                 drop,
+                                 &wakeups,
+                                 .guesses_first_runs = true};
+    bool failed =
+        latency_open(&wakeups.latency, run, &style, err) ||
+        select_with_intervals(run->scan, KIND_BIT(INTERVAL_WAIT),
+                              "no wakeups and task switches were recorded: record sched_switch, "
+                              "sched_waking and sched_wakeup_new, as -e sched does",
+                              err);
+
+    array_each (view, &run->scan->snapshot.views) {
+        if (failed || !view->is_usable)
+            continue;
+        latency_enter_trace(&wakeups.latency, view);
+        failed = intervals_find(run->scan, view, &sink, err);
+        map_clear(&wakeups.histories, free);
+    }
+    if (!failed)
+        latency_write(&wakeups.latency);
+    latency_close(&wakeups.latency);
+    return failed ? -1 : 0;
+}
