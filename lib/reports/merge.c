@@ -1,86 +1,68 @@
 #include "reports/merge.h"
 
 #include "base/heap.h"
-#include "base/pipeline.h"
+#include "query/feed.h"
 
-struct group_lane {
-    struct lane lane; /* first, so that one converts to the other */
-    const struct candidate *candidate;
-    struct slice slice;
+struct open_group {
+    struct slice slice; /* first, as a feed has it */
+    struct lane lane;
     struct series order[ORDER_COLUMN_COUNT];
     size_t end_row;
-    struct error failure;
-};
-
-struct planned_group {
-    const struct candidate *candidate;
-    const struct projection *projection;
 };
 
 struct merge {
-    struct scan *scan;
     struct text_pool *texts;
-    ARRAY(struct planned_group) groups; /* earliest first */
-    size_t submitted, admitted;
+    struct map projections;       /* by the address of a schema */
+    struct candidates candidates; /* earliest first */
+    struct feed *feed;
+    size_t admitted;
     int64_t due_ts; /* when the first group that is not admitted starts */
-    struct pipeline *pipeline;
-    struct table_reader readers[PIPELINE_MAX_THREADS];
-    heap_t lanes;
+    heap_t groups;
     bool has_taken;
 };
 
-static int64_t order_key(const struct group_lane *group, size_t column, size_t row)
+static int64_t order_key(const struct open_group *group, size_t column)
 {
-    return (int64_t)series_at(&group->order[column], row).bits;
+    const struct vector *vector = &group->order[column].vector;
+
+    return (int64_t)vector->cells[vector->codes[group->lane.row]];
 }
 
-static inline bool lane_before(const void *a, const void *b)
+static inline bool group_before(const void *a, const void *b)
 {
-    const struct group_lane *left = a, *right = b;
-    int order = COMPARE(left->lane.ts, right->lane.ts);
+    const struct open_group *left = a, *right = b;
 
-    for (size_t i = COLUMN_STREAM; !order && i < ORDER_COLUMN_COUNT; i++)
-        order = COMPARE(order_key(left, i, left->lane.row), order_key(right, i, right->lane.row));
-    return order < 0;
+    if (left->lane.ts != right->lane.ts)
+        return left->lane.ts < right->lane.ts;
+    if (order_key(left, COLUMN_STREAM) != order_key(right, COLUMN_STREAM))
+        return order_key(left, COLUMN_STREAM) < order_key(right, COLUMN_STREAM);
+    return order_key(left, COLUMN_TIE) < order_key(right, COLUMN_TIE);
 }
 
 static uint8_t *mark_passing(struct slice *slice, const struct filter *filter)
 {
-    size_t rows = slice->group->rows;
-    uint8_t *passes = memset(slice_allocate(slice, rows, 1), 0, rows);
+    const uint16_t *rows = slice->rows;
+    size_t row_count = slice->row_count;
+    uint8_t *passes = memset(slice_allocate(slice, slice->group->rows, 1), 0, slice->group->rows);
 
-    slice->rows = codes_counting_up();
-    slice->row_count = rows;
     filter_apply(filter, slice);
     for (size_t i = 0; i < slice->row_count; i++)
         passes[slice->rows[i]] = true;
+    slice->rows = rows;
+    slice->row_count = row_count;
     return passes;
 }
 
-static void keep_to_window(struct group_lane *group)
+/* With no filter, the rows in scope are one stretch. */
+static void decode_group(struct slice *slice, const void *context)
 {
-    const struct candidate *window = group->candidate;
-    size_t first = 0, end = window->group->rows;
+    const struct merge *merge = context;
+    struct open_group *group = (struct open_group *)slice;
+    const struct projection *projection =
+        map_get(&merge->projections, (uintptr_t)slice->source->schema);
 
-    while (first < end && order_key(group, COLUMN_TS, first) < window->from)
-        first++;
-    while (first < end && order_key(group, COLUMN_TS, end - 1) >= window->to)
-        end--;
-    group->lane.row = first;
-    group->end_row = end;
-}
-
-/* Runs on any thread. */
-static void decode_group(void *item, unsigned thread, void *context)
-{
-    struct merge *merge = context;
-    struct group_lane *group = item;
-    const struct candidate *candidate = group->candidate;
-    const struct projection *projection = group->lane.projection;
-    struct slice *slice = &group->slice;
-
-    slice_open(slice, &merge->readers[thread], candidate->view, candidate->source, candidate->group,
-               &group->failure);
+    group->lane = (struct lane){.row = slice->rows[0], .projection = projection};
+    group->end_row = group->lane.row + slice->row_count;
     for (size_t i = 0; i < ORDER_COLUMN_COUNT; i++)
         group->order[i] = slice_column(slice, i);
     for (size_t i = 0; i < PROJECTION_MAX_COLUMNS; i++)
@@ -89,54 +71,39 @@ static void decode_group(void *item, unsigned thread, void *context)
     for (size_t i = 0; i < PROJECTION_MAX_FILTERS; i++)
         if (projection->filters[i])
             group->lane.passes[i] = mark_passing(slice, projection->filters[i]);
-    keep_to_window(group);
-}
-
-static void free_group(struct group_lane *group)
-{
-    slice_close(&group->slice);
-    free(group);
 }
 
 static int earliest_first(const void *a, const void *b)
 {
-    return COMPARE(row_group_first_ts(((const struct planned_group *)a)->candidate->group),
-                   row_group_first_ts(((const struct planned_group *)b)->candidate->group));
-}
-
-static void plan_groups(struct merge *merge, const struct trace_view *view, project_fn *project,
-                        void *context)
-{
-    static const struct projection left_out;
-    struct map by_schema = {0};
-
-    array_each (candidate, &merge->scan->candidates) {
-        const struct schema *schema = candidate->source->schema;
-
-        if (candidate->view != view || schema->is_untimed)
-            continue;
-        const struct projection *projection = map_get(&by_schema, (uintptr_t)schema);
-
-        if (!projection && !(projection = project(context, schema)))
-            projection = &left_out;
-        map_put(&by_schema, (uintptr_t)schema, projection);
-        if (projection != &left_out)
-            *array_push(&merge->groups) = (struct planned_group){candidate, projection};
-    }
-    array_sort(&merge->groups, earliest_first);
-    map_clear(&by_schema, NULL);
+    return COMPARE(row_group_first_ts(((const struct candidate *)a)->group),
+                   row_group_first_ts(((const struct candidate *)b)->group));
 }
 
 struct merge *merge_new(struct scan *scan, const struct trace_view *view, struct text_pool *texts,
                         project_fn *project, void *context)
 {
+    static const struct projection left_out;
     struct merge *merge = allocate(1, sizeof *merge);
 
-    *merge = (struct merge){scan, texts, .due_ts = INT64_MIN};
-    merge->pipeline = pipeline_new(decode_group, merge);
-    for (size_t i = 0; i < PIPELINE_MAX_THREADS; i++)
-        merge->readers[i].store = scan->snapshot.tables.store;
-    plan_groups(merge, view, project, context);
+    *merge = (struct merge){texts, .due_ts = INT64_MIN};
+    array_each (candidate, &scan->candidates) {
+        const struct schema *schema = candidate->source->schema;
+
+        if (candidate->view != view || schema->is_untimed)
+            continue;
+        const struct projection *projection = map_get(&merge->projections, (uintptr_t)schema);
+
+        if (!projection && !(projection = project(context, schema)))
+            projection = &left_out;
+        map_put(&merge->projections, (uintptr_t)schema, projection);
+        if (projection != &left_out)
+            *array_push(&merge->candidates) = *candidate;
+    }
+    array_each (candidate, &merge->candidates)
+        candidate->filter = NULL;
+    array_sort(&merge->candidates, earliest_first);
+    merge->feed =
+        feed_new(scan, &merge->candidates, sizeof(struct open_group), decode_group, merge);
     return merge;
 }
 
@@ -144,18 +111,12 @@ void merge_free(struct merge *merge)
 {
     if (!merge)
         return;
-    for (struct group_lane *group; (group = pipeline_take(merge->pipeline, true));)
-        free_group(group);
-    pipeline_free(merge->pipeline);
-    array_each (group, &merge->lanes)
-        free_group(*group);
-    for (size_t i = 0; i < PIPELINE_MAX_THREADS; i++) {
-        if (merge->readers[i].damaged_file)
-            merge->scan->snapshot.tables.damaged_file = merge->readers[i].damaged_file;
-        table_reader_clear(&merge->readers[i]);
-    }
-    free(merge->lanes.items);
+    feed_free(merge->feed);
+    array_each (group, &merge->groups)
+        feed_release(*group);
+    map_clear(&merge->projections, NULL);
     free(merge->groups.items);
+    free(merge->candidates.items);
     free(merge);
 }
 
@@ -172,67 +133,56 @@ static void intern_texts(struct merge *merge, struct slice *slice, struct series
     series->vector.cells = cells;
 }
 
-static struct group_lane *take_decoded(struct merge *merge)
-{
-    while (merge->submitted < merge->groups.count && !pipeline_is_full(merge->pipeline)) {
-        const struct planned_group *planned = &merge->groups.items[merge->submitted++];
-        struct group_lane *group = allocate(1, sizeof *group);
-
-        group->candidate = planned->candidate;
-        group->lane.projection = planned->projection;
-        pipeline_submit(merge->pipeline, group);
-    }
-    if (++merge->admitted < merge->groups.count)
-        merge->due_ts = row_group_first_ts(merge->groups.items[merge->admitted].candidate->group);
-    return pipeline_take(merge->pipeline, true);
-}
-
 static int admit_group(struct merge *merge, struct error *err)
 {
-    struct group_lane *group = take_decoded(merge);
-    bool failed = group->slice.failed;
+    struct slice *slice;
 
-    if (failed)
-        *err = group->failure;
-    if (failed || group->lane.row == group->end_row) {
-        free_group(group);
-        return failed ? -1 : 0;
+    if (feed_next(merge->feed, &slice, err) <= 0)
+        return -1;
+    struct open_group *group = (struct open_group *)slice;
+
+    if (++merge->admitted < merge->candidates.count)
+        merge->due_ts = row_group_first_ts(merge->candidates.items[merge->admitted].group);
+    if (!slice->row_count) {
+        feed_release(slice);
+        return 0;
     }
     for (size_t i = 0; i < PROJECTION_MAX_COLUMNS; i++)
         if (group->lane.columns[i].kind == VALUE_TEXT)
-            intern_texts(merge, &group->slice, &group->lane.columns[i]);
-    group->lane.ts = order_key(group, COLUMN_TS, group->lane.row);
-    heap_push(&merge->lanes, group, lane_before);
+            intern_texts(merge, slice, &group->lane.columns[i]);
+    group->lane.ts = order_key(group, COLUMN_TS);
+    heap_push(&merge->groups, group, group_before);
     return 0;
 }
 
-static void step_earliest(heap_t *lanes)
+static void step_earliest(heap_t *groups)
 {
-    struct group_lane *group = lanes->items[0];
+    struct open_group *group = groups->items[0];
 
     if (++group->lane.row < group->end_row) {
-        group->lane.ts = order_key(group, COLUMN_TS, group->lane.row);
-        heap_sift(lanes, lane_before);
+        group->lane.ts = order_key(group, COLUMN_TS);
+        heap_sift(groups, group_before);
     } else {
-        heap_pop(lanes, lane_before);
-        free_group(group);
+        heap_pop(groups, group_before);
+        feed_release(&group->slice);
     }
+}
+
+static const struct lane *earliest_lane(const struct merge *merge)
+{
+    return merge->groups.count ? &((const struct open_group *)merge->groups.items[0])->lane : NULL;
 }
 
 int merge_next(struct merge *merge, const struct lane **lane, struct error *err)
 {
-    heap_t *lanes = &merge->lanes;
-
     if (merge->has_taken)
-        step_earliest(lanes);
+        step_earliest(&merge->groups);
     merge->has_taken = false;
-    while (merge->admitted < merge->groups.count &&
-           (!lanes->count || merge->due_ts <= ((const struct lane *)lanes->items[0])->ts))
+    while ((!(*lane = earliest_lane(merge)) || merge->due_ts <= (*lane)->ts) &&
+           merge->admitted < merge->candidates.count)
         if (admit_group(merge, err))
             return -1;
-    merge->has_taken = lanes->count;
-    *lane = lanes->count ? lanes->items[0] : NULL;
-    return merge->has_taken;
+    return merge->has_taken = *lane;
 }
 
 struct time_range scan_time_range(const struct scan *scan, const struct trace_view *view)

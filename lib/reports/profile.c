@@ -2,21 +2,10 @@
 
 #include "reports/profile_parts.h"
 
-static int compare_names(const struct text *a, const struct text *b)
-{
-    return a == b ? 0 : strcmp(a ? a->bytes : "", b ? b->bytes : "");
-}
-
 static int heaviest_first(const void *a, const void *b)
 {
-    const struct call_stack *left = *(struct call_stack *const *)a,
-                            *right = *(struct call_stack *const *)b;
-    int order = COMPARE(right->weight, left->weight);
-
-    order = order ? order : compare_names(left->comm, right->comm);
-    for (size_t i = 0; !order && i < MIN(left->depth, right->depth); i++)
-        order = compare_names(left->frames[i]->name, right->frames[i]->name);
-    return order ? order : COMPARE(left->depth, right->depth);
+    return COMPARE((*(struct call_stack *const *)b)->weight,
+                   (*(struct call_stack *const *)a)->weight);
 }
 
 int profile_collect(struct profile *profile, struct scan *scan, enum profile_kind kind,

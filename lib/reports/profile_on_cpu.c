@@ -1,6 +1,7 @@
 /* Profiles of samples. Their order does not matter, so each row group is summed by its codes. */
 #include <fnmatch.h>
 
+#include "query/feed.h"
 #include "query/selector.h"
 #include "reports/profile_parts.h"
 
@@ -145,36 +146,66 @@ static void add_tally(struct stack_table *table, struct task_choice *tasks,
     stack_table_add(table, comm, tally->count, tally->weight);
 }
 
-static void add_slice(struct stack_table *table, struct task_choice *tasks, struct slice *slice)
-{
+/* A row group's samples, summed by their codes. */
+struct digest {
+    struct slice slice; /* first, as a feed has it */
     struct series columns[SAMPLE_COLUMN_COUNT];
-    struct tally *tallies = slice_allocate(slice, slice->row_count, sizeof *tallies),
-                 *end = tallies;
+    struct tally *tallies;
+    size_t tally_count;
+};
+
+static void make_digest(struct slice *slice, const void *context)
+{
+    struct digest *digest = (struct digest *)slice;
+    const struct series *columns = digest->columns;
+    int64_t tid = *(const int64_t *)context;
     struct map by_codes = {0};
 
-    read_columns(slice, tasks->tid != NOT_RECORDED, columns);
+    read_columns(slice, tid != NOT_RECORDED, digest->columns);
+    digest->tallies = slice_allocate(slice, slice->row_count, sizeof *digest->tallies);
     for (size_t i = 0; i < slice->row_count; i++) {
         size_t row = slice->rows[i];
         struct value period = series_at(&columns[PERIOD], row);
         uint64_t key = 0;
 
-        if (tasks->tid != NOT_RECORDED &&
-            series_at(&columns[TID], row).bits != (uint64_t)tasks->tid)
+        if (tid != NOT_RECORDED && series_at(&columns[TID], row).bits != (uint64_t)tid)
             continue;
         for (size_t column = STACK; column <= COMM; column++)
             key = key << 16 | columns[column].vector.codes[row];
         struct tally *tally = map_get(&by_codes, key);
 
         if (!tally) {
-            *(tally = end++) = (struct tally){row};
+            *(tally = &digest->tallies[digest->tally_count++]) = (struct tally){row};
             map_put(&by_codes, key, tally);
         }
         tally->count++;
         tally->weight += period.kind ? period.bits : 1;
     }
-    for (const struct tally *tally = tallies; tally < end; tally++)
-        add_tally(table, tasks, columns, tally);
     map_clear(&by_codes, NULL);
+}
+
+static int add_samples(struct stack_table *table, struct scan *scan, const struct choice *choice,
+                       struct task_choice *tasks, struct error *err)
+{
+    struct candidates chosen = {0};
+    struct slice *slice;
+    int found;
+
+    array_each (candidate, &scan->candidates)
+        if (is_chosen(choice, candidate->source->schema))
+            *array_push(&chosen) = *candidate;
+    struct feed *feed = feed_new(scan, &chosen, sizeof(struct digest), make_digest, &tasks->tid);
+
+    while ((found = feed_next(feed, &slice, err)) > 0) {
+        const struct digest *digest = (const struct digest *)slice;
+
+        for (size_t i = 0; i < digest->tally_count; i++)
+            add_tally(table, tasks, digest->columns, &digest->tallies[i]);
+        feed_release(slice);
+    }
+    feed_free(feed);
+    free(chosen.items);
+    return found;
 }
 
 int collect_on_cpu(struct stack_table *table, struct scan *scan, struct task_choice *tasks,
@@ -189,15 +220,5 @@ int collect_on_cpu(struct stack_table *table, struct scan *scan, struct task_cho
     table->profile->event =
         choice.type ? arena_copy(&table->profile->memory, choice.type, strlen(choice.type)) : "";
     table->profile->unit = choice.meter ? choice.meter->unit : "events";
-    array_each (candidate, &scan->candidates) {
-        struct slice slice;
-
-        if (status || !is_chosen(&choice, candidate->source->schema))
-            continue;
-        if (scan_read(scan, candidate, &slice, err) == 0 && slice.row_count)
-            add_slice(table, tasks, &slice);
-        status = slice.failed ? -1 : 0;
-        slice_close(&slice);
-    }
-    return status;
+    return status ? status : add_samples(table, scan, &choice, tasks, err);
 }

@@ -39,52 +39,81 @@ void stack_table_push(struct stack_table *table, const struct text *name, const 
         frame_named(table, keep_text(table, name), keep_text(table, module));
 }
 
-static const struct call_frame *parse_frame(struct stack_table *table, struct span spelling)
+/* Reads a member that put_stack_frame() may have written next. Its string keeps its escapes. */
+static struct span read_member(struct reader *r, const char *start)
+{
+    size_t size = 0;
+
+    if (!span_starts_with(span_of(r->next, r->left), span_of_string(start)))
+        return span_of(NULL, 0);
+    read_span(r, strlen(start));
+    while (size < r->left && r->next[size] != '"')
+        size += r->next[size] == '\\' ? 2 : 1;
+    struct span string = read_span(r, size);
+
+    read_u8(r);
+    return string;
+}
+
+/* Appends a string that has its quotes on either side. */
+static void put_unescaped(struct buffer *out, struct span string)
+{
+    json_t *parsed =
+        string.size && memchr(string.bytes, '\\', string.size)
+            ? json_loadb((const char *)string.bytes - 1, string.size + 2, JSON_DECODE_ANY, NULL)
+            : NULL;
+
+    put_span(out, parsed ? span_of_string(json_string_value(parsed)) : string);
+    json_decref(parsed);
+}
+
+struct spelling {
+    struct span address, symbol, module, offset;
+};
+
+static const struct call_frame *parse_frame(struct stack_table *table,
+                                            const struct spelling *spelling)
 {
     struct text_pool *texts = &table->profile->texts;
-    json_t *frame = json_loadb((const char *)spelling.bytes, spelling.size, 0, NULL);
-    const char *symbol = json_string_at(frame, "symbol"), *module = json_string_at(frame, "module");
-    const char *offset = json_string_at(frame, "offset"), *address = json_string_at(frame, "addr");
-    struct buffer *name = &table->scratch;
+    struct buffer *text = &table->scratch;
 
-    name->size = 0;
-    if (!symbol && module && offset)
-        put_format(name, "%s+%s", module, offset);
-    else
-        put_string(name, symbol ? symbol : address ? address : UNKNOWN);
-    const struct call_frame *parsed =
-        frame_named(table, text_intern(texts, buffer_span(name)),
-                    module ? text_intern(texts, span_of_string(module)) : NULL);
+    text->size = 0;
+    put_unescaped(text, spelling->module);
+    const struct text *module =
+        spelling->module.bytes ? text_intern(texts, buffer_span(text)) : NULL;
 
-    json_decref(frame);
-    return parsed;
+    if (spelling->offset.bytes) {
+        put_byte(text, '+');
+        put_span(text, spelling->offset);
+    } else {
+        text->size = 0;
+        put_unescaped(text, spelling->symbol.bytes ? spelling->symbol : spelling->address);
+    }
+    return frame_named(table, text_intern(texts, buffer_span(text)), module);
 }
 
-/* A name may have braces, but a quote in it has a backslash before it. */
-static const char *end_of_frame(const char *frame, const char *end)
-{
-    const char *brace = frame;
-
-    while ((brace = memchr(brace + 1, '}', end - brace - 1)))
-        if (brace + 2 == end || strncmp(brace, "},{\"addr\"", strlen("},{\"addr\"")) == 0)
-            return brace + 1;
-    return end;
-}
-
-/* Frames repeat far more than stacks do, so each spelling is parsed once. */
+/* Frames repeat far more than stacks do. One is known by its names, or else by its address. */
 void stack_table_push_json(struct stack_table *table, const struct text *json)
 {
-    if (!json)
-        return;
-    for (const char *next = json->bytes + 1, *end = json->bytes + json->size; next + 1 < end;) {
-        struct span spelling = span_of(next, end_of_frame(next, end) - next);
-        uint32_t number = text_intern(&table->spellings, spelling)->number;
+    struct reader r = reader_over(json ? text_span(json) : span_of("", 0), ORDER_UNKNOWN);
+
+    while (read_u8(&r)) {
+        struct spelling spelling = {read_member(&r, "{\"addr\":\"")};
+        const uint8_t *names = r.next;
+
+        spelling.symbol = read_member(&r, ",\"symbol\":\"");
+        spelling.module = read_member(&r, ",\"module\":\"");
+        spelling.offset = read_member(&r, ",\"offset\":\"");
+        struct span key = r.next > names ? span_of(names, r.next - names) : spelling.address;
+
+        if (read_u8(&r) != '}' || !spelling.address.bytes)
+            return;
+        uint32_t number = text_intern(&table->spellings, key)->number;
         const struct call_frame *frame = map_get(&table->spellings.derived, number);
 
         if (!frame)
-            map_put(&table->spellings.derived, number, frame = parse_frame(table, spelling));
+            map_put(&table->spellings.derived, number, frame = parse_frame(table, &spelling));
         *array_push(&table->path) = frame;
-        next += spelling.size + 1;
     }
 }
 

@@ -1,5 +1,6 @@
 /* The report on how many events there are, and of what. */
 #include "base/clock.h"
+#include "query/feed.h"
 #include "query/grouping.h"
 #include "reports/answers/sheet.h"
 #include "reports/merge.h"
@@ -28,37 +29,54 @@ struct summary {
     uint64_t events, elapsed_ns;
 };
 
-static void count_slice(struct census *census, struct slice *slice, const struct reference *column)
-{
-    struct series key = slice_series(slice, column);
-    struct assignment assignment = grouping_assign(&census->grouping, slice, &key);
+struct digest {
+    struct slice slice; /* first, as a feed has it */
+    struct series keys[COUNT_OF(facets)];
+    struct assignment assignments[COUNT_OF(facets)];
+};
 
+static void make_digest(struct slice *slice, const void *context)
+{
+    struct digest *digest = (struct digest *)slice;
+
+    for (size_t i = 0; i < COUNT_OF(facets); i++) {
+        digest->keys[i] = slice_series(slice, &facets[i].reference);
+        digest->assignments[i] = assignment_of(slice, &digest->keys[i], 1);
+    }
+}
+
+static void add_to_census(struct census *census, struct assignment *assignment,
+                          const struct series *key)
+{
+    grouping_assign(&census->grouping, assignment, key);
     for (uint32_t group = census->shares.count; group < census->grouping.group_count; group++)
         array_push(&census->shares)->group = group;
-    for (size_t local = 0; local < assignment.local_count; local++)
-        if (assignment.sizes[local])
-            census->shares.items[assignment.groups[local]].count += assignment.sizes[local];
+    for (size_t local = 0; local < assignment->local_count; local++)
+        if (assignment->sizes[local])
+            census->shares.items[assignment->groups[local]].count += assignment->sizes[local];
 }
 
 static int count_events(struct summary *summary, struct scan *scan, struct error *err)
 {
-    array_each (candidate, &scan->candidates) {
-        struct slice slice;
+    struct feed *feed = feed_new(scan, &scan->candidates, sizeof(struct digest), make_digest, NULL);
+    struct slice *slice;
+    int found;
 
-        if (scan_read(scan, candidate, &slice, err) == 0 && slice.row_count)
-            for (size_t i = 0; i < COUNT_OF(facets); i++)
-                count_slice(&summary->censuses[i], &slice, &facets[i].reference);
-        summary->events += slice.row_count;
-        slice_close(&slice);
-        if (slice.failed)
-            return -1;
+    while ((found = feed_next(feed, &slice, err)) > 0) {
+        struct digest *digest = (struct digest *)slice;
+
+        for (size_t i = 0; i < COUNT_OF(facets) && slice->row_count; i++)
+            add_to_census(&summary->censuses[i], &digest->assignments[i], &digest->keys[i]);
+        summary->events += slice->row_count;
+        feed_release(slice);
     }
+    feed_free(feed);
     array_each (view, &scan->snapshot.views) {
         struct time_range range = scan_time_range(scan, view);
 
         summary->elapsed_ns += (uint64_t)range.to - range.from;
     }
-    return 0;
+    return found;
 }
 
 static int commonest_first(const void *a, const void *b)
