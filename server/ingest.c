@@ -12,7 +12,7 @@
 /* Past the first of these, a commit takes frames only from senders that have none in it yet. */
 enum { PENDING_FAIR_BYTES = 8 << 20, PENDING_MAX_BYTES = 64 << 20 };
 
-enum { MAX_STREAMS = 8192, CLOSING_MAX_BYTES = 4096, NUDGE_MS = 50 };
+enum { MAX_STREAMS = 8192, CONTROL_MAX_BYTES = 4096, NUDGE_MS = 50 };
 
 /* How much of a stream a restored backup may lack. */
 #define GAP_MAX_BYTES (UINT64_C(64) << 30)
@@ -538,10 +538,10 @@ int sender_accept(struct sender *sender, const struct frame *frame, struct span 
     if (!trace)
         return fail(err, E_INVALID, "trace " TRACE_ID_FORMAT " is not open on this connection",
                     frame->trace);
-    if (frame->kind == FRAME_CLOSE && frame->plain_size > CLOSING_MAX_BYTES)
-        return fail(err, E_INVALID, "the payload of CLOSE is limited to %d bytes",
-                    CLOSING_MAX_BYTES);
-    if (frame->kind == FRAME_DATA && check_room(sender, err))
+    if (frame->kind != FRAME_DATA && MAX(frame->plain_size, frame->stored_size) > CONTROL_MAX_BYTES)
+        return fail(err, E_INVALID, "the payload of WATERMARK and CLOSE is limited to %d bytes",
+                    CONTROL_MAX_BYTES);
+    if (frame->kind != FRAME_CLOSE && check_room(sender, err))
         return -1;
     int is_new = frame->kind == FRAME_DATA ? extend_stream(trace, frame, err) : !trace->is_closed;
 

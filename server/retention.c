@@ -8,7 +8,7 @@
 #include "server/ingest.h"
 #include "server/janitor.h"
 
-/* Passes take at most a fiftieth of the loop's time. */
+/* Passes take a fiftieth of the loop's time at most, or half while there is work left. */
 enum { PAUSE_MS = 200, PAUSE_PER_PASS = 50, TRACES_PER_PASS = 64 };
 
 /* A recording loses its start an epoch at a time. */
@@ -149,7 +149,7 @@ static void on_timer(int fd, short what, void *context)
     if (status < 0)
         log_error("keeping to the limits of age and size", &err);
     timer_start(retention->timer,
-                status > 0 ? pass_ms + PAUSE_MS / 10 : MAX(PAUSE_MS, PAUSE_PER_PASS * pass_ms));
+                status > 0 || retention->server->store->wants_scrub ? pass_ms + PAUSE_MS / 10 : MAX(PAUSE_MS, PAUSE_PER_PASS * pass_ms));
 }
 
 struct retention *retention_new(struct server *server)

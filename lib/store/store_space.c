@@ -5,12 +5,13 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 
 /* A file that holds room for the catalog to record a deletion, should others fill the disk. */
 #define RESERVE "reserve"
 
-enum { RESERVE_BYTES = 2 << 20 };
+enum { RESERVE_BYTES = 2 << 20, SCRUB_SLICE_MS = 30 };
 
 static int compare_offsets(const void *a, const void *b)
 {
@@ -75,14 +76,16 @@ int store_lock_journal(const struct store *store, int operation)
 void store_scrub(struct store *store)
 {
     int lock = store_lock_journal(store, LOCK_EX | LOCK_NB), more;
+    int64_t deadline_ms = clock_steady_ms() + SCRUB_SLICE_MS;
     struct error err;
 
     store->wants_scrub = true;
     if (lock < 0)
         return;
-    while ((more = scrub_one_segment(store, &err)) > 0)
+    while ((more = scrub_one_segment(store, &err)) > 0 && clock_steady_ms() < deadline_ms)
         continue;
-    if ((store->wants_scrub = more < 0))
+    store->wants_scrub = more != 0;
+    if (more < 0)
         log_error("deleted traces are still in the journal", &err);
     close(lock);
 }

@@ -10,6 +10,7 @@ const struct route routes[] = {
     {"GET",    "/",                     OPEN_TO_ALL,   "", serve_page},
     {"GET",    "/assets/NAME",          OPEN_TO_ALL,   "", serve_page},
     {"GET",    "/metrics",              SCOPE_METRICS, "", report_metrics},
+    {"GET",    "/v1/openapi.json",      SCOPE_ANY,     "", describe_api},
 
     {"GET",    "/v1/ingest",            SCOPE_INGEST,  "", accept_frames},
     {"POST",   "/v1/traces",            SCOPE_INGEST,  UPLOAD_PARAMETERS, start_upload, show_upload, STREAMED_BODY},

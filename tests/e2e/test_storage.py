@@ -1,8 +1,10 @@
 """What is on disk: recovery, damage, merging, deletion, and tables that other engines read."""
 
+import contextlib
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 
 from harness import MIXED, ApiError, Case, fixture, wait_for
@@ -32,6 +34,34 @@ class Storage(Case):
         self.server.start()
         self.assertEqual(self.server.trace(trace["id"], wait=1), trace)
         self.assertEqual(len(list(self.server.data.rglob("*.parquet"))), len(self.files()))
+
+    def test_journal_with_holes_and_missing_segments_is_replayed_whole(self):
+        machine = Machine()
+        for numbered in [1], [2, 3, 4]:
+            ids = [self.server.upload(machine.file(machine.numbered([number])))["id"] for number in numbered]
+            for trace in {ids[0], ids[-1]}:
+                self.server.call("DELETE", f"/v1/traces/{trace}")
+        self.server.stop()
+        self.assertEqual([path.name for path in (self.server.data / "journal").iterdir()], ["0000000002.log"])
+        (self.server.data / "catalog.db").unlink()
+        self.server.start()
+        (trace,) = self.server.traces()
+        self.server.trace(trace["id"], wait=1)
+        self.assertEqual(numbers(self.server.events(trace["id"])), [3])
+
+    def test_other_versions_are_refused_or_indexed_afresh(self):
+        trace = self.server.upload(MIXED.read_bytes())
+        files = self.files()
+        self.server.stop()
+        with contextlib.closing(sqlite3.connect(self.server.data / "catalog.db", isolation_level=None)) as catalog:
+            (version,) = catalog.execute("PRAGMA user_version").fetchone()
+            catalog.execute(f"PRAGMA user_version = {version + 1}")
+            self.assertIn("written by a newer Tracewell", self.server.maintain(status=1))
+            catalog.execute(f"PRAGMA user_version = {version}")
+            catalog.execute("UPDATE journal SET tables_version = tables_version + 1")
+        self.server.start()
+        self.assertEqual(self.server.trace(trace["id"], wait=1), trace)
+        self.assertFalse({file["path"] for file in files} & {file["path"] for file in self.files()})
 
     def test_torn_write_is_dropped_and_sent_again(self):
         machine = Machine()

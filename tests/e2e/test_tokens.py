@@ -153,7 +153,11 @@ class Projects(Case):
         for method, suffix in [("GET", each) for each in ("", "/types", "/events", "/export")] + [("DELETE", "")]:
             self.assert_refused(404, "no trace", self.b.call, method, f"/v1/traces/{theirs}{suffix}")
         self.assert_refused(404, "no trace", self.b.call, "PATCH", f"/v1/traces/{theirs}", {"name": "mine"})
-        self.assert_refused(404, "no trace", self.b.query, theirs)
+        for path, body in ("query", {}), ("sql", {"sql": "SELECT 1 FROM events"}), ("reports/summary", {}), ("timeline", {}):
+            self.assert_refused(404, "no trace", self.b.call, "POST", "/v1/" + path, {"traces": theirs, **body})
+        self.assert_refused(404, "no trace", self.b.call, "GET", "/v1/export", traces=theirs, format="perfetto")
+        everything = {"sql": "SELECT trace FROM events UNION SELECT trace FROM traces"}
+        self.assertEqual(self.b.call("POST", "/v1/sql", everything)["rows"], [[ours]])
 
         sender = Sender(self.a, key="k", live=True)
         self.assertRaisesRegex(Refused, "no trace", Sender, self.b, sender.trace)
