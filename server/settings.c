@@ -185,10 +185,10 @@ static int take_line(struct reading *reading, const char *section, const char *k
 {
     const struct setting *setting = table;
 
-    while (strcmp(setting->name, key) != 0)
+    while (strcasecmp(setting->name, key) != 0)
         if (++setting == table + COUNT_OF(table))
             return fail(reading->err, E_INVALID, "there is no such setting");
-    char *place = string_format("%s/%s", section, key), *value = resolve(reading, setting, text);
+    char *place = string_format("%s/%s", section, setting->name), *value = resolve(reading, setting, text);
     int status;
 
     if (json_object_get(reading->seen, place) && setting->parse != parse_name)
@@ -212,6 +212,20 @@ static int on_line(void *context, const char *section, const char *key, const ch
     return !reading->has_failed;
 }
 
+/* A lone CR would hide the lines after a comment, and a pasted no-break space would join a path. */
+static const char *regular_text(struct buffer *text)
+{
+    char *start = (char *)buffer_string(text);
+
+    for (char *c = start; *c; c++) {
+        if (c[0] == '\r' && c[1] != '\n')
+            *c = '\n';
+        else if (c[0] == '\xc2' && c[1] == '\xa0')
+            c[0] = c[1] = ' ';
+    }
+    return start;
+}
+
 static int read_file(struct settings *settings, const char *path, struct error *err)
 {
     struct reading reading = {settings, path, json_object(), err};
@@ -224,7 +238,7 @@ static int read_file(struct settings *settings, const char *path, struct error *
     ini_max_line = LINE_MAX_BYTES;
     if (!status && strlen(buffer_string(&text)) != text.size) {
         status = fail(err, E_INVALID, "%s is not plain text: save it as UTF-8", path);
-    } else if (!status && (line = ini_parse_string(buffer_string(&text), on_line, &reading))) {
+    } else if (!status && (line = ini_parse_string(regular_text(&text), on_line, &reading))) {
         if (!reading.has_failed)
             error_set(err, E_INVALID, "expected NAME = VALUE, [project NAME] or a # comment");
         status = fail_within(err, "%s, line %d", path, line);

@@ -26,7 +26,7 @@ def refuses_connections(server):
 
 class Settings(Case):
     def test_file_is_read_as_people_save_it_and_flags_prevail(self):
-        text = '\ufeff# limits\r\nquota = "1.5 GiB"  # each\r\n\r\n  min-free=9000T\r\n[project a]\r\nquota = 2GB'
+        text = '\ufeff# limits\rQuota =\xa0"1.5 GiB"  # each\r\n\r\n  min-free=9000T\r\n[project a]\r\nquota = 2GB'
         self.server.restart("--min-free", "1M", "--config", self.save("config", text.encode()))
         for server in self.server, self.server.with_token("ingest", project="a"):
             Sender(server).hang_up()
