@@ -8,37 +8,12 @@
 #include "server/account.h"
 #include "server/indexer.h"
 #include "server/janitor.h"
+#include "server/open_trace.h"
 
 /* Past the first of these, a commit takes frames only from senders that have none in it yet. */
 enum { PENDING_FAIR_BYTES = 8 << 20, PENDING_MAX_BYTES = 64 << 20 };
 
-enum { MAX_STREAMS = 8192, CONTROL_MAX_BYTES = 4096, NUDGE_MS = 50 };
-
-/* How much of a stream a restored backup may lack. */
-#define GAP_MAX_BYTES (UINT64_C(64) << 30)
-
-struct open_stream {
-    struct stream_label label;
-    uint64_t size;
-    bool has_grown; /* since the trace was opened */
-};
-
-/* A trace as it will be once all that was appended is durable. It is kept until then. */
-struct open_trace {
-    uint64_t id;
-    json_t *description;
-    bool is_streamed, is_symbols, is_closed, is_deleted;
-    bool is_resumed;
-    bool has_twin; /* its sender has yet to learn that all is done */
-    ARRAY(struct open_stream) streams;
-    size_t sender_count;
-    bool shows_connected;       /* in the catalog */
-    uint64_t changed_in_commit; /* the last commit that has news of it */
-    bool has_news;              /* in the commit that is in progress */
-    bool will_be_closed;        /* by that commit */
-    uint64_t new_bytes;
-    LIST_ENTRY(open_trace) link;
-};
+enum { CONTROL_MAX_BYTES = 4096, NUDGE_MS = 50 };
 
 struct sender {
     struct ingest *ingest;
@@ -79,9 +54,7 @@ static void touch(struct ingest *ingest, struct open_trace *trace)
 static void free_trace(struct open_trace *trace)
 {
     LIST_REMOVE(trace, link);
-    free(trace->streams.items);
-    json_decref(trace->description);
-    free(trace);
+    open_trace_free(trace);
 }
 
 static void detach(struct sender *sender)
@@ -166,6 +139,7 @@ static void on_finish(int fd, short what, void *context)
     struct ingest *ingest = context;
     struct sender *sender;
     struct server *server = ingest->server;
+    bool was_sealing = server->store->will_seal;
     struct error err;
     int status = store_finish_commit(server->store, &err);
 
@@ -185,6 +159,8 @@ static void on_finish(int fd, short what, void *context)
         if (!trace->sender_count && trace->changed_in_commit < ingest->next_commit)
             free_trace(trace);
     }
+    if (was_sealing)
+        indexer_redo(server->indexer); /* a twin may have been given links to symbols */
     LIST_FOREACH (sender, &ingest->senders, link)
         sender->handler->on_commit(sender->context, sender->committing_count);
     if (ingest->wants_commit || ingest->server->store->wants_seal)
@@ -315,18 +291,6 @@ uint64_t sender_count(const struct sender *sender)
     return sender->count;
 }
 
-static struct open_trace *add_trace(struct ingest *ingest, uint64_t id, json_t *description)
-{
-    struct open_trace *trace = allocate(1, sizeof *trace);
-
-    trace->id = id;
-    trace->description = json_incref(description);
-    trace->is_streamed = json_is_true(json_object_get(description, "live"));
-    trace->is_symbols = json_string_at(description, "symbols");
-    LIST_INSERT_HEAD(&ingest->traces, trace, link);
-    return trace;
-}
-
 static struct open_trace *create_trace(struct ingest *ingest, json_t *description)
 {
     struct buffer frame = {0};
@@ -338,72 +302,29 @@ static struct open_trace *create_trace(struct ingest *ingest, json_t *descriptio
     frame_encode_json((struct frame){FRAME_OPEN, id}, description, &frame);
     store_append(ingest->server->store, buffer_span(&frame));
     buffer_free(&frame);
-    return add_trace(ingest, id, description);
-}
-
-static bool agree(const json_t *a, const json_t *b, const char *key)
-{
-    return json_equal(json_object_get(a, key), json_object_get(b, key));
-}
-
-/* Both descriptions have been signed. */
-static bool may_write(const json_t *sender, const json_t *trace)
-{
-    return agree(sender, trace, "project") && agree(sender, trace, "owner");
-}
-
-/* Leaves *trace NULL if the catalog has no such trace that the description's signer may write. */
-static int load_trace(struct ingest *ingest, uint64_t id, const json_t *description,
-                      struct open_trace **trace, struct error *err)
-{
-    struct store *store = ingest->server->store;
-    struct trace stored;
-
-    catalog_begin(store->catalog, false);
-    catalog_confine(store->catalog, json_string_at(description, "project"));
-    id = id
-             ?: catalog_find_key(store->catalog, json_string_at(description, "owner"),
-                                 json_string_at(description, "key"));
-    uint64_t twin = catalog_find_twin(store->catalog, id);
-    bool found = catalog_get_trace(store->catalog, twin ?: id, &stored) &&
-                 may_write(description, stored.description);
-    struct trace_index index = catalog_index_trace(store->catalog, stored.id, &store->open);
-    int status = catalog_end(store->catalog, err);
-
-    catalog_confine(store->catalog, NULL);
-    if (found && !status) {
-        *trace = add_trace(ingest, id, stored.description);
-        (*trace)->is_resumed = true;
-        (*trace)->has_twin = twin;
-        (*trace)->is_closed = stored.is_closed;
-        array_each (stream, &index.streams)
-            if (stream->label.content)
-                *array_push(&(*trace)->streams) =
-                    (struct open_stream){stream->label, stream_index_size(stream)};
-    }
-    trace_index_clear(&index);
-    trace_clear(&stored);
-    return status;
+    return open_trace_new(id, description);
 }
 
 static struct open_trace *find_trace(struct ingest *ingest, uint64_t id, json_t *description,
                                      struct error *err)
 {
-    const char *key = json_string_at(description, "key");
     struct open_trace *trace;
 
     LIST_FOREACH (trace, &ingest->traces, link)
-        if ((id ? trace->id == id : agree(description, trace->description, "key")) &&
-            !trace->is_deleted && may_write(description, trace->description))
+        if (open_trace_matches(trace, id, description))
             return trace;
-    if ((id || key) && load_trace(ingest, id, description, &trace, err))
+    if (open_trace_load(ingest->server->store, id, description, &trace, err))
         return NULL;
-    if (!trace && id)
+    if (!trace && id) {
         error_set(err, E_NOT_FOUND,
                   "there is no trace " TRACE_ID_FORMAT
                   ": it has been deleted, or is another sender's",
                   id);
-    return trace || id ? trace : create_trace(ingest, description);
+        return NULL;
+    }
+    trace = trace ?: create_trace(ingest, description);
+    LIST_INSERT_HEAD(&ingest->traces, trace, link);
+    return trace;
 }
 
 /* Adds who is sending. Symbols belong to the whole project, so that each set is sent once. */
@@ -448,67 +369,6 @@ json_t *sender_open(struct sender *sender, uint64_t *id, json_t *description, st
     return json_pack("{so sb}", "streams", sizes, "closed", trace->is_closed);
 }
 
-static int check_new_stream(const struct open_trace *trace, const struct stream_label *label,
-                            struct error *err)
-{
-    for (const char *c = label->name; *c; c++)
-        if (*c < ' ' || *c > '~')
-            return fail(err, E_INVALID, "its name must be printable ASCII");
-    if (!*label->name || !label->content)
-        return fail(err, E_INVALID, "a stream needs a name and a content");
-    if (label->content != CONTENT_SYMBOL_LINKS &&
-        trace->is_streamed == (label->content == CONTENT_FILE))
-        return fail(err, E_INVALID, "its content is not one for %s",
-                    trace->is_streamed ? "a live trace" : "an upload");
-    if (trace->streams.count == (trace->is_streamed ? MAX_STREAMS : 2))
-        return fail(err, E_LIMIT, "the trace cannot have more than %zu streams",
-                    trace->streams.count);
-    return 0;
-}
-
-/*
- * A recorder that comes back after a backup was restored no longer has what the server once
- * acknowledged. It goes on from where it is, and decoding reports the gap.
- */
-static bool may_skip(const struct open_trace *trace, const struct open_stream *stream,
-                     uint64_t gap_bytes)
-{
-    return trace->is_streamed && trace->is_resumed && !(stream && stream->has_grown) &&
-           gap_bytes <= GAP_MAX_BYTES;
-}
-
-/* Returns 1 if the frame is new, 0 if it repeats what is there, or -1. */
-static int extend_stream(struct open_trace *trace, const struct frame *frame, struct error *err)
-{
-    const struct stream_label *label = &frame->stream;
-    struct open_stream *stream = NULL;
-
-    array_each (each, &trace->streams)
-        if (strcmp(each->label.name, label->name) == 0)
-            stream = each;
-    uint64_t size = stream ? stream->size : 0;
-
-    if (frame->position + frame->plain_size <= size || trace->has_twin)
-        return 0;
-    if (trace->is_closed)
-        return fail(err, E_CONFLICT, "the trace is closed");
-    if (frame->position != size && !may_skip(trace, stream, frame->position - size))
-        return fail(err, E_CONFLICT, "the frame is at %" PRIu64 ", but the stream ends at %" PRIu64,
-                    frame->position, size);
-    if (!stream) {
-        if (check_new_stream(trace, label, err))
-            return -1;
-        *(stream = array_push(&trace->streams)) = (struct open_stream){*label};
-    }
-    if (stream->label.content != label->content || stream->label.byte_order != label->byte_order ||
-        stream->label.word_size != label->word_size)
-        return fail(err, E_INVALID, "its content, byte order or word size has changed");
-    stream->size = frame->position + frame->plain_size;
-    stream->has_grown = true;
-    trace->new_bytes += frame->plain_size;
-    return 1;
-}
-
 /* What describes a recording's events is stored twice, since all of them would go with it. */
 static bool is_metadata(const struct frame *frame)
 {
@@ -543,7 +403,8 @@ int sender_accept(struct sender *sender, const struct frame *frame, struct span 
                     CONTROL_MAX_BYTES);
     if (frame->kind != FRAME_CLOSE && check_room(sender, err))
         return -1;
-    int is_new = frame->kind == FRAME_DATA ? extend_stream(trace, frame, err) : !trace->is_closed;
+    int is_new =
+        frame->kind == FRAME_DATA ? open_trace_extend(trace, frame, err) : !trace->is_closed;
 
     if (is_new < 0)
         return fail_within(err, "stream \"%s\"", frame->stream.name);

@@ -148,8 +148,9 @@ static void on_timer(int fd, short what, void *context)
 
     if (status < 0)
         log_error("keeping to the limits of age and size", &err);
-    timer_start(retention->timer,
-                status > 0 || retention->server->store->wants_scrub ? pass_ms + PAUSE_MS / 10 : MAX(PAUSE_MS, PAUSE_PER_PASS * pass_ms));
+    timer_start(retention->timer, status > 0 || retention->server->store->wants_scrub
+                                      ? pass_ms + PAUSE_MS / 10
+                                      : MAX(PAUSE_MS, PAUSE_PER_PASS * pass_ms));
 }
 
 struct retention *retention_new(struct server *server)

@@ -1,5 +1,6 @@
 /* The front process from its start to its stop. */
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -16,6 +17,9 @@
 #include "server/retention.h"
 
 enum { GRACE_MS = 10000, DRAIN_POLL_MS = 5, RENEWAL_SECONDS = 3600 };
+
+/* Connections must leave descriptors for workers and files. */
+enum { RESERVED_DESCRIPTORS = 128 };
 
 static void on_renewal(int signal, short what, void *context)
 {
@@ -94,9 +98,13 @@ static void run(struct server *server)
 
 static struct http *start_listening(struct server *server, struct error *err)
 {
+    int64_t room = MAX(sysconf(_SC_OPEN_MAX) - RESERVED_DESCRIPTORS, 1);
+
+    if (room < server->settings->max_connections)
+        log_info("the limit on open files leaves room for %" PRId64 " connections", room);
     return http_listen(server->settings->address,
                        (struct http_options){server->events, &server->identity->tls, route_request,
-                                             server, server->settings->max_connections,
+                                             server, MIN(server->settings->max_connections, room),
                                              &server->downlink_count},
                        err);
 }

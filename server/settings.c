@@ -188,7 +188,8 @@ static int take_line(struct reading *reading, const char *section, const char *k
     while (strcasecmp(setting->name, key) != 0)
         if (++setting == table + COUNT_OF(table))
             return fail(reading->err, E_INVALID, "there is no such setting");
-    char *place = string_format("%s/%s", section, setting->name), *value = resolve(reading, setting, text);
+    char *place = string_format("%s/%s", section, setting->name),
+         *value = resolve(reading, setting, text);
     int status;
 
     if (json_object_get(reading->seen, place) && setting->parse != parse_name)

@@ -62,6 +62,7 @@ static json_t *make_key(const struct source *source, const json_t *description)
     gethostname(host, sizeof host - 1);
     put_bytes(&all, identity, sizeof identity);
     put_string(&all, host);
+    put_string(&all, source->order->kallsyms_path ?: "");
     put_json(&all, description, false);
     XXH128_hash_t hash = XXH3_128bits(all.bytes, all.size);
 

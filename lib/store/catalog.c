@@ -132,38 +132,6 @@ void catalog_add_trace(struct catalog *catalog, uint64_t id, json_t *description
         json_integer_at(description, "created_ns"));
 }
 
-static bool have_same(const json_t *a, const json_t *b, const char *key)
-{
-    a = json_object_get(a, key);
-    b = json_object_get(b, key);
-    return json_equal(a, b) || (!json_object_size(a) && !json_is_string(a) &&
-                                !json_object_size(b) && !json_is_string(b));
-}
-
-/* Names count only where the sender insists on one. */
-static uint64_t choose_twin(struct catalog *catalog, uint64_t id, const json_t *closing)
-{
-    sqlite3_stmt *row = database_query(
-        catalog->database,
-        "SELECT old.id, old.description, new.description FROM traces AS old JOIN traces AS new"
-        " ON old.project = new.project AND old.owner = new.owner WHERE new.id = ? AND new.closed = "
-        "0"
-        " AND old.digest = ? AND old.state IN ('indexing', 'ready')",
-        "is", id, json_string_at(closing, "digest"));
-    uint64_t twin = 0;
-
-    while (database_step(catalog->database, row)) {
-        json_t *old = column_json(row, 1), *new = column_json(row, 2);
-
-        if (have_same(old, new, "labels") && have_same(old, new, "host") &&
-            (!json_object_get(closing, "name") || have_same(old, closing, "name")))
-            twin = sqlite3_column_int64(row, 0);
-        json_decref(old);
-        json_decref(new);
-    }
-    return twin;
-}
-
 static void note_activity(struct catalog *catalog, uint64_t id)
 {
     database_run(catalog->database, "UPDATE traces SET active = ? WHERE id = ?", "ii",
@@ -172,26 +140,17 @@ static void note_activity(struct catalog *catalog, uint64_t id)
 
 bool catalog_close_trace(struct catalog *catalog, uint64_t id, const json_t *closing)
 {
-    uint64_t twin = choose_twin(catalog, id, closing);
+    uint64_t twin = catalog_choose_twin(catalog, id, closing);
 
     database_run(catalog->database,
-                 "UPDATE traces SET closed = 1, digest = ?, twin = ?, state = CASE"
-                 " WHEN symbols IS NOT NULL THEN 'ready' WHEN state = 'failed' THEN state"
-                 " ELSE 'indexing' END WHERE id = ? AND closed = 0 AND state != 'deleted'",
+                 "UPDATE traces SET closed = 1, digest = ?1, twin = nullif(?2, 0), state = CASE"
+                 " WHEN ?2 != 0 THEN 'unlisted' WHEN symbols IS NOT NULL THEN 'ready'"
+                 " WHEN state = 'failed' THEN state ELSE 'indexing' END"
+                 " WHERE id = ?3 AND closed = 0 AND state != 'deleted'",
                  "sii", json_string_at(closing, "digest"), twin, id);
-    if (twin) {
-        note_activity(catalog, twin);
-        catalog_delete_trace(catalog, id);
-    } else {
-        catalog_apply_new_symbols(catalog, id);
-    }
+    note_activity(catalog, twin);
+    catalog_apply_new_symbols(catalog, id);
     return twin;
-}
-
-uint64_t catalog_find_twin(struct catalog *catalog, uint64_t id)
-{
-    return database_run(catalog->database, "SELECT twin FROM traces WHERE" IN_PROJECT "AND id = ?2",
-                        "si", catalog->project, id);
 }
 
 void catalog_set_connected(struct catalog *catalog, uint64_t id, bool is_connected)

@@ -71,7 +71,7 @@ enum trace_state {
     TRACE_INDEXING,
     TRACE_READY,
     TRACE_FAILED,
-    TRACE_UNLISTED, /* an HTTP upload whose body is still arriving */
+    TRACE_UNLISTED, /* an HTTP upload whose body is still arriving, or a repeat */
     TRACE_DELETED,
 };
 
@@ -125,11 +125,13 @@ json_t *catalog_list_unindexed(struct catalog *, bool only_dropped);
 void catalog_add_trace(struct catalog *, uint64_t id, json_t *description);
 
 /*
- * Takes the payload of CLOSE. If that shows that the owner has sent the same before, it deletes the
- * trace in favour of that twin, and returns true.
+ * Takes the payload of CLOSE. If that shows that the owner has sent the same before, it hides the
+ * trace in favour of that twin, and returns true. Once such repeats have all their extents, they
+ * can go.
  */
 bool catalog_close_trace(struct catalog *, uint64_t id, const json_t *closing);
-/* The trace that stands for one that was deleted so, or 0. */
+void catalog_delete_repeats(struct catalog *);
+/* The trace that stands for a repeat, or 0. */
 uint64_t catalog_find_twin(struct catalog *, uint64_t id);
 
 void catalog_set_connected(struct catalog *, uint64_t id, bool);

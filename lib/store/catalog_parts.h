@@ -20,6 +20,9 @@ void catalog_drop_parts(struct catalog *, uint64_t trace);
 void catalog_drop_extents(struct catalog *, uint64_t trace, const char *stream, int64_t from,
                           int64_t to);
 
+/* The trace that a closing upload repeats, or 0. */
+uint64_t catalog_choose_twin(struct catalog *, uint64_t id, const json_t *closing);
+
 /* Before an index job's entry for a trace is published: marks where that job started. */
 void catalog_add_mark(struct catalog *, const json_t *entry);
 

@@ -104,8 +104,10 @@ static int apply(struct store *store, uint64_t end, bool seal, struct error *err
     if (scan_to(store, end, apply_frame, err)) {
         catalog_abandon(store->catalog);
     } else {
-        if (seal)
+        if (seal) {
             catalog_add_extents(store->catalog, open);
+            catalog_delete_repeats(store->catalog);
+        }
         catalog_set_journal_end(store->catalog, open->segment + seal, seal ? 0 : end);
         if (catalog_end(store->catalog, err) == 0) {
             if (seal)

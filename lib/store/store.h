@@ -59,7 +59,8 @@ int store_finish_commit(struct store *, struct error *);
 /* Durable on return. The frames leave the disk with the next commit. */
 int store_delete_traces(struct store *, const uint64_t *ids, size_t count, struct error *);
 
-/* Erases frames that were deleted or have expired, for a moment. wants_scrub tells if any are left. */
+/* Erases frames that were deleted or have expired, for a moment. wants_scrub tells if any are left.
+ */
 void store_scrub(struct store *);
 
 /* Call it now and then: it does what had to be put off. */

@@ -60,8 +60,8 @@ void upload_on_body(struct upload *, struct span);
 void upload_on_complete(struct upload *);
 void upload_free(struct upload *);
 
-front_fn report_health, report_metrics, describe_api, accept_frames, create_token, list_tokens, revoke_token,
-    show_caller, list_audit, admit_to_trace;
+front_fn report_health, report_metrics, describe_api, accept_frames, create_token, list_tokens,
+    revoke_token, show_caller, list_audit, admit_to_trace;
 front_fn start_upload, edit_trace, delete_trace, serve_page, take_heartbeat, list_agents,
     forget_agent, list_orders, place_order, withdraw_order, take_snapshot, enrol_agent,
     take_trigger, show_order;

@@ -62,6 +62,8 @@ class Description(Case):
                 if schema and schema.get("additionalProperties") is False:
                     target = path.format(key=trace)
                     error = self.assert_refused(400, "known:", self.server.call, method.upper(), target, {"?": 1})
-                    self.assertEqual(set(error.message.split("known:")[1].strip(")").split()), set(schema["properties"]))
+                    self.assertEqual(
+                        set(error.message.split("known:")[1].strip(")").split()), set(schema["properties"])
+                    )
                     checked += 1
         self.assertGreater(checked, 4)

@@ -1,6 +1,8 @@
 """Running a server: settings, metrics, logs, stopping, certificates, limits and maintenance."""
 
+import fcntl
 import json
+import os
 import re
 import shutil
 import signal
@@ -170,6 +172,16 @@ class Maintenance(Case):
         for command in ["verify"], ["reindex"], ["backup", self.server.scratch / "copy"]:
             self.assertIn("No such file", self.server.maintain(*command, "--data", self.server.scratch / "x", status=1))
         self.assertEqual({path.name for path in self.server.scratch.iterdir()}, {"data", "log"})
+
+    def test_nothing_is_erased_under_a_backup(self):
+        trace, journal = self.server.upload(MIXED.read_bytes())["id"], self.server.data / "journal"
+        lock = os.open(journal, os.O_RDONLY)
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        self.server.call("DELETE", f"/v1/traces/{trace}")
+        self.server.upload(fixture("ppc32-stack-v6.dat.zst"))
+        self.assertEqual(len(list(journal.iterdir())), 2)
+        os.close(lock)
+        wait_for(lambda: len(list(journal.iterdir())) == 1, "the deleted trace to be erased")
 
     def test_backup_of_a_running_server_restores_and_what_it_lacks_is_loss(self):
         machine, agent, copy = Machine(), self.server.with_token("ingest"), self.server.scratch / "copy"

@@ -5,6 +5,7 @@ import json
 import subprocess
 
 from harness import MIXED, Case, fixture, wait_for
+from perfdata import KERNEL, MMAP2, Pipe
 from sender import CLOSE, FILE, Refused, Sender, frame, start_live
 from tracedat import Machine, numbers
 
@@ -153,7 +154,12 @@ class Projects(Case):
         for method, suffix in [("GET", each) for each in ("", "/types", "/events", "/export")] + [("DELETE", "")]:
             self.assert_refused(404, "no trace", self.b.call, method, f"/v1/traces/{theirs}{suffix}")
         self.assert_refused(404, "no trace", self.b.call, "PATCH", f"/v1/traces/{theirs}", {"name": "mine"})
-        for path, body in ("query", {}), ("sql", {"sql": "SELECT 1 FROM events"}), ("reports/summary", {}), ("timeline", {}):
+        for path, body in (
+            ("query", {}),
+            ("sql", {"sql": "SELECT 1 FROM events"}),
+            ("reports/summary", {}),
+            ("timeline", {}),
+        ):
             self.assert_refused(404, "no trace", self.b.call, "POST", "/v1/" + path, {"traces": theirs, **body})
         self.assert_refused(404, "no trace", self.b.call, "GET", "/v1/export", traces=theirs, format="perfetto")
         everything = {"sql": "SELECT trace FROM events UNION SELECT trace FROM traces"}
@@ -226,6 +232,20 @@ class Repeats(Case):
         for parameters in 2 * [{"label": "a=1"}, {"host": "h"}, {"name": "n"}]:
             self.server.upload(small_capture(), **parameters)
         self.assertEqual(len(self.server.traces()), 5)
+
+    def test_repeat_brings_the_symbols_that_the_first_lacked(self):
+        pipe = Pipe()
+        mapping = pipe.pack("iiQQQ24xII64s", -1, 0, 0x5000, 0x1000, 0x5000, 5, 2, b"[kernel.kallsyms]_text")
+        pipe.side_band(MMAP2, mapping, -1, 1, KERNEL)
+        pipe.sample(7, 10, 0x5010, KERNEL)
+        first = self.server.upload(bytes(pipe.bytes))["id"]
+        kallsyms = self.save(
+            "kallsyms", b"0000000000005000 T _text\n0000000000005008 T found\n0000000000006000 T _etext\n"
+        )
+        self.server.client("upload", self.save("perf.data", pipe.bytes), "--kallsyms", kallsyms)
+        wait_for(lambda: self.server.query(first, group_by=["task.tid", "symbolic.ip"])["rows"][0][1], "a name")
+        self.assertEqual([event["symbolic"]["ip"] for event in self.server.events(first)], ["found"])
+        self.assertEqual([trace["id"] for trace in self.server.traces()], [first])
 
     def test_deleted_capture_can_be_uploaded_again(self):
         first = self.server.upload(small_capture())["id"]
