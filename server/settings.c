@@ -1,14 +1,10 @@
 #include "server/settings.h"
 
-#include <ctype.h>
 #include <getopt.h>
-#include <ini.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-
-enum { LINE_MAX_BYTES = 8192 };
+#include "base/config.h"
 
 /* Stores a value at `place`. */
 typedef int parse_fn(struct settings *, const char *value, void *place, struct error *);
@@ -83,23 +79,12 @@ static bool is_none(const char *value)
     return strcasecmp(value, "none") == 0 || strcmp(value, "0") == 0;
 }
 
-/* A bare number is refused, since "500" for 500G would delete everything. */
 static int parse_size(struct settings *settings, const char *value, void *place, struct error *err)
 {
-    static const char prefixes[] = "KMGT";
-    const char *end = value + strspn(value, "0123456789."), *unit = end + strspn(end, " ");
-    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
-    bool is_decimal = prefix && strcasecmp(unit + 1, "B") == 0;
-    char *parsed_to;
-    double size = strtod(value, &parsed_to);
-
-    for (const char *step = prefixes; prefix && step <= prefix; step++)
-        size *= is_decimal ? 1000 : 1024;
-    if (!is_none(value) && (!prefix || parsed_to != end || end == value || size >= 0x1p62 ||
-                            !(is_decimal || !unit[1] || strcasecmp(unit + 1, "iB") == 0)))
-        return fail(err, E_INVALID, "\"%s\" is not a size such as 200M, 1.5T or none", value);
-    *(int64_t *)place = (int64_t)size;
-    return 0;
+    *(int64_t *)place = 0;
+    if (is_none(value) || parse_byte_size(value, place))
+        return 0;
+    return fail(err, E_INVALID, "\"%s\" is not a size such as 200M, 1.5T or none", value);
 }
 
 static int parse_memory(struct settings *settings, const char *value, void *place,
@@ -135,8 +120,6 @@ struct reading {
     struct settings *settings;
     const char *path;
     json_t *seen; /* "SECTION/KEY" */
-    struct error *err;
-    bool has_failed;
 };
 
 static struct project_limits *find_project(const struct settings *settings, const char *name)
@@ -163,89 +146,37 @@ static int apply_to_project(struct settings *settings, const char *section,
     return setting->parse(settings, value, (char *)limits + offset, err);
 }
 
-/* Takes off quotes, and makes a path relative to the file. The caller frees it. */
-static char *resolve(const struct reading *reading, const struct setting *setting,
-                     const char *value)
+static int take_line(void *context, const char *section, const char *key, const char *text,
+                     struct error *err)
 {
-    int size = (int)strlen(value);
-
-    if (size >= 2 && strchr("\"'", *value) && value[size - 1] == *value) {
-        value++;
-        size -= 2;
-    }
-    bool is_relative = setting->parse == parse_path && size && !strchr("/~", *value);
-
-    return string_format("%.*s%.*s",
-                         is_relative ? (int)(basename(reading->path) - reading->path) : 0,
-                         reading->path, size, value);
-}
-
-static int take_line(struct reading *reading, const char *section, const char *key,
-                     const char *text)
-{
+    struct reading *reading = context;
     const struct setting *setting = table;
 
     while (strcasecmp(setting->name, key) != 0)
         if (++setting == table + COUNT_OF(table))
-            return fail(reading->err, E_INVALID, "there is no such setting");
-    char *place = string_format("%s/%s", section, setting->name),
-         *value = resolve(reading, setting, text);
+            return fail(err, E_INVALID, "there is no such setting");
+    char *place = string_format("%s/%s", section, setting->name);
+    char *value = config_resolve(reading->path, text, setting->parse == parse_path);
     int status;
 
     if (json_object_get(reading->seen, place) && setting->parse != parse_name)
-        status = fail(reading->err, E_INVALID, "it is set twice");
+        status = fail(err, E_INVALID, "it is set twice");
     else if (*section)
-        status = apply_to_project(reading->settings, section, setting, value, reading->err);
+        status = apply_to_project(reading->settings, section, setting, value, err);
     else
-        status = apply(reading->settings, setting, value, reading->err);
+        status = apply(reading->settings, setting, value, err);
     json_object_set_new_nocheck(reading->seen, place, json_true());
     free(place);
     free(value);
     return status;
 }
 
-static int on_line(void *context, const char *section, const char *key, const char *value)
-{
-    struct reading *reading = context;
-
-    if ((reading->has_failed = take_line(reading, section, key, value)))
-        error_prefix(reading->err, "%s", key);
-    return !reading->has_failed;
-}
-
-/* A lone CR would hide the lines after a comment, and a pasted no-break space would join a path. */
-static const char *regular_text(struct buffer *text)
-{
-    char *start = (char *)buffer_string(text);
-
-    for (char *c = start; *c; c++) {
-        if (c[0] == '\r' && c[1] != '\n')
-            *c = '\n';
-        else if (c[0] == '\xc2' && c[1] == '\xa0')
-            c[0] = c[1] = ' ';
-    }
-    return start;
-}
-
 static int read_file(struct settings *settings, const char *path, struct error *err)
 {
-    struct reading reading = {settings, path, json_object(), err};
-    struct buffer text = {0};
-    int status = file_read(path, &text, err), line;
+    struct reading reading = {settings, path, json_object()};
+    int status = config_read(path, take_line, &reading, err);
 
-    ini_allow_multiline = false;
-    ini_stop_on_first_error = true;
-    ini_inline_comment_prefixes = "#;";
-    ini_max_line = LINE_MAX_BYTES;
-    if (!status && strlen(buffer_string(&text)) != text.size) {
-        status = fail(err, E_INVALID, "%s is not plain text: save it as UTF-8", path);
-    } else if (!status && (line = ini_parse_string(regular_text(&text), on_line, &reading))) {
-        if (!reading.has_failed)
-            error_set(err, E_INVALID, "expected NAME = VALUE, [project NAME] or a # comment");
-        status = fail_within(err, "%s, line %d", path, line);
-    }
     json_decref(reading.seen);
-    buffer_free(&text);
     return status;
 }
 

@@ -23,6 +23,20 @@ static int on_line(void *context, const char *section, const char *key, const ch
     return !reading->has_failed;
 }
 
+/* A lone CR would hide the lines after a comment, and a pasted no-break space would join a path. */
+static const char *regular_text(struct buffer *text)
+{
+    char *start = (char *)buffer_string(text);
+
+    for (char *c = start; *c; c++) {
+        if (c[0] == '\r' && c[1] != '\n')
+            *c = '\n';
+        else if (c[0] == '\xc2' && c[1] == '\xa0')
+            c[0] = c[1] = ' ';
+    }
+    return start;
+}
+
 int config_read(const char *path, config_line_fn *take, void *context, struct error *err)
 {
     struct config_reading reading = {take, context, err};
@@ -35,7 +49,7 @@ int config_read(const char *path, config_line_fn *take, void *context, struct er
     ini_max_line = LINE_MAX_BYTES;
     if (!status && strlen(buffer_string(&text)) != text.size) {
         status = fail(err, E_INVALID, "%s is not plain text: save it as UTF-8", path);
-    } else if (!status && (line = ini_parse_string(buffer_string(&text), on_line, &reading))) {
+    } else if (!status && (line = ini_parse_string(regular_text(&text), on_line, &reading))) {
         if (!reading.has_failed)
             error_set(err, E_INVALID, "expected NAME = VALUE, a [heading] or a # comment");
         status = fail_within(err, "%s, line %d", path, line);

@@ -138,6 +138,39 @@ class Storage(Case):
         self.assertRaises(ApiError, self.server.trace, sender.id)
 
 
+class EarlierData(Case):
+    """The fixture is never made again: each later build must read it, if need be by indexing it afresh."""
+
+    def test_a_data_directory_from_the_first_format_opens_whole(self):
+        self.server.stop()
+        shutil.rmtree(self.server.data)
+        subprocess.run(["tar", "-C", self.server.scratch, "-x"], input=fixture("data-directory-3.tar.zst"), check=True)
+        self.assertIn(": 0 damaged", self.server.maintain("verify"))
+        self.server.start()
+        tokens = self.server.call("GET", "/v1/tokens")["tokens"]
+        self.assertEqual([(each["name"], each["state"]) for each in tokens], [("agent", "active"), ("gone", "revoked")])
+        self.assertEqual(len(self.server.call("GET", "/v1/audit")["entries"]), 6)
+        self.assertEqual([order["keep"] for order in self.server.call("GET", "/v1/fleet/orders")["orders"]], ["10s"])
+        machine, ids = Machine(">", 4), {trace["name"]: trace["id"] for trace in self.server.traces()}
+        self.assertEqual(sorted(ids), ["live", "perf", "upload"])
+
+        sender = Sender(self.server.with_token("ingest", name="agent", host="db1"), int(ids["live"], 16))
+        sender.ring(0, machine.numbered([4]), order=2, word=4)
+        sender.close()
+        for _ in "as stored", "indexed afresh":
+            traces = {name: self.server.trace(each, wait=1) for name, each in ids.items()}
+            self.assertEqual([trace["loss"] for trace in traces.values()], [[]] * 3)
+            self.assertEqual((traces["upload"]["labels"], traces["upload"]["pinned"]), ({"a": "b"}, True))
+            self.assertEqual(self.server.export(ids["upload"]), machine.file(machine.numbered([7, 8])))
+            self.assertEqual(numbers(self.server.events(ids["upload"])), [7, 8])
+            self.assertEqual(numbers(self.server.events(ids["live"])), [1, 2, 3, 4])
+            stacks = [event["stack"] for event in self.server.events(ids["perf"])]
+            self.assertIn("main", {frame.get("symbol") for stack in stacks for frame in stack})
+            self.server.stop()
+            self.server.maintain("reindex")
+            self.server.start()
+
+
 class DuckDB(Case):
     def setUp(self):
         if not shutil.which("duckdb"):
