@@ -68,7 +68,8 @@ char *config_resolve(const char *file, const char *value, bool is_path)
     }
     bool is_relative = is_path && size && !strchr("/~", *value);
 
-    return string_format("%.*s%.*s", is_relative ? (int)(basename(file) - file) : 0, file, size, value);
+    return string_format("%.*s%.*s", is_relative ? (int)(basename(file) - file) : 0, file, size,
+                         value);
 }
 
 bool parse_byte_size(const char *text, int64_t *bytes)

@@ -45,7 +45,7 @@ static void pass_on_links(struct catalog *catalog, uint64_t repeat, uint64_t twi
 {
 #define LINKS_OF(trace)                                                                            \
     "(SELECT coalesce(max(end_position), 0) FROM extents WHERE trace = " trace " AND content = "   \
-                                                                               "?3)"
+    "?3)"
     struct database *database = catalog->database;
     int64_t content = CONTENT_SYMBOL_LINKS;
 
