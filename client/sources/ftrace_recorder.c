@@ -97,7 +97,6 @@ static void open_new_rings(struct ftrace_recorder *recorder)
 
         if (ring->fd < 0)
             ring->fd = instance_open_ring(recorder->source.instance, cpu);
-        recorder->fds[1 + cpu] = (struct pollfd){ring->fd, POLLIN};
     }
 }
 
@@ -174,6 +173,8 @@ int ftrace_recorder_step(struct ftrace_recorder *recorder, int wake_fd, struct e
     bool had_room = has_room(recorder), watches_rings = had_room && recorder->trusts_poll;
 
     recorder->fds[0] = (struct pollfd){wake_fd, POLLIN};
+    for (const struct ring_feed *ring = recorder->rings; ring < recorder->rings + recorder->cpu_count; ring++)
+        recorder->fds[1 + ring->cpu] = (struct pollfd){ring->is_absent ? -1 : ring->fd, POLLIN};
     if (uplink_poll(recorder->context.uplink, recorder->fds,
                     1 + (watches_rings ? recorder->cpu_count : 0),
                     (int)MAX(recorder->next_tick_ms - clock_steady_ms(), 0), err))
@@ -307,7 +308,6 @@ static int open_rings(struct ftrace_recorder *recorder, json_t *state, struct er
         if (ring_feed_open(&recorder->rings[cpu], context, cpu,
                            json_array_get(json_object_get(state, "rings"), cpu), err))
             return -1;
-    open_new_rings(recorder);
     return 0;
 }
 

@@ -115,7 +115,8 @@ static int read_subbuffer(struct ring_feed *ring, struct error *err)
     uint8_t *bytes = buffer_reserve(&ring->unsent, size);
     ssize_t got = ring->fd < 0 ? 0 : read(ring->fd, bytes, size);
 
-    if (got == 0 || (got < 0 && errno == EAGAIN))
+    ring->is_absent = ring->fd < 0 || (got < 0 && errno == ENODEV);
+    if (ring->is_absent || got == 0 || (got < 0 && errno == EAGAIN))
         return 0;
     if (got != (ssize_t)size)
         return got < 0 ? fail_errno(err, "reading CPU %d", ring->cpu)
