@@ -3,6 +3,8 @@
 #include "query/selector.h"
 #include "table/loss.h"
 
+enum { MAX_REMEMBERED_SCHEMAS = 4096 };
+
 struct tail {
     struct snapshot *snapshot;
     struct trace_view *view;
@@ -52,6 +54,24 @@ static int check_state(const struct trace *trace, struct error *err)
                 trace->state == TRACE_INDEXING ? "still being indexed" : "not wholly uploaded yet");
 }
 
+/*
+ * Parsing schemas is much of a small query's time, so a worker remembers them from one to the next.
+ * An id is a hash of the content, so none is ever stale.
+ */
+static struct table_source *open_stored(struct table_reader *tables, const struct stored_file *file)
+{
+    static struct table_reader remembered;
+    const struct schema *schema = map_get(&remembered.schemas, file->schema);
+
+    if (schema && !map_get(&tables->schemas, file->schema))
+        table_reader_keep_schema(tables, schema_copy(schema));
+    struct table_source *source = table_reader_stored(tables, file);
+
+    if (source && !schema && remembered.schemas.count < MAX_REMEMBERED_SCHEMAS)
+        table_reader_keep_schema(&remembered, schema_copy(source->schema));
+    return source;
+}
+
 static int add_view(struct snapshot *snapshot, struct trace *trace, unsigned needs,
                     struct error *err)
 {
@@ -74,7 +94,7 @@ static int add_view(struct snapshot *snapshot, struct trace *trace, unsigned nee
         *part = (struct part){NULL, stored->rows, stored->first_ts, stored->last_ts,
                               stored->is_side_band};
         if ((needs & SNAPSHOT_TABLES) &&
-            !(part->source = table_reader_stored(&snapshot->tables, &stored->file)))
+            !(part->source = open_stored(&snapshot->tables, &stored->file)))
             status = fail(err, E_IO, "the catalog has no schema for %s", stored->file.name);
     }
     stored_parts_clear(&parts);
