@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "client/sources/boot.h"
 #include "client/sources/instance.h"
 #include "formats/ftrace/ftrace.h"
 #include "formats/perf/perf.h"
@@ -79,8 +79,6 @@ static void add_perf_clock(json_t *offsets)
 void anchor_describe(json_t *description, const struct format *format, int64_t written_ns)
 {
     int64_t age_ns = clock_now_ns(CLOCK_REALTIME) - written_ns;
-    struct buffer boot = {0};
-    struct error unreadable;
     struct utsname own;
 
     if ((format != &ftrace_format && format != &perf_format) ||
@@ -94,8 +92,6 @@ void anchor_describe(json_t *description, const struct format *format, int64_t w
                                "kernel", json_text(span_of_string(own.release)), "written_ns",
                                (json_int_t)written_ns, "wall_offsets_ns", offsets);
 
-    if (!file_read("/proc/sys/kernel/random/boot_id", &boot, &unreadable) && boot.size)
-        json_object_set_new(anchor, "boot_id", json_text(span_of(boot.bytes, boot.size - 1)));
+    describe_boot(anchor);
     json_object_set_new(description, "anchor", anchor);
-    buffer_free(&boot);
 }

@@ -80,7 +80,7 @@ bool scan_add_coming_types(struct scan *scan)
     return true;
 }
 
-static bool has_usable_trace(const struct scan *scan)
+bool scan_has_usable_trace(const struct scan *scan)
 {
     array_each (view, &scan->snapshot.views)
         if (view->is_usable)
@@ -97,7 +97,7 @@ int scan_select_types(struct scan *scan, const char *type, struct error *err)
     collect_schemas(scan);
     if (!scan->schemas.count)
         scan_add_coming_types(scan);
-    if (!scan->type || scan->schemas.count || scan->is_open_ended || !has_usable_trace(scan))
+    if (!scan->type || scan->schemas.count || scan->is_open_ended || !scan_has_usable_trace(scan))
         return 0;
     for (struct map_entry *entry; (entry = map_next(&scan->snapshot.tables.schemas, &position));)
         suggestion_consider(&suggestion, ((const struct schema *)entry->value)->type);

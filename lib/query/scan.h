@@ -79,6 +79,8 @@ int scan_find_groups(struct scan *, const char *type, struct candidates *, struc
 /* Whether any of the row group's times are within the candidate's. */
 bool candidate_is_in_time(const struct candidate *);
 
+bool scan_has_usable_trace(const struct scan *);
+
 /* Whether the ts of all usable traces can be compared. */
 bool scan_has_one_clock(const struct scan *);
 int fail_mixing_clocks(struct error *);

@@ -4,6 +4,7 @@
 #include "sql/event_table.h"
 
 enum { STEPS_BETWEEN_LOOKS_AT_CLOCK = 10000, MAX_VALUE_BYTES = 64 << 20, MAX_TABLES = 64 };
+enum { MAX_STATEMENT_BYTES = 100000 };
 
 bool session_is_overdue(struct session *session)
 {
@@ -118,6 +119,8 @@ static int fail_lacking_column(struct session *session, const char *name, struct
 {
     struct suggestion suggestion = {name};
 
+    if (!scan_has_usable_trace(session->scan))
+        return view_check_usable(session->scan->snapshot.views.items, err);
     array_each (table, &session->tables)
         array_each (column, &(*table)->columns)
             suggestion_consider(&suggestion, column->name);
@@ -160,6 +163,8 @@ int session_prepare(struct session *session, const char *text, struct error *err
 {
     const char *rest;
 
+    if (strlen(text) > MAX_STATEMENT_BYTES)
+        return fail(err, E_LIMIT, "a statement is limited to %d bytes", MAX_STATEMENT_BYTES);
     session->tokens = tokens_of(text);
     if (prepare(session, text, &rest, err))
         return -1;

@@ -56,6 +56,19 @@ static int read_parameters(struct answer *answer, struct error *err)
     return cursor ? cursor_parse(cursor, trace_id_parse(call->trace), &answer->position, err) : 0;
 }
 
+/* A live CTF trace has events beyond its watermark. A cursor that went there would skip others. */
+static int next_event(const struct answer *answer, struct listing *listing, struct run **run,
+                      struct error *err)
+{
+    int found = listing_next(listing, run, err);
+    bool goes_on =
+        (answer->style == STYLE_PAGE || answer->follows) && view_is_growing(answer->view);
+
+    return found > 0 && goes_on && (*run)->position.key[COLUMN_TS] >= view_watermark(answer->view)
+               ? 0
+               : found;
+}
+
 /* Returns 1 if events are left for lack of room, 0, or -1. */
 static int put_events(struct answer *answer, struct error *err)
 {
@@ -65,7 +78,7 @@ static int put_events(struct answer *answer, struct error *err)
     int found;
 
     listing_open(&listing, &answer->scan, answer->position);
-    for (size_t count = 0; (found = listing_next(&listing, &run, err)) > 0 && answer->room;
+    for (size_t count = 0; (found = next_event(answer, &listing, &run, err)) > 0 && answer->room;
          count++) {
         if (answer->style == STYLE_PAGE && count)
             put_byte(&output->buffer, ',');

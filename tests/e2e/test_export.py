@@ -162,6 +162,11 @@ class Profiles(ExportCase):
             sorted((event["ts"], event["task"]["tid"], stack_of(event)) for event in self.events),
         )
 
+    def test_off_cpu_stacks_end_in_the_scheduler(self):
+        trace = self.server.upload(fixture("ppc32-stack-v6.dat.zst"))["id"]
+        lines = self.export(trace, "folded", off_cpu=1).decode().splitlines()
+        self.assertTrue(lines and all("schedule" in line for line in lines), lines)
+
     def test_names_stay_text_and_gaps_are_told(self):
         machine = Machine()
         machine.define(
@@ -280,7 +285,7 @@ class Cuts(ExportCase):
         self.assert_refused(400, "takes no from", self.export, ftrace, "original", from_=5)
         self.assert_refused(400, "takes no task", self.export, ftrace, "perfetto", task="sh")
         self.assert_refused(400, "selects several", self.export, "", "dat")
-        self.assert_refused(400, "perf record -g", self.export, ftrace, "pprof")
+        self.assert_refused(422, "perf record -g", self.export, ftrace, "pprof")
         self.assert_refused(400, "not tied to the wall clock", self.export, ftrace, "dat", from_="-5m")
         path = self.server.scratch / "cut.dat"
         self.server.client("export", ftrace, "-t", "sched_switch", "-o", path)

@@ -5,7 +5,7 @@ import math
 import random
 from collections import Counter, defaultdict
 
-from harness import MIXED, Case
+from harness import MIXED, Case, fixture
 from sender import start_live
 from tracedat import Machine
 
@@ -70,6 +70,18 @@ class Aggregates(Case):
         self.assertAlmostEqual(mean / (sum(s[3] for s in samples) / len(samples)), 1, places=12)
         pairs = self.server.query(trace, group_by=["number", "word"], where="cpu != 1")["rows"]
         self.assertEqual({(n, w): c for n, w, c in pairs}, Counter((s[2], s[4]) for s in samples if s[1] != 1))
+
+    def test_reals_have_percentiles(self):
+        trace = self.server.upload(fixture("s390x-ctf-ust-types.tar.zst"))["id"]
+        reals = defaultdict(list)
+        for event in self.server.events(trace):
+            for name, value in event["fields"].items():
+                reals[event["type"], name].append(value)
+        reals = {key: values for key, values in reals.items() if float in map(type, values)}
+        self.assertTrue(reals)
+        for (event_type, name), values in reals.items():
+            rows = self.server.query(trace, type=event_type, select=[f"p10({name})", f"p75({name})"])["rows"]
+            self.assertEqual(rows, [[percentile(values, 10), percentile(values, 75)]])
 
     def test_filters_select_what_they_say(self):
         samples = random_samples(40000)

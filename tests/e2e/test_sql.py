@@ -5,6 +5,7 @@ import sqlite3
 import struct
 
 from harness import BUILD, MIXED, Case, fixture
+from sender import start_live
 from test_query import capture_of, percentile, random_samples
 from tracedat import Machine
 
@@ -141,6 +142,24 @@ class Statements(SqlCase):
         )
         self.assertIn(["symbolic_prev_state", "TEXT"], self.rows("SELECT name, type FROM columns"))
 
+    def test_live_trace_is_read_up_to_now(self):
+        machine = Machine()
+        sender = start_live(self.server, machine, wall_offset_ns=10**18)
+        self.addCleanup(sender.hang_up)
+        sender.watermark(5)
+        self.assertEqual(self.rows("SELECT count(number) FROM sample"), [[0]])
+        sender.ring(0, machine.numbered([1, 2, 3]))
+        sender.watermark(25)
+        sql = "SELECT time, number FROM sample WHERE time > ns('2001-09-09T01:46:40.00000001Z')"
+        self.assertEqual(self.rows(sql), [["2001-09-09T01:46:40.000000020Z", 2]])
+
+    def test_any_value_is_valid_json(self):
+        self.server.upload(capture_of(random_samples(1)))
+        sql = "SELECT x'', x'00ff', CAST(x'ff00' AS TEXT), '', 1e999, unsigned(NULL), p50(NULL), sum(NULL)"
+        self.assertEqual(self.rows(sql), [["", "00ff", "\ufffd\0", "", "Infinity", None, None, None]])
+        for sql in "SELECT ns(x'')", "SELECT address(x'')", "SELECT bucket(1, 0)", "SELECT unsigned(1.5)":
+            self.assert_refused(400, "take", self.ask, sql)
+
     def test_fields_whose_names_clash_are_all_there(self):
         machine = Machine()
         names = ["cpu", "Type", "task_comm", "a", "A"]
@@ -177,6 +196,7 @@ class Refusals(SqlCase):
             "SELEC 1": "syntax error",
         }.items():
             self.assert_refused(400, words, self.ask, sql)
+        self.assert_refused(422, "100000 bytes", self.ask, "SELECT 1" + " " * 100000)
         self.assert_refused(400, "timeout must be", self.ask, "SELECT 1", timeout="1h")
         self.assert_refused(404, "no trace matches", self.ask, "SELECT 1", "name=none")
 

@@ -1,11 +1,84 @@
 #include "formats/ftrace/dat_write.h"
 
-enum { RING_TYPE_LONG_EVENT, RING_TYPE_PADDING = 29, RING_TYPE_TIME_EXTEND };
-enum { RING_TYPE_BITS = 5, RING_DELTA_BITS = 27, RING_STAMP_BITS = 59 };
-enum { SHORT_EVENT_MAX_BYTES = 4 * (RING_TYPE_PADDING - 1) };
+enum { SHORT_EVENT_MAX_BYTES = 4 * (TYPE_PADDING - 1) };
 
-#define RING_COMMIT_LOST_COUNT_STORED (UINT32_C(1) << 30)
-#define RING_COMMIT_FOLLOWS_LOSS (UINT32_C(1) << 31)
+static void put_sized(struct buffer *out, struct span bytes, size_t width, enum byte_order order)
+{
+    put_uint(out, bytes.size, width, order);
+    put_span(out, bytes);
+}
+
+static void put_ring_description(const struct dat *dat, const struct subbuffer_layout *layout,
+                                 struct buffer *out)
+{
+    char *page =
+        string_format("\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
+                      "\tfield: local_t commit;\toffset:8;\tsize:%zu;\tsigned:1;\n"
+                      "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
+                      "\tfield: char data;\toffset:%zu;\tsize:%zu;\tsigned:1;\n",
+                      layout->long_size, layout->data_offset, layout->size - layout->data_offset);
+
+    put_bytes(out, DAT_MAGIC "6", sizeof DAT_MAGIC "6");
+    put_byte(out, layout->order == ORDER_BIG);
+    put_byte(out, layout->long_size);
+    put_uint(out, layout->size, 4, layout->order);
+    put_bytes(out, "header_page", sizeof "header_page");
+    put_sized(out, span_of_string(page), 8, layout->order);
+    put_bytes(out, "header_event", sizeof "header_event");
+    put_sized(out, dat->header_event, 8, layout->order);
+    free(page);
+}
+
+/* Writes the run of one system's formats that starts at `first`. Returns where it ends. */
+static size_t put_system(const struct dat *dat, size_t first, const char *system,
+                         struct buffer *out)
+{
+    size_t end = first;
+
+    while (end < dat->formats.count && strcmp(dat->formats.items[end].system, system) == 0)
+        end++;
+    put_uint(out, end - first, 4, dat->layout.order);
+    for (size_t i = first; i < end; i++)
+        put_sized(out, dat->formats.items[i].text, 8, dat->layout.order);
+    return end;
+}
+
+static void put_formats(const struct dat *dat, struct buffer *out)
+{
+    size_t next = put_system(dat, 0, "ftrace", out), count_at = out->size;
+    uint32_t count = 0;
+
+    for (buffer_extend(out, 4); next < dat->formats.count; count++) {
+        const char *system = dat->formats.items[next].system;
+
+        put_bytes(out, system, strlen(system) + 1);
+        next = put_system(dat, next, system, out);
+    }
+    store_uint(out->bytes + count_at, count, 4, dat->layout.order);
+}
+
+void dat_put_option(struct buffer *out, const struct dat *dat, enum dat_id id, const char *text)
+{
+    put_uint(out, id, 2, dat->layout.order);
+    put_sized(out, span_of(text, strlen(text) + 1), 4, dat->layout.order);
+}
+
+void dat_put_header(struct buffer *out, const struct dat *dat,
+                    const struct subbuffer_layout *layout, uint32_t cpu_count,
+                    struct span task_names)
+{
+    put_ring_description(dat, layout, out);
+    put_formats(dat, out);
+    put_sized(out, dat->kallsyms, 4, layout->order);
+    put_sized(out, dat->printk_formats, 4, layout->order);
+    put_sized(out, task_names, 8, layout->order);
+    put_uint(out, cpu_count, 4, layout->order);
+    put_bytes(out, "options  ", sizeof "options  ");
+    if (dat->uname)
+        dat_put_option(out, dat, DAT_UNAME, dat->uname);
+    if (dat->has_wall_time)
+        dat_put_option(out, dat, DAT_DATE, "0x0");
+}
 
 void dat_put_ring_table(struct buffer *out, const struct ring_table *table, uint64_t offset)
 {
@@ -41,10 +114,10 @@ static void close_page(struct ring_writer *writer)
 {
     const struct subbuffer_layout *layout = &writer->layout;
     uint8_t *page = last_page(writer);
-    uint64_t commit = writer->used | (writer->page_follows_loss ? RING_COMMIT_FOLLOWS_LOSS : 0);
+    uint64_t commit = writer->used | (writer->page_follows_loss ? COMMIT_FOLLOWS_LOSS : 0);
 
     if (writer->page_lost_count && room_of(writer) >= layout->long_size) {
-        commit |= RING_COMMIT_LOST_COUNT_STORED;
+        commit |= COMMIT_LOST_COUNT_STORED;
         store_uint(page + layout->data_offset + writer->used, writer->page_lost_count,
                    layout->long_size, layout->order);
     }
@@ -75,8 +148,8 @@ static void put_word(struct ring_writer *writer, uint32_t word)
 
 static void put_entry(struct ring_writer *writer, uint32_t type, uint32_t delta)
 {
-    put_word(writer, writer->layout.order == ORDER_BIG ? type << RING_DELTA_BITS | delta
-                                                       : delta << RING_TYPE_BITS | type);
+    put_word(writer, writer->layout.order == ORDER_BIG ? type << DELTA_BITS | delta
+                                                       : delta << TYPE_BITS | type);
 }
 
 void ring_writer_add(struct ring_writer *writer, uint64_t time, struct span payload)
@@ -84,17 +157,17 @@ void ring_writer_add(struct ring_writer *writer, uint64_t time, struct span payl
     bool is_long = payload.size > SHORT_EVENT_MAX_BYTES;
     size_t most = 8 + 8 + payload.size + (writer->page_lost_count ? 8 : 0);
 
-    if (!writer->pages.size || writer->has_loss || (time - writer->time) >> RING_STAMP_BITS ||
+    if (!writer->pages.size || writer->has_loss || (time - writer->time) >> STAMP_BITS ||
         most > room_of(writer))
         open_page(writer, time);
     uint64_t delta = time - writer->time;
 
-    if (delta >> RING_DELTA_BITS) {
-        put_entry(writer, RING_TYPE_TIME_EXTEND, delta % (1U << RING_DELTA_BITS));
-        put_word(writer, delta >> RING_DELTA_BITS);
+    if (delta >> DELTA_BITS) {
+        put_entry(writer, TYPE_TIME_EXTEND, delta % (1U << DELTA_BITS));
+        put_word(writer, delta >> DELTA_BITS);
         delta = 0;
     }
-    put_entry(writer, is_long ? RING_TYPE_LONG_EVENT : payload.size / 4, delta);
+    put_entry(writer, is_long ? TYPE_LONG_EVENT : payload.size / 4, delta);
     if (is_long)
         put_word(writer, payload.size + 4);
     memcpy(take_room(writer, payload.size), payload.bytes, payload.size);

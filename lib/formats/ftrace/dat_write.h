@@ -3,6 +3,11 @@
 
 #include "formats/ftrace/dat.h"
 
+/* Starts a file with the dat's formats and symbols. More options may follow, and then their end. */
+void dat_put_header(struct buffer *, const struct dat *, const struct subbuffer_layout *,
+                    uint32_t cpu_count, struct span task_names);
+void dat_put_option(struct buffer *, const struct dat *, enum dat_id, const char *text);
+
 struct ring_table {
     struct subbuffer_layout layout;
     const char *clock; /* or NULL */

@@ -84,91 +84,15 @@ static int gather_events(struct cutter *cutter, const struct ftrace_cut *cut, st
     return found;
 }
 
-static void put_sized(struct buffer *out, struct span bytes, size_t width, enum byte_order order)
+static void put_names(const struct cutter *cutter, struct buffer *lines)
 {
-    put_uint(out, bytes.size, width, order);
-    put_span(out, bytes);
-}
-
-static void put_ring_description(const struct cutter *cutter, struct buffer *out)
-{
-    const struct subbuffer_layout *layout = &cutter->layout;
-    char *page =
-        string_format("\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
-                      "\tfield: local_t commit;\toffset:8;\tsize:%zu;\tsigned:1;\n"
-                      "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
-                      "\tfield: char data;\toffset:%zu;\tsize:%zu;\tsigned:1;\n",
-                      layout->long_size, layout->data_offset, layout->size - layout->data_offset);
-
-    put_bytes(out, DAT_MAGIC "6", sizeof DAT_MAGIC "6");
-    put_byte(out, layout->order == ORDER_BIG);
-    put_byte(out, layout->long_size);
-    put_uint(out, layout->size, 4, layout->order);
-    put_bytes(out, "header_page", sizeof "header_page");
-    put_sized(out, span_of_string(page), 8, layout->order);
-    put_bytes(out, "header_event", sizeof "header_event");
-    put_sized(out, cutter->recording.dat.header_event, 8, layout->order);
-    free(page);
-}
-
-/* Writes the run of one system's formats that starts at `first`. Returns where it ends. */
-static size_t put_system(const struct dat *dat, size_t first, const char *system,
-                         struct buffer *out)
-{
-    size_t end = first;
-
-    while (end < dat->formats.count && strcmp(dat->formats.items[end].system, system) == 0)
-        end++;
-    put_uint(out, end - first, 4, dat->layout.order);
-    for (size_t i = first; i < end; i++)
-        put_sized(out, dat->formats.items[i].text, 8, dat->layout.order);
-    return end;
-}
-
-static void put_formats(const struct dat *dat, struct buffer *out)
-{
-    size_t next = put_system(dat, 0, "ftrace", out), count_at = out->size;
-    uint32_t count = 0;
-
-    for (buffer_extend(out, 4); next < dat->formats.count; count++) {
-        const char *system = dat->formats.items[next].system;
-
-        put_bytes(out, system, strlen(system) + 1);
-        next = put_system(dat, next, system, out);
-    }
-    store_uint(out->bytes + count_at, count, 4, dat->layout.order);
-}
-
-static void put_names(const struct cutter *cutter, struct buffer *out)
-{
-    struct buffer lines = {0};
     size_t position = 0;
 
     for (struct map_entry *entry; (entry = map_next(&cutter->names, &position));) {
         const char *name = ((const struct text *)entry->value)->bytes;
 
-        put_format(&lines, "%u %.*s\n", (uint32_t)entry->key, (int)strcspn(name, "\n"), name);
+        put_format(lines, "%u %.*s\n", (uint32_t)entry->key, (int)strcspn(name, "\n"), name);
     }
-    put_sized(out, buffer_span(&lines), 8, cutter->layout.order);
-    buffer_free(&lines);
-}
-
-static void put_text_option(struct buffer *out, enum dat_id id, const char *text,
-                            enum byte_order order)
-{
-    put_uint(out, id, 2, order);
-    put_sized(out, span_of(text, strlen(text) + 1), 4, order);
-}
-
-/* Those that do not depend on where the rings are. */
-static void put_plain_options(const struct dat *dat, struct buffer *out)
-{
-    put_bytes(out, "options  ", sizeof "options  ");
-    put_text_option(out, DAT_CLOCK, "", dat->layout.order); /* it follows each table of rings */
-    if (dat->uname)
-        put_text_option(out, DAT_UNAME, dat->uname, dat->layout.order);
-    if (dat->has_wall_time)
-        put_text_option(out, DAT_DATE, "0x0", dat->layout.order);
 }
 
 static void put_instance_options(const struct cutter *cutter, struct buffer *out)
@@ -207,15 +131,14 @@ static void place_instances(struct cutter *cutter, uint64_t offset)
 
 static void put_header(struct cutter *cutter, struct buffer *out)
 {
-    const struct dat *dat = &cutter->recording.dat;
+    struct dat *dat = &cutter->recording.dat;
+    struct buffer names = {0};
 
-    put_ring_description(cutter, out);
-    put_formats(dat, out);
-    put_sized(out, dat->kallsyms, 4, dat->layout.order);
-    put_sized(out, dat->printk_formats, 4, dat->layout.order);
-    put_names(cutter, out);
-    put_uint(out, cutter->cpu_count, 4, dat->layout.order);
-    put_plain_options(dat, out);
+    dat->kallsyms = recording_kallsyms(&cutter->recording);
+    put_names(cutter, &names);
+    dat_put_header(out, dat, &cutter->layout, cutter->cpu_count, buffer_span(&names));
+    buffer_free(&names);
+    dat_put_option(out, dat, DAT_CLOCK, ""); /* it follows each table of rings */
     size_t before = out->size;
 
     put_instance_options(cutter, out); /* for their size */
