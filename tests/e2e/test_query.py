@@ -3,10 +3,12 @@
 import fnmatch
 import math
 import random
+import struct
 from collections import Counter, defaultdict
 
-from harness import MIXED, Case, fixture
+from harness import MIXED, Case
 from sender import start_live
+from test_ctf import archive, tsdl
 from tracedat import Machine
 
 
@@ -72,16 +74,18 @@ class Aggregates(Case):
         self.assertEqual({(n, w): c for n, w, c in pairs}, Counter((s[2], s[4]) for s in samples if s[1] != 1))
 
     def test_reals_have_percentiles(self):
-        trace = self.server.upload(fixture("s390x-ctf-ust-types.tar.zst"))["id"]
-        reals = defaultdict(list)
-        for event in self.server.events(trace):
-            for name, value in event["fields"].items():
-                reals[event["type"], name].append(value)
-        reals = {key: values for key, values in reals.items() if float in map(type, values)}
-        self.assertTrue(reals)
-        for (event_type, name), values in reals.items():
-            rows = self.server.query(trace, type=event_type, select=[f"p10({name})", f"p75({name})"])["rows"]
-            self.assertEqual(rows, [[percentile(values, 10), percentile(values, 75)]])
+        reals = [2.5, -0.25, 1e300, -7.0, 0.125, -1e-9, 2.5, 3.0]
+        metadata = tsdl("le", "floating_point { exp_dig = 11; mant_dig = 53; align = 8; } x;")
+        stream = b"".join(struct.pack("<Bd", 1, real) for real in [math.nan, *reals])
+        trace = self.server.upload(archive({"metadata": metadata, "stream": stream}))["id"]
+        rows = self.server.query(trace, select=[f"p{percent}(x)" for percent in (0, 20, 30, 50, 80, 100)])["rows"]
+        self.assertEqual(rows, [[-7, -0.25, -1e-9, 2.5, 1e300, "NaN"]])
+
+    def test_integers_are_quoted_within_arrays_of_structures(self):
+        metadata = tsdl("le", "struct { integer { size = 8; signed = true; } x; string s; } all[2];")
+        trace = self.server.upload(archive({"metadata": metadata, "stream": b'\1\xff1"2\\\0\7-3\0'}))["id"]
+        (event,) = self.server.events(trace, int64="string")
+        self.assertEqual(event["fields"], {"all": [{"x": "-1", "s": '1"2\\'}, {"x": "7", "s": "-3"}]})
 
     def test_filters_select_what_they_say(self):
         samples = random_samples(40000)
