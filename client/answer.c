@@ -109,11 +109,27 @@ int answer_warn_of_gaps(const json_t *answer, struct error *err)
     return 0;
 }
 
-/* With --json the answer passes through untouched, and is read as reals only for its warnings. */
+/* All that follows the rows, which may be many. No string can hold the mark, for its quotes. */
+static json_t *parse_ending(struct buffer *text)
+{
+    static const char mark[] = "],\"loss\":";
+    const char *start = buffer_string(text), *last = start;
+
+    for (const char *next = start; (next = strstr(next, mark)); next++)
+        last = next + strlen("],");
+    char *object = string_format("{%s", last);
+    json_t *ending = json_loads(object, 0, NULL);
+
+    free(object);
+    return ending;
+}
+
+/* With --json the answer passes through untouched, and is read only for its warnings. */
 static int show(struct buffer *text, bool is_for_people, struct error *err)
 {
-    json_t *answer =
-        json_loads(buffer_string(text), JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+    json_t *answer = is_for_people ? json_loads(buffer_string(text),
+                                                JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL)
+                                   : parse_ending(text);
     int status = answer ? 0 : fail(err, E_INTERNAL, "the server's answer is not JSON");
 
     if (!status && is_for_people)

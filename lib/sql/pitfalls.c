@@ -74,23 +74,86 @@ static bool has_top_bit(const struct event_table *table, const struct sql_column
     return false;
 }
 
-static int check_use(const struct event_table *table, const struct sql_column *column,
-                     const struct token *name, struct error *err)
+/* What is known of a column whose uses are being checked. */
+struct use {
+    const struct session *session;
+    const struct sql_column *column;
+    bool has_top_bit, is_in_union;
+};
+
+static int fail_for_sign(const char *name, struct error *err)
+{
+    return fail(err, E_INVALID,
+                "%s has values of 2^63 or more, which SQLite takes as negative here: write "
+                "unsigned(%s), or (%s + 0) for the signed value",
+                name, name, name);
+}
+
+static bool is_selected_as_it_is(const struct token *name)
+{
+    return token_is(before_name(name), "select distinct all ,") && token_is(name + 1, ", as from");
+}
+
+static int check_use(const struct use *use, const struct token *name, struct error *err)
 {
     const struct token *string = string_compared_with(name);
 
-    if (string && column->kind == VALUE_TIME)
+    if (string && use->column->kind == VALUE_TIME)
         return fail(err, E_INVALID, "time is in nanoseconds: compare it with ns('%.*s')",
                     TEXT_OF(string));
-    if (string && column->kind == VALUE_ADDRESS)
-        return fail(err, E_INVALID, "%s is a number: write %.*s without quotes", column->name,
+    if (string && use->column->kind == VALUE_ADDRESS)
+        return fail(err, E_INVALID, "%s is a number: write %.*s without quotes", use->column->name,
                     TEXT_OF(string));
-    if ((column->kind == VALUE_UINT || column->kind == VALUE_ADDRESS) && depends_on_sign(name) &&
-        has_top_bit(table, column))
-        return fail(err, E_INVALID,
-                    "%s has values of 2^63 or more, which SQLite takes as negative: write "
-                    "unsigned(%s) to order or sum them, or (%s + 0) for the signed value",
-                    column->name, column->name, column->name);
+    if (use->has_top_bit &&
+        (depends_on_sign(name) || (use->is_in_union && is_selected_as_it_is(name))))
+        return fail_for_sign(use->column->name, err);
+    return 0;
+}
+
+static int check_alias(const struct use *use, const struct token *alias, struct error *err)
+{
+    char *name = string_format("%.*s", TEXT_OF(alias));
+    int status = 0;
+
+    array_each (token, &use->session->tokens)
+        if (!status && token != alias && token_is(token, name))
+            status = check_use(use, token, err);
+    free(name);
+    return status;
+}
+
+/* As in ORDER BY 2. */
+static bool is_sorted_by_place(const struct use *use, const struct token *token)
+{
+    sqlite3_stmt *statement = use->session->statement;
+    struct reader digits = reader_over(token->text, ORDER_UNKNOWN);
+    int place = (int)(read_digits(&digits, 10) & INT16_MAX) - 1;
+    const char *origin = sqlite3_column_origin_name(statement, place);
+
+    return origin && strcmp(origin, use->column->name) == 0 && is_sort_key(token);
+}
+
+static int check_column(const struct event_table *table, const struct sql_column *column,
+                        struct error *err)
+{
+    const struct tokens *tokens = &table->session->tokens;
+    bool is_unsigned = column->kind == VALUE_UINT || column->kind == VALUE_ADDRESS;
+
+    if (!is_unsigned && column->kind != VALUE_TIME)
+        return 0;
+    struct use use = {table->session, column, is_unsigned && has_top_bit(table, column),
+                      tokens_mention(tokens, "union")};
+
+    array_each (token, tokens) {
+        if (token->kind == TOKEN_NUMBER && use.has_top_bit && is_sorted_by_place(&use, token))
+            return fail_for_sign(column->name, err);
+        if (!token_is(token, column->name))
+            continue;
+        if (check_use(&use, token, err) ||
+            (is_selected_as_it_is(token) && token_is(token + 1, "as") &&
+             check_alias(&use, token + 2, err)))
+            return -1;
+    }
     return 0;
 }
 
@@ -111,13 +174,12 @@ static int check_number(const struct token *token, struct error *err)
 
 int pitfalls_check(const struct session *session, struct error *err)
 {
-    array_each (token, &session->tokens) {
+    array_each (token, &session->tokens)
         if (token->kind == TOKEN_NUMBER && check_number(token, err))
             return -1;
-        array_each (table, &session->tables)
-            array_each (column, &(*table)->columns)
-                if (token_is(token, column->name) && check_use(*table, column, token, err))
-                    return -1;
-    }
+    array_each (table, &session->tables)
+        array_each (column, &(*table)->columns)
+            if (check_column(*table, column, err))
+                return -1;
     return 0;
 }

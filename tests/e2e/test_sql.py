@@ -108,11 +108,19 @@ class Statements(SqlCase):
             "SELECT max(unsigned(big)), sum(unsigned(big)), sum(number) FROM sample": [[TOP, sum(bigs), -6]],
             "SELECT big & 7, address(big) FROM sample WHERE big = 0xffffffffffffffff": [[7, hex(TOP)]],
             f"SELECT number FROM sample WHERE unsigned(big) >= unsigned('{2**63}')": [[-1], [-2]],
-            "SELECT big FROM sample WHERE ts = 0 UNION ALL SELECT -1": [[5], [-1]],
+            "SELECT unsigned(big) FROM sample WHERE ts = 1 UNION ALL SELECT -1": [[TOP], [-1]],
             "SELECT bucket(-5, 4), bucket(2500000, '1ms'), ns('2us')": [[-8, 2000000, 2000]],
         }.items():
             self.assertEqual(self.rows(sql), rows, sql)
-        for sql in ("max(big) FROM sample", "1 FROM sample s WHERE 4 < s.big", '1 FROM sample ORDER BY cpu, "big"'):
+        for sql in (
+            "max(big) FROM sample",
+            "1 FROM sample s WHERE 4 < s.big",
+            '1 FROM sample ORDER BY cpu, "big"',
+            "* FROM (SELECT ts, big FROM sample) ORDER BY 2",
+            "sum(size) FROM (SELECT big AS size FROM sample)",
+            "big / 2 FROM sample",
+            "big FROM sample UNION SELECT 1",
+        ):
             self.assert_refused(400, "unsigned(big)", self.ask, "SELECT " + sql)
         self.assert_refused(400, "0xffffffffffffffff", self.ask, f"SELECT 1 FROM sample WHERE big = {TOP}")
         quoted = self.server.call(
