@@ -37,7 +37,7 @@ static bool is_sort_key(const struct token *name)
 {
     const struct token *token = before_name(name);
 
-    if (!token_is(token, "by ,"))
+    if (!token_is(token, "by ,") || token_is(name + 1, OPERATORS " ("))
         return false;
     for (int depth = 0; token->kind && depth >= 0; token--) {
         depth += token_is(token, ")") - token_is(token, "(");
@@ -57,29 +57,31 @@ static bool depends_on_sign(const struct token *name)
     if (token_is(before, OPERATORS) || token_is(after, OPERATORS " ("))
         return false;
     before -= token_is(before, "distinct");
-    return token_is(before, INEQUALITIES) || token_is(after, INEQUALITIES) || is_sort_key(name) ||
+    return token_is(before, INEQUALITIES) || token_is(after, INEQUALITIES) ||
            (token_is(before, "(") && token_is(before - 1, RANKS_AND_SUMS) &&
             token_is(after, ") ,"));
-}
-
-static bool has_top_bit(const struct event_table *table, const struct sql_column *column)
-{
-    array_each (candidate, &table->groups) {
-        int index = schema_find(candidate->source->schema, column->reference.path);
-
-        if (index >= 0 && candidate->group->chunks[index].has_range &&
-            (int64_t)candidate->group->chunks[index].greatest < 0)
-            return true;
-    }
-    return false;
 }
 
 /* What is known of a column whose uses are being checked. */
 struct use {
     const struct session *session;
     const struct sql_column *column;
-    bool has_top_bit, is_in_union;
+    bool is_in_union;
+    bool has_top_bit, lacks_top_bit; /* in some value; without both, its order is right */
 };
+
+static void find_top_bits(struct use *use, const struct candidates *groups)
+{
+    array_each (candidate, groups) {
+        int index = schema_find(candidate->source->schema, use->column->reference.path);
+        const struct chunk *chunk = &candidate->group->chunks[MAX(index, 0)];
+
+        if (index >= 0 && chunk->has_range) {
+            use->has_top_bit |= (int64_t)chunk->greatest < 0;
+            use->lacks_top_bit |= (int64_t)chunk->least >= 0;
+        }
+    }
+}
 
 static int fail_for_sign(const char *name, struct error *err)
 {
@@ -104,8 +106,8 @@ static int check_use(const struct use *use, const struct token *name, struct err
     if (string && use->column->kind == VALUE_ADDRESS)
         return fail(err, E_INVALID, "%s is a number: write %.*s without quotes", use->column->name,
                     TEXT_OF(string));
-    if (use->has_top_bit &&
-        (depends_on_sign(name) || (use->is_in_union && is_selected_as_it_is(name))))
+    if (use->has_top_bit && (depends_on_sign(name) || (use->lacks_top_bit && is_sort_key(name)) ||
+                             (use->is_in_union && is_selected_as_it_is(name))))
         return fail_for_sign(use->column->name, err);
     return 0;
 }
@@ -141,11 +143,13 @@ static int check_column(const struct event_table *table, const struct sql_column
 
     if (!is_unsigned && column->kind != VALUE_TIME)
         return 0;
-    struct use use = {table->session, column, is_unsigned && has_top_bit(table, column),
-                      tokens_mention(tokens, "union")};
+    struct use use = {table->session, column, tokens_mention(tokens, "union")};
 
+    if (is_unsigned)
+        find_top_bits(&use, &table->groups);
     array_each (token, tokens) {
-        if (token->kind == TOKEN_NUMBER && use.has_top_bit && is_sorted_by_place(&use, token))
+        if (token->kind == TOKEN_NUMBER && use.has_top_bit && use.lacks_top_bit &&
+            is_sorted_by_place(&use, token))
             return fail_for_sign(column->name, err);
         if (!token_is(token, column->name))
             continue;

@@ -122,6 +122,9 @@ class Statements(SqlCase):
             "big FROM sample UNION SELECT 1",
         ):
             self.assert_refused(400, "unsigned(big)", self.ask, "SELECT " + sql)
+        high = self.server.upload(machine.file(machine.ring((1, machine.sample(0, big)) for big in bigs[1:3])))["id"]
+        self.assertEqual(self.rows("SELECT big FROM sample ORDER BY big", high), [[2**63], [TOP]])
+        self.server.call("DELETE", "/v1/traces/" + high)
         self.assert_refused(400, "0xffffffffffffffff", self.ask, f"SELECT 1 FROM sample WHERE big = {TOP}")
         quoted = self.server.call(
             "POST", "/v1/sql", {"sql": "SELECT big, fields FROM events WHERE ts=1"}, int64="string"
