@@ -138,23 +138,21 @@ void print_json(const struct arguments *arguments, const json_t *document)
     buffer_free(&line);
 }
 
-static int print_outcome(const struct arguments *arguments, const char *server, const json_t *trace,
-                         struct error *err)
+int print_delivery(const struct api *api, const json_t *trace, struct error *err)
 {
     const char *cause = json_string_at(trace, "error");
     struct buffer line = {0};
 
     progress_clear();
-    if (argument(arguments, "json")) {
-        print_json(arguments, trace);
+    if (argument(api->arguments, "json")) {
+        print_json(api->arguments, trace);
     } else if (!cause) {
         put_plainly(&line, json_object_get(trace, "id"));
         put_string(&line, "  ");
         put_plainly(&line, json_object_get(trace, "name"));
         put_format(&line, "  %" PRId64 " events", json_integer_at(trace, "events"));
-        if (server)
-            put_format(&line, "  " TRACE_PAGE_FORMAT, server,
-                       trace_id_parse(json_string_at(trace, "id")));
+        put_format(&line, "  " TRACE_PAGE_FORMAT, api->remote.url,
+                   trace_id_parse(json_string_at(trace, "id")));
         puts(buffer_string(&line));
     }
     buffer_free(&line);
@@ -162,14 +160,4 @@ static int print_outcome(const struct arguments *arguments, const char *server, 
     return cause ? fail(err, E_BAD_CAPTURE, "%s (kept as trace %s)", cause,
                         json_string_at(trace, "id"))
                  : 0;
-}
-
-int print_sent_trace(const struct arguments *arguments, const json_t *trace, struct error *err)
-{
-    return print_outcome(arguments, NULL, trace, err);
-}
-
-int print_delivery(const struct api *api, const json_t *trace, struct error *err)
-{
-    return print_outcome(api->arguments, api->remote.url, trace, err);
 }

@@ -36,6 +36,6 @@ void put_duration(struct buffer *, int64_t ns);
 /* A line of JSON on standard output, minding --int64. */
 void print_json(const struct arguments *, const json_t *);
 
-/* Prints what became of a trace that was sent: its object, or a summary. Fails if the trace did. */
-int print_sent_trace(const struct arguments *, const json_t *trace, struct error *);
+/* Prints what became of a trace that was sent: its object, or a line that ends with its page's URL.
+ * Fails if the trace did. */
 int print_delivery(const struct api *, const json_t *trace, struct error *);

@@ -21,15 +21,7 @@ struct activity_cpu *activity_cpu(struct activity *activity, int32_t number)
     return cpu;
 }
 
-static int64_t bound_or(struct time_bound bound, const struct trace_view *view, int64_t otherwise)
-{
-    if (!bound.is_given)
-        return otherwise;
-    return bound.is_wall ? time_add(bound.ns, -view_wall_offset(view)) : bound.ns;
-}
-
-/* Bins are whole nanoseconds, so there may be fewer than were asked for, and the last is shorter.
- */
+/* Bins are whole nanoseconds, so there may be fewer than were asked for. The last may be cut. */
 static int lay_out(struct activity *activity, const struct scan *scan, size_t most_bins,
                    struct error *err)
 {
@@ -42,8 +34,10 @@ static int lay_out(struct activity *activity, const struct scan *scan, size_t mo
             last = MAX(last, part->last_ts);
         }
     }
-    activity->from = bound_or(scan->from, view, first <= last ? first : 0);
-    activity->to = bound_or(scan->to, view, time_add(last, 1));
+    if (first > last) /* there are no events */
+        first = 0;
+    activity->from = scan->from.is_given ? scan_start_of(scan, view) : first;
+    activity->to = scan->to.is_given ? scan_end_of(scan, view) : time_add(last, 1);
     if (activity->from >= activity->to)
         return 0;
     uint64_t last_offset = activity_offset(activity, activity->to) - 1;

@@ -1,18 +1,11 @@
-/* Counts an activity's events. Row groups are decoded on spare cores, and in any order. */
+/* Counts events into their bins. It needs them in no order, so it merges nothing. */
 #include "reports/activity_parts.h"
 
-#include "base/pipeline.h"
-
-struct counting {
-    struct activity *activity;
-    struct scan scans[PIPELINE_MAX_THREADS]; /* copies, each with a table reader of its own */
-};
+#include "query/feed.h"
 
 struct decoded_group {
-    const struct candidate *candidate;
-    struct slice slice;
+    struct slice slice; /* first, so that one converts to the other */
     struct series times, cpus, tids, comms;
-    struct error failure;
 };
 
 static struct series column_of_kind(struct slice *slice, const char *path, bool wants_text)
@@ -32,21 +25,17 @@ static bool is_in_one_bin(const struct activity *activity, const struct row_grou
 }
 
 /* Runs on any thread. Within one bin, the first timestamp can stand for all. */
-static void decode_group(void *item, unsigned thread, void *context)
+static void decode_group(struct slice *slice, const void *context)
 {
-    struct counting *counting = context;
-    struct decoded_group *decoded = item;
-    const struct row_group *group = decoded->candidate->group;
-    struct slice *slice = &decoded->slice;
+    const struct activity *activity = context;
+    struct decoded_group *decoded = (struct decoded_group *)slice;
+    const struct row_group *group = slice->group;
 
-    if (scan_read(&counting->scans[thread], decoded->candidate, slice, &decoded->failure) ||
-        !slice->row_count)
-        return;
-    decoded->times = is_in_one_bin(counting->activity, group)
+    decoded->times = is_in_one_bin(activity, group)
                          ? (struct series){{codes_all_zero(), &group->chunks[COLUMN_TS].least, 1}}
                          : slice_column(slice, COLUMN_TS);
     decoded->cpus = column_of_kind(slice, "cpu", false);
-    if (!counting->activity->has_switches) {
+    if (!activity->has_switches) {
         decoded->tids = column_of_kind(slice, "task.tid", false);
         decoded->comms = column_of_kind(slice, "task.comm", true);
     }
@@ -95,47 +84,18 @@ static void count_group(struct activity *activity, struct decoded_group *group)
     free(cpu_by_code);
 }
 
-/* Takes the group. Once `status` is a failure, it only passes that on. */
-static int finish_group(struct activity *activity, struct decoded_group *group, int status,
-                        struct error *err)
-{
-    if (!status && group->slice.failed) {
-        *err = group->failure;
-        status = -1;
-    }
-    if (!status && group->slice.row_count)
-        count_group(activity, group);
-    slice_close(&group->slice);
-    free(group);
-    return status;
-}
-
 int activity_add_events(struct activity *activity, struct scan *scan, struct error *err)
 {
-    struct counting counting = {activity};
-    struct pipeline *pipeline = pipeline_new(decode_group, &counting);
-    struct table_reader *tables = &scan->snapshot.tables;
-    int status = 0;
+    struct feed *feed =
+        feed_new(scan, &scan->candidates, sizeof(struct decoded_group), decode_group, activity);
+    struct slice *slice;
+    int found;
 
-    for (size_t i = 0; i < PIPELINE_MAX_THREADS; i++) {
-        counting.scans[i] = *scan;
-        counting.scans[i].snapshot.tables = (struct table_reader){tables->store};
+    while ((found = feed_next(feed, &slice, err)) > 0) {
+        if (slice->row_count)
+            count_group(activity, (struct decoded_group *)slice);
+        feed_release(slice);
     }
-    for (size_t i = 0; i < scan->candidates.count && !status; i++) {
-        struct decoded_group *group = allocate(1, sizeof *group);
-
-        if (pipeline_is_full(pipeline))
-            status = finish_group(activity, pipeline_take(pipeline, true), status, err);
-        group->candidate = &scan->candidates.items[i];
-        pipeline_submit(pipeline, group);
-    }
-    for (struct decoded_group *group; (group = pipeline_take(pipeline, true));)
-        status = finish_group(activity, group, status, err);
-    pipeline_free(pipeline);
-    for (size_t i = 0; i < PIPELINE_MAX_THREADS; i++) {
-        tables->damaged_file =
-            MAX(tables->damaged_file, counting.scans[i].snapshot.tables.damaged_file);
-        table_reader_clear(&counting.scans[i].snapshot.tables);
-    }
-    return status;
+    feed_free(feed);
+    return found;
 }

@@ -1,22 +1,23 @@
 // The page's frame: it draws the view that the address names.
 import { fill, h } from './dom.js';
-import { fleetView } from './fleet.js';
 import { bindCommonKeys, showKeys } from './keys.js';
 import { currentRoute, link } from './route.js';
 import { savedToken, signOut } from './session.js';
 import { signInView } from './sign-in.js';
-import { sqlView } from './sql.js';
 import { applyTheme, switchTheme } from './theme.js';
 import { traceView } from './trace.js';
-import { traceListView } from './trace-list.js';
 import { acceptDrops, uploads } from './upload.js';
 import { button, emptyState, errorState, toasts } from './widgets.js';
 
-/** @type {Map<string, {title: string, view: (visit: Visit) => Child | Promise<Child>}>} */
+/**
+ * A view's code is fetched when it is first shown.
+ * @type {Map<string, {title: string, load: () => Promise<(visit: Visit) => Child>}>}
+ */
 const SECTIONS = new Map([
-  ['traces', { title: 'Traces', view: (visit) => (visit.path[1] ? traceView(visit) : traceListView(visit)) }],
-  ['sql', { title: 'SQL', view: sqlView }],
-  ['fleet', { title: 'Fleet', view: fleetView }],
+  ['traces', { title: 'Traces', load: async () => (await import('./trace-list.js')).traceListView }],
+  ['compare', { title: 'Compare', load: async () => (await import('./compare.js')).compareView }],
+  ['sql', { title: 'SQL', load: async () => (await import('./sql.js')).sqlView }],
+  ['fleet', { title: 'Fleet', load: async () => (await import('./fleet.js')).fleetView }],
 ]);
 
 const header = h('header', 'top');
@@ -46,8 +47,18 @@ function takesText(element) {
   return /** @type {HTMLInputElement | null} */ (element)?.selectionStart != null;
 }
 
-function unknownView() {
-  return emptyState('There is no such page', h('a', { href: link([]) }, 'Go to the traces'));
+/**
+ * @param {Visit} visit
+ * @returns {Promise<Child>}
+ */
+async function viewOf(visit) {
+  const [name = 'traces', id] = visit.path;
+  const section = SECTIONS.get(name);
+
+  if (!savedToken()) return signInView();
+  if (!section) return emptyState('There is no such page', h('a', { href: link([]) }, 'Go to the traces'));
+  document.title = `${section.title} · Tracewell`;
+  return name === 'traces' && id ? traceView(visit) : (await section.load())(visit);
 }
 
 /**
@@ -55,8 +66,8 @@ function unknownView() {
  * @param {Child} content
  */
 function present(content) {
-  const old = document.activeElement,
-    name = old?.getAttribute('name');
+  const old = document.activeElement;
+  const name = old?.getAttribute('name');
 
   fill(main, content);
   main.ariaBusy = null;
@@ -70,14 +81,11 @@ async function show() {
   leaving.abort();
   leaving = new AbortController();
   const visit = { ...currentRoute(), signal: leaving.signal };
-  const name = visit.path[0] ?? 'traces',
-    section = SECTIONS.get(name);
-  const view = savedToken() ? (section?.view ?? unknownView) : signInView;
 
-  document.title = section ? `${section.title} · Tracewell` : 'Tracewell';
-  fill(header, navigation(name));
+  document.title = 'Tracewell';
+  fill(header, navigation(visit.path[0] ?? 'traces'));
   main.ariaBusy = 'true';
-  const content = await Promise.resolve(visit).then(view).catch(errorState);
+  const content = await viewOf(visit).catch(errorState);
 
   if (!visit.signal.aborted) present(content);
 }

@@ -10,6 +10,7 @@ export function palette() {
     surface: read('surface'),
     raised: read('raised'),
     line: read('line'),
+    idle: read('idle'),
     text: read('text'),
     muted: read('muted'),
     accent: read('accent'),

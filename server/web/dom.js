@@ -47,6 +47,21 @@ export function keepDrawn(element, signal, draw) {
 }
 
 /**
+ * Calls `act` when scrolling brings an element within reach.
+ * @param {Element} element
+ * @param {Element} scroller
+ * @param {AbortSignal} signal
+ * @param {() => unknown} act
+ */
+export function whenNear(element, scroller, signal, act) {
+  const options = { root: scroller, rootMargin: '300px' };
+  const observer = new IntersectionObserver((changes) => changes.some((each) => each.isIntersecting) && act(), options);
+
+  observer.observe(element);
+  signal.addEventListener('abort', () => observer.disconnect());
+}
+
+/**
  * Calls `step` again and again, with a pause before each, until it returns false or the signal fires. A step that
  * fails is tried again: the server may be restarting.
  * @param {number} pauseMs

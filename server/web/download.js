@@ -33,8 +33,8 @@ const CHOSEN = [
  * @returns {Promise<Blob | null>} null if cancelled
  */
 export async function fetchFile(name, path, params) {
-  const cancel = new AbortController(),
-    status = h('span', {}, 'Preparing');
+  const cancel = new AbortController();
+  const status = h('span', {}, 'Preparing');
   const close = closeButton('Cancel', () => cancel.abort());
   const item = toasts.appendChild(
     h('div', 'toast', h('strong', {}, name), h('div', 'muted', h('progress'), status), close),
@@ -43,8 +43,8 @@ export async function fetchFile(name, path, params) {
   let size = 0;
 
   try {
-    const response = await request('GET', path, { params, signal: cancel.signal }),
-      loss = lossInHeaders(response);
+    const response = await request('GET', path, { params, signal: cancel.signal });
+    const loss = lossInHeaders(response);
 
     for await (const chunk of chunksOf(response)) {
       pieces.push(new Blob([chunk])); // which the browser may keep on disk

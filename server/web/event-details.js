@@ -34,8 +34,8 @@ export function literal(value) {
  * @param {Json} value
  */
 function filterLink(column, value) {
-  const { where } = currentScope(),
-    term = `${column} == ${literal(value)}`;
+  const { where } = currentScope();
+  const term = `${column} == ${literal(value)}`;
 
   if (!literal(value) || !/^[\w.]+$/.test(column)) return plain(value);
   const narrowed = where ? `${where.includes('||') ? `(${where})` : where} && ${term}` : term;

@@ -1,18 +1,18 @@
 // A trace's events as a table that reads on as it is scrolled, or follows a live trace.
 import { get } from './api.js';
 import { caveats } from './caveats.js';
-import { fill, h } from './dom.js';
+import { fill, h, whenNear } from './dom.js';
 import { eventDetails } from './event-details.js';
 import { counted, later, plain, seconds } from './format.js';
 import { currentRoute, currentScope, note } from './route.js';
 import { timestampOf } from './scope-bar.js';
 import { table, tableRow } from './table.js';
 import { tail } from './tail.js';
-import { button, closeButton, emptyState, errorState } from './widgets.js';
+import { button, closeButton, errorState, nothingMatches } from './widgets.js';
 
-const PAGE = 100,
-  TAIL_ROWS = 300,
-  TAIL_BACK_NS = 1e9;
+const PAGE = 100;
+const TAIL_ROWS = 300;
+const TAIL_BACK_NS = 1e9;
 
 /** @type {Column<TraceEvent>[]} */
 const COLUMNS = [
@@ -42,11 +42,12 @@ export class EventTable {
     this.table = table(COLUMNS, [], () => {});
     this.rows = this.table.tBodies[0];
     this.notices = h('div');
+    this.problem = h('div');
     this.start = h('div', 'edge');
-    this.end = h('div', 'edge');
+    this.end = h('div', 'edge', h('div', 'spinner'));
     this.scroller = h('div', 'card flush scroll', this.start, this.table, this.end);
     this.details = h('aside', { className: 'card details', hidden: true, ariaLabel: 'The chosen event' });
-    this.element = h('div', 'events', this.notices, h('div', 'split', this.scroller, this.details));
+    this.element = h('div', 'events', this.problem, this.notices, h('div', 'split', this.scroller, this.details));
     this.element.onkeydown = ({ key }) => {
       if (key === 'Escape') this.closeDetails();
     };
@@ -65,7 +66,12 @@ export class EventTable {
     const { signal } = (this.reading = new AbortController());
 
     this.element.ariaBusy = 'true';
-    await task(signal).catch((error) => signal.aborted || fill(this.end, errorState(error)));
+    fill(this.problem);
+    await task(signal).catch((error) => {
+      if (signal.aborted) return;
+      fill(this.problem, errorState(error));
+      fill(this.end);
+    });
     if (!signal.aborted) this.element.ariaBusy = null;
   }
 
@@ -106,24 +112,17 @@ export class EventTable {
 
   /** Lists the events that the address chooses, from its time `at` if it has one. */
   list() {
-    const scope = currentScope(),
-      at = timestampOf(currentRoute().params.at);
-    const params = { ...scope, from: at == null ? scope.from : String(at), limit: String(PAGE) };
-    const rewind = () => {
-      note({ at: '' });
-      this.list();
-    };
+    const scope = currentScope();
+    const at = timestampOf(currentRoute().params.at);
+    const params = { ...scope, from: at == null ? scope.from : String(at) };
+    const rewind = button('List from the start', () => this.rewind(), { className: 'quiet' });
 
     return this.read(async (signal) => {
-      /** @type {EventPage} */
-      const page = await get(`traces/${this.visit.trace.id}/events`, params, signal);
+      const page = await this.fetchPage(params, signal);
 
       this.closeDetails();
       fill(this.notices, caveats(page));
-      fill(
-        this.start,
-        at != null && [`From ${seconds(at)}. `, button('List from the start', rewind, { className: 'quiet' })],
-      );
+      fill(this.start, at != null && [`From ${seconds(at)}. `, rewind]);
       fill(this.rows);
       this.scroller.scrollTop = 0;
       this.addPage(page, params, signal);
@@ -131,43 +130,50 @@ export class EventTable {
     });
   }
 
+  rewind() {
+    note({ at: '' });
+    return this.list();
+  }
+
   /**
+   * @param {Params} params
+   * @param {AbortSignal} signal
+   * @returns {Promise<EventPage>}
+   */
+  fetchPage(params, signal) {
+    return get(`traces/${this.visit.trace.id}/events`, { ...params, limit: String(PAGE) }, signal);
+  }
+
+  /** @param {Params} params with a cursor */
+  readOn(params) {
+    return this.read(async (signal) => this.addPage(await this.fetchPage(params, signal), params, signal));
+  }
+
+  /**
+   * A live trace always has a next page, so after a short one it is the user who asks for more.
    * @param {EventPage} page
    * @param {Params} params
    * @param {AbortSignal} signal
    */
   addPage({ events, next }, params, signal) {
     this.append(events);
-    const count = this.rows.rows.length;
-    const readOn = () =>
-      this.read(async (again) => {
-        this.addPage(
-          await get(`traces/${this.visit.trace.id}/events`, { ...params, cursor: next ?? '' }, again),
-          params,
-          again,
-        );
-      });
-    const observer = new IntersectionObserver(
-      (changes) => changes.some((change) => change.isIntersecting) && readOn(),
-      { root: this.scroller, rootMargin: '300px' },
-    );
+    const total = counted(this.rows.rows.length, 'event');
+    const readOn = () => this.readOn({ ...params, cursor: next ?? '' });
 
-    signal.addEventListener('abort', () => observer.disconnect());
-    if (next && events.length === PAGE) fill(this.end, h('div', 'spinner'));
-    else if (next)
-      fill(this.end, `${counted(count, 'event')} so far. `, button('Look for more', readOn, { className: 'quiet' }));
-    else
-      fill(
-        this.end,
-        count ? `${counted(count, 'event')}.` : emptyState('No event matches', 'Widen the filter or the time.'),
-      );
-    if (events.length === PAGE && next) observer.observe(this.end);
+    if (next && events.length === PAGE) {
+      fill(this.end, h('div', 'spinner'));
+      whenNear(this.end, this.scroller, signal, readOn);
+    } else if (next) {
+      fill(this.end, `${total} so far. `, button('Look for more', readOn, { className: 'quiet' }));
+    } else {
+      fill(this.end, this.rows.rows.length ? `${total}.` : nothingMatches('event'));
+    }
   }
 
   /** Shows the newest events as they come. It scrolls along unless the user has scrolled up. */
   follow() {
-    const { trace } = this.visit,
-      { scroller, rows } = this;
+    const { trace } = this.visit;
+    const { scroller, rows } = this;
     const params = { ...currentScope(), from: later(trace.end ?? 0, -TAIL_BACK_NS) };
 
     fill(this.end, h('span', 'badge live', 'following'));
@@ -179,10 +185,7 @@ export class EventTable {
         this.append(events);
         while (rows.rows.length > TAIL_ROWS) rows.deleteRow(0);
         fill(this.notices, caveats({ loss }));
-        fill(
-          this.start,
-          total > TAIL_ROWS && `The newest ${TAIL_ROWS} of ${counted(total, 'event')}. Pause to see others.`,
-        );
+        fill(this.start, total > TAIL_ROWS && `The newest ${TAIL_ROWS} of ${counted(total, 'event')}.`);
         if (isAtEnd) scroller.scrollTop = scroller.scrollHeight;
       }
       fill(this.end, 'The recording has ended.');

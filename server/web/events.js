@@ -7,8 +7,8 @@ import { button } from './widgets.js';
 
 /** @param {TraceVisit} visit */
 export function eventsTab(visit) {
-  const events = new EventTable(visit),
-    canFollow = isGrowing(visit.trace);
+  const events = new EventTable(visit);
+  const canFollow = isGrowing(visit.trace);
   const follows = canFollow && Boolean(visit.params.follow);
   const toggle = follows
     ? button('Pause', () => go({ follow: '', at: events.firstInSight() }))

@@ -9,8 +9,9 @@ import { button, textInput } from './widgets.js';
 
 /** @typedef {import('./flame-tree.js').Frame} Frame */
 
-const ROW_PIXELS = 18,
-  NARROWEST = 1 / 1000;
+const ROW_PIXELS = 18;
+const NARROWEST = 1 / 1000;
+const NARROWEST_NAMED = 1 / 50;
 
 export class FlameGraph {
   /**
@@ -37,7 +38,7 @@ export class FlameGraph {
       'section',
       'card',
       h('div', 'flame-bar', this.caption(), this.found, this.search, this.reset),
-      this.frames,
+      h('div', 'flame-port', this.frames),
     );
 
     this.search.oninput = () => this.find(this.search.value);
@@ -83,8 +84,8 @@ export class FlameGraph {
 
   /** The frames that are wide enough to see, each with its place. */
   layOut() {
-    const line = lineage(this.top),
-      { weight: whole } = this.top;
+    const line = lineage(this.top);
+    const { weight: whole } = this.top;
     const places = line.map((frame, depth) => ({ frame, depth, left: 0, width: 1 }));
 
     for (let index = line.length - 1; index < places.length; index++) {
@@ -107,22 +108,23 @@ export class FlameGraph {
    */
   colorOf({ name, weight, base }) {
     if (!this.isDifferential) return `oklch(var(--fill-lightness) 0.11 ${25 + 65 * scatter(name)})`;
-    const share = weight / this.root.weight,
-      before = base / this.root.base || 0;
+    const share = weight / this.root.weight;
+    const before = base / this.root.base || 0;
     const change = (share - before) / Math.max(share, before);
 
-    return `color-mix(in srgb, var(${change > 0 ? '--bad' : '--accent'}) ${55 * Math.abs(change)}%, var(--raised))`;
+    return `color-mix(in srgb, var(${change > 0 ? '--bad' : '--accent'}) ${55 * Math.abs(change)}%, var(--line))`;
   }
 
   draw() {
-    const places = this.layOut(),
-      topDepth = lineage(this.top).length - 1;
+    const places = this.layOut();
+    const topDepth = lineage(this.top).length - 1;
 
     this.shown = new Map(
       places.map(({ frame, depth, left, width }) => {
         const box = h('button', { tabIndex: frame === this.top ? 0 : -1, onclick: () => this.zoom(frame) }, frame.name);
 
         box.classList.toggle('above', depth < topDepth);
+        box.classList.toggle('narrow', width < NARROWEST_NAMED);
         Object.assign(box.style, { top: `${depth * ROW_PIXELS}px`, left: `${100 * left}%`, width: `${100 * width}%` });
         box.style.setProperty('--fill', this.colorOf(frame));
         return [box, frame];
@@ -155,8 +157,8 @@ export class FlameGraph {
   }
 
   highlight() {
-    const text = this.search.value.trim().toLowerCase(),
-      { root } = this;
+    const text = this.search.value.trim().toLowerCase();
+    const { root } = this;
     const matches = (/** @type {Frame} */ frame) =>
       text !== '' && frame !== root && frame.name.toLowerCase().includes(text);
 
@@ -166,8 +168,8 @@ export class FlameGraph {
 
   /** @param {KeyboardEvent} event */
   walk(event) {
-    const box = /** @type {Element} */ (event.target),
-      frame = this.shown.get(box);
+    const box = /** @type {Element} */ (event.target);
+    const frame = this.shown.get(box);
     const children = [...this.shown.values()].filter(({ parent }) => parent === frame);
     const next = {
       ArrowUp: frame?.parent,

@@ -3,11 +3,11 @@ import { h } from './dom.js';
 import { FlameGraph } from './flame-graph.js';
 import { reportCard, reportCaveats, rowsOf, runReport, tableOf, whatToRecord } from './report.js';
 import { filterField, rangeChip, taskField, typeField } from './scope-bar.js';
-import { choice, emptyState, labelled, pending, toolbar } from './widgets.js';
+import { choice, labelled, nothingMatches, pending, toolbar } from './widgets.js';
 
 const FUNCTIONS_SHOWN = 30;
 
-export const FLAME_MODES = { '': 'On the CPU', 'off-cpu': 'Off the CPU' };
+export const FLAME_MODES = { '': 'Stacks on the CPU', 'off-cpu': 'Stacks off the CPU' };
 
 /**
  * @param {ReportAnswer} answer
@@ -37,7 +37,7 @@ function functionCard(answer, graph) {
  */
 function results(visit, answer) {
   if (!tableOf(answer, 'stacks').rows.length) {
-    return [reportCaveats(answer), emptyState('No stack matches', 'Widen the filter or the time.')];
+    return [reportCaveats(answer), nothingMatches('stack')];
   }
   const graph = new FlameGraph(visit, answer);
 
@@ -46,8 +46,8 @@ function results(visit, answer) {
 
 /** @param {TraceVisit} visit */
 export function flameTab(visit) {
-  const { trace, params, signal } = visit,
-    { from, to, where, task, mode } = params;
+  const { trace, params, signal } = visit;
+  const { from, to, where, task, mode } = params;
   const answer = runReport(
     'flame',
     { traces: trace.id, from, to, where, task, mode, type: !mode && params.type },
@@ -56,7 +56,7 @@ export function flameTab(visit) {
 
   return [
     toolbar(
-      labelled('Stacks', choice('mode', params, FLAME_MODES)),
+      labelled('Show', choice('mode', params, FLAME_MODES)),
       !mode && typeField(visit, 'the main samples'),
       taskField(params),
       filterField(params),

@@ -1,16 +1,18 @@
 // The fleet: each agent's health, and the orders that they work on.
 import { get, request } from './api.js';
-import { fill, h, repeat } from './dom.js';
+import { h } from './dom.js';
 import { askToRecord, askToSnapshot } from './fleet-orders.js';
 import { byteSize, duration, grouped } from './format.js';
+import { refreshing } from './refreshing.js';
 import { link, reload } from './route.js';
 import { table } from './table.js';
 import { labelLinks } from './trace-facts.js';
 import { badge, button, emptyState, labelled, pending, textInput, timeAgo, toolbar } from './widgets.js';
 
-const REFRESH_MS = 2000,
-  LAGGING_NS = 10e9,
-  FULL_SPOOL = 0.8;
+const REFRESH_MS = 2000;
+const RECENT_ORDERS = 8;
+const LAGGING_NS = 10e9;
+const FULL_SPOOL = 0.8;
 
 /** @param {Agent} agent */
 function healthOf({ state, lag_ns: lag, spool_bytes: spool, spool_max_bytes: room }) {
@@ -44,8 +46,8 @@ const AGENT_COLUMNS = [
  * @param {Order} order
  */
 function progress({ agents }) {
-  const states = agents.map(({ state }) => state),
-    errors = new Set(agents.map(({ error }) => error));
+  const states = agents.map(({ state }) => state);
+  const errors = new Set(agents.map(({ error }) => error));
 
   return [
     [...new Set(states)].map((state) => {
@@ -105,31 +107,23 @@ function noAgents(search) {
 
 /** @param {Visit} visit */
 async function status({ params: { search }, signal }) {
-  const place = h('div', 'stack');
+  /** @type {[{agents: Agent[]}, {orders: Order[]}]} */
+  const [{ agents }, { orders }] = await Promise.all([
+    get('fleet/agents', { select: search }, signal),
+    get('fleet/orders', {}, signal),
+  ]);
+  const online = agents.filter(({ state }) => state === 'online').length;
+  const shown = orders.filter(({ state }, index) => state === 'active' || index < RECENT_ORDERS);
 
-  async function refresh() {
-    /** @type {[{agents: Agent[]}, {orders: Order[]}]} */
-    const [{ agents }, { orders }] = await Promise.all([
-      get('fleet/agents', { select: search }, signal),
-      get('fleet/orders', {}, signal),
-    ]);
-    const online = agents.filter(({ state }) => state === 'online').length;
-
-    fill(
-      place,
-      orders.length > 0 && [h('h2', {}, 'Orders'), h('div', 'card flush orders', table(ORDER_COLUMNS, orders))],
-      agents.length
-        ? [
-            h('h2', {}, `Agents: ${grouped(online)} of ${grouped(agents.length)} online`),
-            h('div', 'card flush agents', table(AGENT_COLUMNS, agents)),
-          ]
-        : noAgents(search),
-    );
-  }
-
-  await refresh();
-  repeat(REFRESH_MS, signal, async () => place.matches(':focus-within') || refresh());
-  return place;
+  return [
+    shown.length > 0 && [h('h2', {}, 'Orders'), h('div', 'card flush orders', table(ORDER_COLUMNS, shown))],
+    agents.length
+      ? [
+          h('h2', {}, `Agents: ${grouped(online)} of ${grouped(agents.length)} online`),
+          h('div', 'card flush agents', table(AGENT_COLUMNS, agents)),
+        ]
+      : noAgents(search),
+  ];
 }
 
 /** @param {Visit} visit */
@@ -146,6 +140,6 @@ export function fleetView(visit) {
       button('Snapshot', () => askToSnapshot(search.value)),
       button('Record', () => askToRecord(search.value), { className: 'primary' }),
     ),
-    pending(status(visit)),
+    pending(refreshing(REFRESH_MS, visit.signal, () => status(visit)).then(({ element }) => element)),
   ];
 }

@@ -32,8 +32,8 @@ export function histogram(buckets, linkTo, chosenTo) {
     'div',
     'histogram',
     withGaps(buckets).map((bucket) => {
-      const { from, to, count } = bucket,
-        column = h('span', 'column');
+      const { from, to, count } = bucket;
+      const column = h('span', 'column');
       const parts = [
         h('span', 'plot', count > 0 && [h('span', {}, grouped(count)), column]),
         h('span', 'muted', duration(from)),

@@ -5,7 +5,7 @@ import { histogram } from './histogram.js';
 import { reportCard, reportCaveats, rowsOf, runReport, tableOf, tiles, whatToRecord } from './report.js';
 import { go, link, linkHere } from './route.js';
 import { filterField, rangeChip, taskField } from './scope-bar.js';
-import { card, choice, emptyState, labelled, pending, textInput, toolbar } from './widgets.js';
+import { card, choice, emptyState, forgets, labelled, nothingMatches, pending, textInput, toolbar } from './widgets.js';
 
 const ROWS = 50;
 
@@ -16,8 +16,8 @@ export const LATENCIES = { wakeup: 'Run-queue waits', syscalls: 'System calls', 
  * @param {ReportRow} pair
  */
 function openPair({ trace, ts, duration: ns }) {
-  const margin = Math.max(Number(ns) / 2, 1000),
-    end = later(ts, Number(ns));
+  const margin = Math.max(Number(ns) / 2, 1000);
+  const end = later(ts, Number(ns));
   const params = { from: later(ts, -margin), to: later(BigInt(end), margin), at: String(ts), mark: `${ts}..${end}` };
 
   location.assign(link(['traces', trace, 'timeline'], params));
@@ -36,7 +36,7 @@ function results(answer, upTo) {
   const title = `The longest${upTo == null ? '' : ` under ${duration(upTo + 1)}`}`;
   const linkTo = (/** @type {{to: number}} */ { to }) => linkHere({ up_to: to === upTo ? '' : String(to) });
 
-  if (!buckets.length) return [reportCaveats(answer), emptyState('Nothing matches', 'Widen the filter or the time.')];
+  if (!buckets.length) return [reportCaveats(answer), nothingMatches('pair of events')];
   return [
     reportCaveats(answer),
     tiles(tableOf(answer, 'total')),
@@ -68,9 +68,9 @@ function spanFields(params) {
 
 /** @param {TraceVisit} visit */
 export function latencyTab({ trace, params, signal }) {
-  const { from, to, where, task, begin, end, key } = params,
-    report = params.report ?? 'wakeup',
-    isSpan = report === 'span';
+  const { from, to, where, task, begin, end, key } = params;
+  const report = params.report ?? 'wakeup';
+  const isSpan = report === 'span';
   const upTo = params.up_to ? Number(params.up_to) : undefined;
   const options = {
     traces: trace.id,
@@ -89,7 +89,7 @@ export function latencyTab({ trace, params, signal }) {
       isSpan && spanFields(params),
       taskField(params),
       filterField(params),
-      h('input', { type: 'hidden', name: 'up_to' }),
+      forgets('up_to'),
       h('button', {}, 'Apply'),
       rangeChip(signal),
     ),

@@ -4,8 +4,8 @@ import { currentScope } from './route.js';
 import { traceName } from './trace-facts.js';
 
 const PERFETTO = 'https://ui.perfetto.dev';
-const PING_MS = 100,
-  PATIENCE_MS = 60000;
+const PING_MS = 100;
+const PATIENCE_MS = 60000;
 
 /**
  * A message is lost unless Perfetto is listening, which it shows by answering PING with PONG.
@@ -13,8 +13,8 @@ const PING_MS = 100,
  * @returns {Promise<void>}
  */
 async function untilListening(tab) {
-  const done = new AbortController(),
-    deadline = Date.now() + PATIENCE_MS;
+  const done = new AbortController();
+  const deadline = Date.now() + PATIENCE_MS;
 
   addEventListener('message', ({ source, data }) => source === tab && data === 'PONG' && done.abort(), done);
   while (!done.signal.aborted) {
@@ -32,9 +32,9 @@ async function untilListening(tab) {
  * @param {Trace} trace
  */
 export async function openInPerfetto(trace) {
-  const tab = open(PERFETTO),
-    title = traceName(trace),
-    fileName = `${title}.pftrace`;
+  const tab = open(PERFETTO);
+  const title = traceName(trace);
+  const fileName = `${title}.pftrace`;
 
   if (!tab) throw new Error('the browser would not open a tab for Perfetto: allow pop-ups for this page');
   const content = await fetchFile(fileName, `traces/${trace.id}/export`, {

@@ -45,7 +45,7 @@ export function runReport(name, options, signal) {
  */
 export function whatToRecord(error) {
   if (error.status !== 422 || !/record/i.test(error.message)) throw error;
-  return emptyState('The events for this were not recorded', sentence(error.message));
+  return emptyState('This was not recorded', sentence(error.message));
 }
 
 /**
@@ -94,8 +94,8 @@ export function tiles({ columns, rows: [row = []] }) {
  * @param {{omit?: string[], open?: (row: ReportRow) => void}} [options]
  */
 export function reportCard(source, options = {}) {
-  const rows = rowsOf(source),
-    rest = source.row_count - rows.length;
+  const rows = rowsOf(source);
+  const rest = source.row_count - rows.length;
   const columns = source.columns
     .filter(({ name }) => !options.omit?.includes(name) && rows.some((row) => row[name] != null))
     .map(({ name, type }) => ({

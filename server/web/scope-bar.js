@@ -3,7 +3,7 @@ import { get } from './api.js';
 import { fill, h } from './dom.js';
 import { between, duration, seconds } from './format.js';
 import { currentScope, go } from './route.js';
-import { button, labelled, textInput, toolbar } from './widgets.js';
+import { button, forgets, labelled, textInput, toolbar } from './widgets.js';
 
 /**
  * A bound in a URL may also be a wall time, as in the API.
@@ -15,8 +15,8 @@ export function timestampOf(bound) {
 
 /** @param {Params} scope */
 function describeRange({ from, to }) {
-  const start = timestampOf(from),
-    end = timestampOf(to);
+  const start = timestampOf(from);
+  const end = timestampOf(to);
 
   if (start != null && end != null) return `${duration(between(start, end))} from ${seconds(start)}`;
   return [from && `from ${start == null ? from : seconds(start)}`, to && `to ${end == null ? to : seconds(end)}`]
@@ -47,8 +47,8 @@ export function rangeChip(signal) {
  * @param {string} [placeholder]
  */
 export function typeField({ trace, params, signal }, placeholder = 'all, or a glob') {
-  const input = textInput('type', params, { placeholder }),
-    names = h('datalist', { id: 'types' });
+  const input = textInput('type', params, { placeholder });
+  const names = h('datalist', { id: 'types' });
 
   /** @param {{types: EventType[]}} answer */
   const suggest = ({ types }) =>
@@ -82,5 +82,12 @@ export function filterField(params, placeholder = 'cpu == 0 && task.comm ~ "kwor
  * @param {Child[]} more
  */
 export function scopeBar(visit, ...more) {
-  return toolbar(typeField(visit), filterField(visit.params), h('button', {}, 'Apply'), rangeChip(visit.signal), more);
+  return toolbar(
+    typeField(visit),
+    filterField(visit.params),
+    forgets('at'),
+    h('button', {}, 'Apply'),
+    rangeChip(visit.signal),
+    more,
+  );
 }

@@ -33,8 +33,8 @@ async function results(request, signal) {
   const start = performance.now();
   /** @type {Answer} */
   const answer = await post('sql', { ...request, limit: MOST_ROWS }, signal);
-  const count = counted(answer.rows.length, 'row'),
-    time = duration((performance.now() - start) * 1e6);
+  const count = counted(answer.rows.length, 'row');
+  const time = duration((performance.now() - start) * 1e6);
 
   return [
     caveats(answer),
@@ -64,8 +64,8 @@ async function tableList(traces, signal) {
 
 /** @param {Visit & {trace?: Trace}} visit */
 export function sqlView({ trace, params, signal }) {
-  const { sql, from, to } = params,
-    selector = textInput('traces', params, { placeholder: 'all, or as in service=db,last=5' });
+  const { sql, from, to } = params;
+  const selector = textInput('traces', params, { placeholder: 'all, or as in service=db,last=5' });
   const editor = h('textarea', { name: 'sql', value: sql ?? EXAMPLE, rows: 6, spellcheck: false, ariaLabel: 'SQL' });
   const showTables = () => openDialog('Tables', pending(tableList(trace?.id ?? selector.value, signal), 'stack'));
 

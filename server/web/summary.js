@@ -73,8 +73,8 @@ function actions(trace) {
 
 /** @param {TraceVisit} visit */
 export function summaryTab(visit) {
-  const { trace } = visit,
-    recorder = Object.entries(trace.recorder);
+  const { trace } = visit;
+  const recorder = Object.entries(trace.recorder);
 
   return [
     caveats(trace),

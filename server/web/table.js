@@ -27,8 +27,8 @@ export function tableRow(columns, row, open) {
 function walkRows(event) {
   const body = /** @type {HTMLElement} */ (event.currentTarget);
   const row = event.target instanceof HTMLTableRowElement ? event.target : null;
-  const down = row ? row.nextElementSibling : body.firstElementChild,
-    up = row?.previousElementSibling;
+  const down = row ? row.nextElementSibling : body.firstElementChild;
+  const up = row?.previousElementSibling;
   const next = { ArrowDown: down, j: down, ArrowUp: up, k: up }[event.key];
 
   if (event.key === 'Enter') row?.click();

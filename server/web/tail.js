@@ -14,12 +14,12 @@ const PAUSE_MS = 100;
  */
 export async function* tail(id, scope, most, signal) {
   const response = await request('GET', `traces/${id}/events`, { params: { ...scope, follow: '1' }, signal });
-  const loss = lossInHeaders(response),
-    decoder = new TextDecoder();
+  const loss = lossInHeaders(response);
+  const decoder = new TextDecoder();
   /** @type {string[]} */
-  let fresh = [],
-    total = 0,
-    hasEnded = false;
+  let fresh = [];
+  let total = 0;
+  let hasEnded = false;
 
   async function readAll() {
     let partial = '';

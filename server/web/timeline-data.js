@@ -3,8 +3,8 @@
 import { request } from './api.js';
 import { between, later } from './format.js';
 
-const BIN_PIXELS = 2,
-  MOST_BINS = 10000;
+const BIN_PIXELS = 2;
+const MOST_BINS = 10000;
 
 export class TimelineData {
   /** @param {TraceVisit} visit */
@@ -43,8 +43,8 @@ export class TimelineData {
    * @returns {Promise<Bins>}
    */
   async read(from, to, step) {
-    const end = Math.min(to, this.length),
-      start = Math.max(0, Math.floor(from / step) * step);
+    const end = Math.min(to, this.length);
+    const start = Math.max(0, Math.floor(from / step) * step);
     const bins = Math.min(Math.ceil((end - start) / step), MOST_BINS);
     const body = { ...this.scope, from: later(this.origin, start), to: later(this.origin, start + bins * step), bins };
     /** @type {Bins} */
@@ -58,16 +58,19 @@ export class TimelineData {
   }
 
   /**
-   * Fetches what a view lacks most. False if it lacks nothing.
+   * Fetches what a view lacks most. False if it lacks nothing, or only the last bin of a growing trace.
    * @param {Span} view
    * @param {number} pixels its width
    */
   async improve({ from, to }, pixels) {
     const stepFor = (/** @type {number} */ length) => Math.ceil(length / Math.min(pixels / BIN_PIXELS, MOST_BINS / 4));
-    const step = stepFor(to - from),
-      margin = (to - from) / 2;
+    const step = stepFor(to - from);
+    const margin = (to - from) / 2;
     const serves = (/** @type {Bins} */ bins) =>
-      bins.from <= from && bins.to >= Math.min(to, this.length) && bins.step <= 1.3 * step && bins.step >= step / 2;
+      bins.from <= from &&
+      bins.to >= Math.min(to, this.length - step) &&
+      bins.step <= 1.3 * step &&
+      bins.step >= step / 2;
 
     if (this.layers.some(serves) && this.whole) return false;
     if (this.layers.some(serves) || to - from >= this.length) {

@@ -4,8 +4,8 @@ import { GUTTER } from './timeline-paint.js';
 
 /** @typedef {import('./timeline.js').Timeline} Timeline */
 
-const CLICK_PIXELS = 3,
-  LINE_PIXELS = 30;
+const CLICK_PIXELS = 3;
+const LINE_PIXELS = 30;
 
 /**
  * Over the names of the CPUs the wheel scrolls as usual.
@@ -29,9 +29,9 @@ function turnWheel(timeline, event) {
  */
 function drag(timeline, press) {
   if (press.button || press.offsetX < GUTTER) return;
-  const { plot } = timeline,
-    start = timeline.timeAt(press),
-    chooses = press.shiftKey || press.target === timeline.head;
+  const { plot } = timeline;
+  const start = timeline.timeAt(press);
+  const chooses = press.shiftKey || press.target === timeline.head;
   const release = new AbortController();
   let hasMoved = false;
 
@@ -39,8 +39,8 @@ function drag(timeline, press) {
   plot.addEventListener(
     'pointermove',
     (event) => {
-      const time = timeline.timeAt(event),
-        { from, to } = timeline.view;
+      const time = timeline.timeAt(event);
+      const { from, to } = timeline.view;
 
       hasMoved ||= Math.abs(event.clientX - press.clientX) > CLICK_PIXELS;
       if (hasMoved && chooses) timeline.shade({ from: Math.min(start, time), to: Math.max(start, time) });
@@ -71,10 +71,10 @@ function drag(timeline, press) {
  * @param {AbortSignal} signal
  */
 export function addGestures(timeline, signal) {
-  const zoomIn = () => timeline.zoom(1 / 2),
-    zoomOut = () => timeline.zoom(2);
-  const left = () => timeline.pan(-1 / 8),
-    right = () => timeline.pan(1 / 8);
+  const zoomIn = () => timeline.zoom(1 / 2);
+  const zoomOut = () => timeline.zoom(2);
+  const left = () => timeline.pan(-1 / 8);
+  const right = () => timeline.pan(1 / 8);
 
   timeline.plot.addEventListener('wheel', (event) => turnWheel(timeline, event), { passive: false });
   timeline.plot.addEventListener('pointerdown', (event) => drag(timeline, event));

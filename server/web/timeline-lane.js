@@ -5,9 +5,9 @@ import { scatter } from './canvas.js';
 
 /** Under the tasks, a lane has a strip for its events, and a margin. */
 export const LANE_FOOT = 7;
-const STRIP_HEIGHT = 3,
-  HUES = 72,
-  SHADES = 16;
+const STRIP_HEIGHT = 3;
+const HUES = 72;
+const SHADES = 16;
 
 /** @type {WeakMap<CpuBins, {look: string, picture: HTMLCanvasElement}>} */
 const pictures = new WeakMap();
@@ -56,11 +56,11 @@ export function taskColor({ comm, tid }, { lightness }) {
  * @param {Palette} colors
  */
 function draw({ bins: width, step, tasks, peak }, { busy, task, events }, pitch, colors) {
-  const pen = blankPen(width, pitch),
-    image = pen.createImageData(width, pitch),
-    cells = new Uint32Array(image.data.buffer);
-  const height = pitch - LANE_FOOT,
-    idle = pixelOf(colors.raised);
+  const pen = blankPen(width, pitch);
+  const image = pen.createImageData(width, pitch);
+  const cells = new Uint32Array(image.data.buffer);
+  const height = pitch - LANE_FOOT;
+  const idle = pixelOf(colors.idle);
   const shades = Array.from({ length: SHADES }, (_, shade) =>
     pixelOf(`color-mix(in srgb, ${colors.accent} ${20 + (80 * shade) / (SHADES - 1)}%, ${colors.surface})`),
   );
@@ -78,8 +78,8 @@ function draw({ bins: width, step, tasks, peak }, { busy, task, events }, pitch,
   }
 
   for (let bin = 0; bin < width; bin++) {
-    const index = task[bin],
-      top = height - Math.ceil((height * (busy[bin] ?? step)) / step);
+    const index = task[bin];
+    const top = height - Math.ceil((height * (busy[bin] ?? step)) / step);
 
     if (busy[bin] != null) fillColumn(bin, 0, height, idle);
     if (index != null) fillColumn(bin, top, height, (taskPixels[index] ??= pixelOf(taskColor(tasks[index], colors))));
@@ -97,8 +97,8 @@ function draw({ bins: width, step, tasks, peak }, { busy, task, events }, pitch,
  * @param {Palette} colors
  */
 export function lanePicture(bins, lane, pitch, colors) {
-  const look = `${pitch} ${colors.surface}`,
-    known = pictures.get(lane);
+  const look = `${pitch} ${colors.surface}`;
+  const known = pictures.get(lane);
   const picture = known?.look === look ? known.picture : draw(bins, lane, pitch, colors);
 
   pictures.set(lane, { look, picture });

@@ -4,9 +4,9 @@ import { seconds } from './format.js';
 import { laneOf, placed } from './timeline-data.js';
 import { LANE_FOOT, lanePicture, taskColor } from './timeline-lane.js';
 
-export const GUTTER = 64,
-  AXIS_HEIGHT = 26,
-  HEAD_HEIGHT = 72;
+export const GUTTER = 64;
+const AXIS_HEIGHT = 26;
+const HEAD_HEIGHT = 72;
 const NARROWEST_RUN = 8;
 
 /**
@@ -98,8 +98,8 @@ class Painter {
    * @param {(bin: number, span: Span) => void} paint
    */
   eachBinInView({ from, step, bins }, paint) {
-    const { view } = this.scene,
-      end = Math.min(bins, Math.ceil((view.to - from) / step));
+    const { view } = this.scene;
+    const end = Math.min(bins, Math.ceil((view.to - from) / step));
 
     for (let bin = Math.max(0, Math.floor((view.from - from) / step)); bin < end; bin++) {
       paint(bin, { from: from + bin * step, to: from + (bin + 1) * step });
@@ -120,13 +120,13 @@ class Painter {
   }
 
   axis() {
-    const { view, data } = this.scene,
-      { pen, colors } = this,
-      origin = BigInt(data.origin);
+    const { view, data } = this.scene;
+    const { pen, colors } = this;
+    const origin = BigInt(data.origin);
     const spacing = pen.measureText(seconds(origin)).width + 30;
     const step = roundStep(((view.to - view.from) * spacing) / (this.width - GUTTER));
-    const idleDigits = Math.floor(Math.log10(step)),
-      from = Math.floor(view.from);
+    const idleDigits = Math.floor(Math.log10(step));
+    const from = Math.floor(view.from);
     const along = (/** @type {number} */ time) => view.from + (time / data.length) * (view.to - view.from);
 
     this.label('seconds', 15);
@@ -134,7 +134,7 @@ class Painter {
       if (time < view.from) continue;
       const text = seconds(origin + BigInt(time));
 
-      this.box(colors.line, { from: time, to: time }, 8, this.height);
+      this.box(colors.line, { from: time, to: time }, 8, AXIS_HEIGHT - 10);
       pen.fillStyle = colors.muted;
       if (this.x(time) + spacing / 2 < this.width) {
         pen.fillText(text.slice(0, text.length - (idleDigits < 9 ? idleDigits : 10)), this.x(time) + 4, 15);
@@ -148,8 +148,8 @@ class Painter {
 
   /** Rates, so that coarse and fine bins share a scale. */
   density() {
-    const { layers } = this.scene.data,
-      room = HEAD_HEIGHT - AXIS_HEIGHT - 4;
+    const { layers } = this.scene.data;
+    const room = HEAD_HEIGHT - AXIS_HEIGHT - 4;
     const peakRate = Math.max(...layers.map(this.peakRate, this));
 
     this.label('events', AXIS_HEIGHT + room / 2);
@@ -170,8 +170,8 @@ class Painter {
    * @param {number} top
    */
   stretch(bins, picture, top) {
-    const { from, to } = clipped(bins, this.scene.view),
-      { height } = picture;
+    const { from, to } = clipped(bins, this.scene.view);
+    const { height } = picture;
 
     if (from >= to) return;
     this.pen.imageSmoothingEnabled = false;
@@ -197,9 +197,9 @@ class Painter {
    */
   runs(bins, { runs }, top, height) {
     for (const run of runs) {
-      const { from, to } = placed(bins, run),
-        span = clipped({ from, to }, bins),
-        task = bins.tasks[run.task];
+      const { from, to } = placed(bins, run);
+      const span = clipped({ from, to }, bins);
+      const task = bins.tasks[run.task];
       const room = this.x(span.to) - this.x(span.from);
 
       if (room < NARROWEST_RUN) continue;
@@ -221,8 +221,8 @@ class Painter {
 
     this.label(cpu == null ? 'any CPU' : `CPU ${cpu}`, top + height / 2 + 1);
     for (const bins of this.scene.data.layers) {
-      const lane = laneOf(bins, cpu),
-        shown = bins.has_switches && !lane?.busy.some((ns) => ns != null) ? height : 0;
+      const lane = laneOf(bins, cpu);
+      const shown = bins.has_switches && !lane?.busy.some((ns) => ns != null) ? height : 0;
 
       this.box(this.colors.surface, bins, top + shown, pitch - shown);
       if (lane) this.stretch(bins, lanePicture(bins, lane, pitch, this.colors), top);
@@ -269,11 +269,11 @@ class Painter {
  * @param {Scene} scene
  */
 export function paintTimeline(head, body, scene) {
-  const { cpus } = scene.data,
-    pitch = laneHeight(cpus.length),
-    height = cpus.length * pitch + 4;
-  const lanes = new Painter(body, height, scene),
-    top = new Painter(head, HEAD_HEIGHT, scene);
+  const { cpus } = scene.data;
+  const pitch = laneHeight(cpus.length);
+  const height = cpus.length * pitch + 4;
+  const lanes = new Painter(body, height, scene);
+  const top = new Painter(head, HEAD_HEIGHT, scene);
 
   top.axis();
   top.density();

@@ -21,8 +21,8 @@ function covers({ from, to }, time, slack = 0) {
  */
 function whatRan(bins, lane, time, bin) {
   const run = lane.runs.find((each) => covers(placed(bins, each), time));
-  const busy = lane.busy[bin],
-    task = lane.task[bin];
+  const busy = lane.busy[bin];
+  const task = lane.task[bin];
 
   if (run) {
     const length = run.from != null && run.to != null && ` ran for ${duration(run.to - run.from)}`;
@@ -43,8 +43,8 @@ function whatRan(bins, lane, time, bin) {
  * @returns {Child}
  */
 export function describePoint(data, time, cpu) {
-  const layers = data.layers.filter((bins) => covers(bins, time)).reverse(),
-    [finest] = layers;
+  const layers = data.layers.filter((bins) => covers(bins, time)).reverse();
+  const [finest] = layers;
 
   if (!finest) return null;
   const binOf = (/** @type {Bins} */ bins) => Math.floor((time - bins.from) / bins.step);

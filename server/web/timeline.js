@@ -11,8 +11,9 @@ import { GUTTER, laneHeight, paintTimeline } from './timeline-paint.js';
 import { describePoint } from './timeline-tip.js';
 import { button, errorState } from './widgets.js';
 
-const SHORTEST_NS = 100,
-  SETTLE_MS = 200;
+const SHORTEST_NS = 100;
+const DEEPEST_ZOOM = 2 ** 42; // beyond which a number could not tell one pixel's time from the next
+const SETTLE_MS = 200;
 
 export class Timeline {
   /**
@@ -77,8 +78,8 @@ export class Timeline {
    * @param {Span} span
    */
   within({ from, to }) {
-    const length = Math.max(to - from, SHORTEST_NS),
-      spare = this.data.length - length;
+    const length = Math.max(to - from, SHORTEST_NS, this.data.length / DEEPEST_ZOOM);
+    const spare = this.data.length - length;
     const start = Math.max(0, Math.min((from + to - length) / 2, spare));
 
     return spare > 0 ? { from: start, to: start + length } : undefined;
@@ -108,8 +109,8 @@ export class Timeline {
 
   /** @param {number} fraction of the view's length */
   pan(fraction) {
-    const { from, to } = this.view,
-      distance = (to - from) * fraction;
+    const { from, to } = this.view;
+    const distance = (to - from) * fraction;
 
     this.show({ from: from + distance, to: to + distance });
   }
@@ -188,8 +189,8 @@ export class Timeline {
 
 /** @param {TraceVisit} visit */
 export function timelineTab(visit) {
-  const events = new EventTable(visit),
-    timeline = new Timeline(visit, () => events.list());
+  const events = new EventTable(visit);
+  const timeline = new Timeline(visit, () => events.list());
 
   events.list();
   return [

@@ -1,15 +1,16 @@
 // The list of traces, and its search.
 import { get } from './api.js';
-import { fill, h, repeat } from './dom.js';
+import { h } from './dom.js';
 import { grouped } from './format.js';
-import { link, note } from './route.js';
+import { refreshing } from './refreshing.js';
+import { link } from './route.js';
 import { table } from './table.js';
 import { labelLinks, traceBadges, traceLength, traceName } from './trace-facts.js';
 import { uploadButton } from './upload.js';
-import { attempt, button, choice, emptyState, labelled, pending, textInput, timeAgo, toolbar } from './widgets.js';
+import { button, choice, emptyState, labelled, pending, textInput, timeAgo, toolbar } from './widgets.js';
 
-const PAGE = 100,
-  REFRESH_MS = 3000;
+const PAGE = 100;
+const REFRESH_MS = 3000;
 const STATES = {
   '': 'Any',
   live: 'Live',
@@ -51,8 +52,8 @@ function selectorOf({ search = '', state }) {
  * @param {number} wanted
  */
 async function findTraces({ params, signal }, wanted) {
-  const select = selectorOf(params),
-    limit = params.loss ? '1000' : String(Math.min(wanted, 1000));
+  const select = selectorOf(params);
+  const limit = params.loss ? '1000' : String(Math.min(wanted, 1000));
   /** @type {Trace[]} */
   const found = [];
   let cursor;
@@ -80,35 +81,31 @@ function nothingFound({ search, state, loss }) {
 
 /** @param {Visit} visit */
 async function results(visit) {
-  const place = h('div');
-  let wanted = Number(visit.params.rows) || PAGE;
-
-  async function refresh() {
+  let wanted = PAGE;
+  const { element, refresh } = await refreshing(REFRESH_MS, visit.signal, async () => {
     const { traces, hasMore } = await findTraces(visit, wanted);
     const list = table(COLUMNS, traces, (trace) => location.assign(link(['traces', trace.id])));
 
-    fill(
-      place,
+    return [
       traces.length ? h('div', 'card flush', list) : nothingFound(visit.params),
       hasMore && button('Show more', showMore, { className: 'more' }),
-    );
-  }
+    ];
+  });
 
+  /** @returns {Promise<void>} */
   function showMore() {
-    note({ rows: String((wanted += PAGE)) });
+    wanted += PAGE;
     return refresh();
   }
 
-  await refresh();
-  addEventListener('uploaded', () => attempt(refresh), { signal: visit.signal });
-  repeat(REFRESH_MS, visit.signal, async () => place.matches(':focus-within') || refresh());
-  return place;
+  addEventListener('uploaded', refresh, { signal: visit.signal });
+  return element;
 }
 
 /** @param {Visit} visit */
 export function traceListView(visit) {
-  const { params } = visit,
-    placeholder = 'part of a name, or host=web-*, branch=main, age<1h';
+  const { params } = visit;
+  const placeholder = 'part of a name, or host=web-*, branch=main, age<1h';
 
   return [
     toolbar(

@@ -1,17 +1,10 @@
 // One trace: its heading, and its tabs.
 import { get } from './api.js';
-import { cpuTimeTab } from './cpu-time.js';
 import { fill, h, repeat } from './dom.js';
 import { downloadMenu } from './download.js';
-import { eventsTab } from './events.js';
-import { flameTab } from './flame.js';
 import { counted, sentence } from './format.js';
-import { latencyTab } from './latency.js';
 import { openInPerfetto } from './perfetto.js';
 import { currentScope, link, reload } from './route.js';
-import { sqlView } from './sql.js';
-import { summaryTab } from './summary.js';
-import { timelineTab } from './timeline.js';
 import { isGrowing, labelLinks, traceBadges, traceLength, traceName } from './trace-facts.js';
 import { button, emptyState, toast } from './widgets.js';
 
@@ -19,16 +12,16 @@ const REFRESH_MS = 1000;
 
 /**
  * The first is the default.
- * @type {{name: string, title: string, view: (visit: TraceVisit) => Child}[]}
+ * @type {{name: string, title: string, load: () => Promise<(visit: TraceVisit) => Child>}[]}
  */
 const TABS = [
-  { name: 'timeline', title: 'Timeline', view: timelineTab },
-  { name: 'events', title: 'Events', view: eventsTab },
-  { name: 'cpu', title: 'CPU time', view: cpuTimeTab },
-  { name: 'latency', title: 'Latency', view: latencyTab },
-  { name: 'flame', title: 'Flame graph', view: flameTab },
-  { name: 'sql', title: 'SQL', view: sqlView },
-  { name: 'summary', title: 'Summary', view: summaryTab },
+  { name: 'timeline', title: 'Timeline', load: async () => (await import('./timeline.js')).timelineTab },
+  { name: 'events', title: 'Events', load: async () => (await import('./events.js')).eventsTab },
+  { name: 'cpu', title: 'CPU time', load: async () => (await import('./cpu-time.js')).cpuTimeTab },
+  { name: 'latency', title: 'Latency', load: async () => (await import('./latency.js')).latencyTab },
+  { name: 'flame', title: 'Flame graph', load: async () => (await import('./flame.js')).flameTab },
+  { name: 'sql', title: 'SQL', load: async () => (await import('./sql.js')).sqlView },
+  { name: 'summary', title: 'Summary', load: async () => (await import('./summary.js')).summaryTab },
 ];
 
 /** @param {Trace} trace */
@@ -72,12 +65,19 @@ function whyEmpty(trace) {
 /** @param {TraceVisit} visit */
 async function keepCurrent({ trace, updates, signal }) {
   if (trace.state === 'ready' || trace.state === 'failed') return false;
-  const wasEmpty = !trace.events;
+  const { events, state } = trace;
 
   Object.assign(trace, await get(`traces/${trace.id}`, {}, signal));
   updates.dispatchEvent(new Event('change'));
-  if (wasEmpty && (trace.events || !isGrowing(trace))) reload();
+  if (!events && (trace.events || trace.state !== state)) reload();
   return true;
+}
+
+/** @param {Trace} trace */
+function compare(trace) {
+  const { from, to } = currentScope();
+
+  location.assign(link(['compare'], { new: trace.id, new_from: from, new_to: to }));
 }
 
 async function copyLink() {
@@ -87,20 +87,14 @@ async function copyLink() {
 
 /** @param {Visit} route */
 export async function traceView(route) {
-  const {
-    path: [, id, tabName],
-    signal,
-  } = route;
+  const { path, signal } = route;
+  const [, id, tabName] = path;
+  const tab = TABS.find(({ name }) => name === tabName) ?? TABS[0];
+  const [trace, view] = await Promise.all([get(`traces/${encodeURIComponent(id)}`, {}, signal), tab.load()]);
   /** @type {TraceVisit} */
-  const visit = {
-    ...route,
-    trace: await get(`traces/${encodeURIComponent(id)}`, {}, signal),
-    updates: new EventTarget(),
-  };
-  const { trace } = visit,
-    tab = TABS.find(({ name }) => name === tabName) ?? TABS[0];
-  const title = h('div', 'title', heading(trace)),
-    tabs = h('nav', 'tabs', tabLinks(trace, tab.name));
+  const visit = { ...route, trace, updates: new EventTarget() };
+  const title = h('div', 'title', heading(trace));
+  const tabs = h('nav', 'tabs', tabLinks(trace, tab.name));
 
   document.title = `${traceName(trace)} · ${tab.title} · Tracewell`;
   visit.updates.addEventListener('change', () => fill(title, heading(trace)));
@@ -111,11 +105,18 @@ export async function traceView(route) {
       'div',
       'heading',
       title,
-      button('Copy link', copyLink),
-      trace.events > 0 && button('Open in Perfetto', () => openInPerfetto(trace)),
-      downloadMenu(trace),
+      h(
+        'div',
+        'actions',
+        button('Copy link', copyLink),
+        trace.events > 0 && [
+          button('Compare', () => compare(trace)),
+          button('Open in Perfetto', () => openInPerfetto(trace)),
+        ],
+        downloadMenu(trace),
+      ),
     ),
     tabs,
-    trace.events || tab.view === summaryTab ? tab.view(visit) : whyEmpty(trace),
+    trace.events || tab.name === 'summary' ? view(visit) : whyEmpty(trace),
   ];
 }

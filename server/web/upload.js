@@ -68,8 +68,8 @@ async function upload(file, signal, status) {
  * @param {boolean} [isFolder]
  */
 function enqueue(file, isFolder) {
-  const cancel = new AbortController(),
-    status = h('div', 'muted', 'Waiting');
+  const cancel = new AbortController();
+  const status = h('div', 'muted', 'Waiting');
   const close = closeButton('Cancel or dismiss', () => cancel.abort());
   const item = uploads.appendChild(h('div', 'toast', h('strong', {}, file.name), status, close));
 

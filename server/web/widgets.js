@@ -63,6 +63,11 @@ export function emptyState(title, ...advice) {
   );
 }
 
+/** @param {string} noun */
+export function nothingMatches(noun) {
+  return emptyState(`No ${noun} matches`, 'Widen the filter or the time.');
+}
+
 /**
  * A failure. Unless the request itself was at fault, it may be tried again.
  * @param {Error & {status?: number}} error
@@ -199,6 +204,14 @@ export function form(submit, className, ...controls) {
 }
 
 /**
+ * In a toolbar: a parameter that is dropped when the others change.
+ * @param {string} name
+ */
+export function forgets(name) {
+  return h('input', { type: 'hidden', name });
+}
+
+/**
  * A row of controls whose values are the view's parameters.
  * @param {Child[]} controls
  */
@@ -226,18 +239,10 @@ export function openDialog(title, ...content) {
  * @param {Child[]} items
  */
 export function menu(label, ...items) {
-  const list = h(
-    'div',
-    {
-      className: 'items',
-      onclick: () => {
-        element.open = false;
-      },
-    },
-    items,
-  );
+  const list = h('div', 'items', items);
   const element = h('details', 'menu', h('summary', {}, label), list);
 
+  list.onclick = () => element.removeAttribute('open');
   element.addEventListener('focusout', ({ relatedTarget }) => {
     element.open &&= element.contains(/** @type {Node | null} */ (relatedTarget));
   });
