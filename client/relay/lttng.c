@@ -24,7 +24,7 @@ struct control {
     const struct relay *relay;
     uint32_t minor;
     struct consumer *consumer;
-    bool is_snapshot;
+    bool is_snapshot, is_over;
     struct buffer reply;
 };
 
@@ -80,8 +80,9 @@ static int create_session(struct control *control, struct reader *r, struct erro
     uint32_t name_size = read_u32(r), host_size = read_u32(r);
 
     read_span(r, 4 + 4); /* the size of a base path, and the live timer */
-    struct session_identity identity = {.is_snapshot = read_u8(r)};
+    struct session_identity identity;
 
+    control->is_snapshot = read_u8(r);
     read_u8(r); /* whether the name has a date in it */
     for (size_t i = 0; i < sizeof identity.daemon; i++)
         identity.daemon[i] = read_u8(r);
@@ -92,7 +93,6 @@ static int create_session(struct control *control, struct reader *r, struct erro
 
     if (r->overrun || control->consumer)
         return fail(err, E_INVALID, "it is malformed, or the connection's second");
-    control->is_snapshot = identity.is_snapshot;
     control->consumer =
         consumer_join(control->relay, identity, relay_describe(control->relay, name, host));
     reply_u64(control, identity.number);
@@ -197,11 +197,12 @@ static int check_chunk_exists(struct control *control, struct reader *r, struct 
     return MIN(is_safe, 0);
 }
 
-/* Nothing is asked after a snapshot, so this is the last chance to say that it is not safe. */
+/* The daemon says no more after a snapshot's chunk, though it leaves the connections open. */
 static int close_chunk(struct control *control, struct reader *r, struct error *err)
 {
-    consumer_seal(control->consumer);
-    if (control->is_snapshot && consumer_await(control->consumer, UPLINK_PATIENCE_MS, err) <= 0) {
+    if ((control->is_over = control->is_snapshot))
+        consumer_seal(control->consumer);
+    if (control->is_over && consumer_await(control->consumer, UPLINK_PATIENCE_MS, err) <= 0) {
         reply_u32(control, REPLY_UNKNOWN_ERROR);
         reply_u32(control, 0);
         return 0;
@@ -268,7 +269,7 @@ int serve_lttng_control(const struct relay *relay, int fd, struct error *err)
     int more;
 
     while ((more = socket_receive(fd, CONTROL_HEADER_SIZE, &message, err)) > 0 &&
-           !(more = serve_command(&control, fd, &message, err)))
+           !(more = serve_command(&control, fd, &message, err)) && !control.is_over)
         message.size = 0;
     if (control.consumer)
         consumer_await(control.consumer, LAST_PACKETS_MS, &later);
@@ -289,7 +290,7 @@ static int take_packet(const struct relay *relay, struct consumer **consumer, in
     read_u64(&r); /* its number in the stream */
     uint64_t size = read_u32(&r), padding = read_u32(&r);
 
-    if (!*consumer && !(*consumer = consumer_find(relay, stream)))
+    if (!*consumer && !(*consumer = consumer_attach(relay, stream, fd)))
         return fail(err, E_INVALID, "no session has a stream %" PRIu64, stream);
     if (size + padding > PACKET_MAX_BYTES)
         return fail(err, E_LIMIT, "a packet is limited to %d MiB", PACKET_MAX_BYTES >> 20);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <sys/queue.h>
+#include <sys/socket.h>
 
 #include "base/clock.h"
 
@@ -25,6 +26,7 @@ struct consumer {
     uint32_t number, stream_count;
     LIST_ENTRY(consumer) link;
     unsigned users;
+    int data_fd; /* or -1 */
 };
 
 struct lttng_sessions {
@@ -78,7 +80,7 @@ struct consumer *consumer_join(const struct relay *relay, struct session_identit
 
     pthread_mutex_lock(&all->lock);
     *consumer = (struct consumer){find_session(relay, identity, description), ++all->consumer_count,
-                                  .users = 1};
+                                  .users = 1, .data_fd = -1};
     consumer->session->consumer_count++;
     LIST_INSERT_HEAD(&all->consumers, consumer, link);
     json_decref(description);
@@ -91,16 +93,18 @@ static bool owns(const struct consumer *consumer, uint64_t handle)
     return handle >> 32 == consumer->number;
 }
 
-struct consumer *consumer_find(const struct relay *relay, uint64_t stream)
+struct consumer *consumer_attach(const struct relay *relay, uint64_t stream, int fd)
 {
     struct consumer *consumer;
 
     pthread_mutex_lock(&relay->sessions->lock);
     LIST_FOREACH (consumer, &relay->sessions->consumers, link)
-        if (owns(consumer, stream))
+        if (owns(consumer, stream) && consumer->data_fd < 0)
             break;
-    if (consumer)
+    if (consumer) {
         consumer->users++;
+        consumer->data_fd = fd;
+    }
     pthread_mutex_unlock(&relay->sessions->lock);
     return consumer;
 }
@@ -126,6 +130,9 @@ int consumer_leave(struct consumer *consumer, struct error *err)
     bool is_last = false;
 
     pthread_mutex_lock(&all->lock);
+    if (consumer->data_fd >= 0)
+        shutdown(consumer->data_fd, SHUT_RD);
+    consumer->data_fd = -1;
     if (!--consumer->users) {
         LIST_REMOVE(consumer, link);
         free(consumer);
@@ -141,7 +148,7 @@ void consumer_seal(struct consumer *consumer)
     struct session *session = consumer->session;
 
     pthread_mutex_lock(&session->relay->sessions->lock);
-    session->is_sealed |= session->identity.is_snapshot;
+    session->is_sealed = true;
     pthread_mutex_unlock(&session->relay->sessions->lock);
 }
 

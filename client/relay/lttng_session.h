@@ -14,7 +14,6 @@ void lttng_sessions_free(struct lttng_sessions *);
 struct session_identity {
     uint8_t daemon[16];
     uint64_t number;
-    bool is_snapshot;
 };
 
 /* One consumer daemon's part in a session. */
@@ -23,10 +22,13 @@ struct consumer;
 /* Takes the description, which is used if the session is new. */
 struct consumer *consumer_join(const struct relay *, struct session_identity, json_t *description);
 
-/* The consumer that has this stream, or NULL. It must be left as well. */
-struct consumer *consumer_find(const struct relay *, uint64_t stream);
+/* Makes `fd` the data connection of the consumer that has this stream. Returns that, or NULL. */
+struct consumer *consumer_attach(const struct relay *, uint64_t stream, int fd);
 
-/* Accepts NULL. The last to leave a session ends its trace, and waits for that to be durable. */
+/*
+ * Each of its two connections calls this; it accepts NULL. The control connection takes the other with
+ * it. The last to leave a session ends its trace, and waits for that to be durable.
+ */
 int consumer_leave(struct consumer *, struct error *);
 
 /* Returns the stream's handle. */
