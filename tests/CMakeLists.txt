@@ -18,3 +18,6 @@ foreach(source ${end_to_end_tests})
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
   set_tests_properties(e2e/${name} PROPERTIES ENVIRONMENT TRACEWELL_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
 endforeach()
+
+add_executable(fleet_load bench/fleet_load.c)
+target_link_libraries(fleet_load client)

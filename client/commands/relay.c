@@ -1,6 +1,7 @@
 /* tracewell relay */
 #include "client/relay/relay.h"
 #include "base/clock.h"
+#include "client/leftovers.h"
 
 static int read_port(const struct arguments *arguments, const char *flag, struct service *service,
                      struct error *err)
@@ -22,13 +23,15 @@ static int run(const struct arguments *arguments, struct error *err)
         {"trace-cmd", 5340, serve_trace_cmd},
     };
     struct remote remote = {0};
+    struct egress egress = {0};
     json_t *description = arguments_description(arguments, "", err);
     bool failed = !description || read_port(arguments, "control-port", &services[0], err) ||
                   read_port(arguments, "data-port", &services[1], err) ||
                   read_port(arguments, "trace-cmd-port", &services[2], err) ||
                   remote_find(&remote, arguments, err) ||
-                  relay_run(&remote, description, services, COUNT_OF(services), err);
+                  egress_open(&egress, &remote, arguments, err) || leftovers_deliver(&egress, err) || relay_run(&egress, description, services, COUNT_OF(services), err);
 
+    egress_close(&egress);
     remote_clear(&remote);
     json_decref(description);
     return failed ? -1 : 0;
@@ -47,6 +50,7 @@ const struct command relay_command = {
             {"control-port", 0, "PORT", "for LTTng's commands; default 5342"},
             {"data-port", 0, "PORT", "for LTTng's packets; default 5343"},
             {"trace-cmd-port", 'p', "PORT", "for trace-cmd record -N; default 5340"},
+            EGRESS_FLAGS,
             DESCRIPTION_FLAGS,
             {0}},
     .run = run,

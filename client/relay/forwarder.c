@@ -1,6 +1,5 @@
 #include "client/relay/forwarder.h"
 
-#include <inttypes.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -24,7 +23,7 @@ struct parcels {
 };
 
 struct forwarder {
-    const struct remote *remote;
+    struct egress *egress;
     json_t *description;
     int64_t watermark;
     pthread_t thread; /* once a parcel has been given */
@@ -52,21 +51,26 @@ static void parcels_clear(struct parcels *parcels)
     *parcels = (struct parcels){0};
 }
 
+/* Only a spool can take frames before the server has given the trace an id. */
 static struct uplink *open_uplink(struct forwarder *forwarder, struct error *err)
 {
-    struct uplink *uplink;
+    json_t *description = forwarder->description;
 
-    for (bool has_complained = false;
-         !(uplink = uplink_open(forwarder->remote, forwarder->description, err));
-         has_complained = true) {
-        if (err->code != E_UNAVAILABLE && err->code != E_IO && err->code != E_NO_SPACE)
-            return NULL;
+    if (forwarder->egress->spool)
+        return uplink_start(forwarder->egress, json_string_at(description, "key"), description, err);
+    for (bool has_complained = false;; has_complained = true) {
+        struct uplink *uplink = uplink_open_through(forwarder->egress, description, err);
+
+        if (uplink || (err->code != E_UNAVAILABLE && err->code != E_IO && err->code != E_NO_SPACE))
+            return uplink;
         if (!has_complained)
             notice("%s; holding the data and trying again", err->message);
     }
-    notice("relaying \"%s\" as trace " TRACE_ID_FORMAT,
-           json_string_at(forwarder->description, "name"), uplink_trace(uplink));
-    return uplink;
+}
+
+static bool has_room(const struct forwarder *forwarder, const struct uplink *uplink)
+{
+    return forwarder->egress->spool ? !uplink_is_full(uplink) : uplink_backlog(uplink) < BACKLOG_MAX_BYTES;
 }
 
 static void queue_waiting(struct forwarder *forwarder, struct uplink *uplink,
@@ -86,6 +90,8 @@ static void queue_waiting(struct forwarder *forwarder, struct uplink *uplink,
         if (parcel->frame.kind == FRAME_DATA)
             uplink_put_stream(uplink, parcel->frame.stream, &parcel->frame.position,
                               buffer_span(&parcel->payload));
+        else if (parcel->frame.kind == FRAME_CLOSE)
+            uplink_end(uplink);
         else
             uplink_put(uplink, parcel->frame, span_of("", 0));
     }
@@ -112,13 +118,15 @@ static int deliver(struct forwarder *forwarder, struct uplink *uplink, struct er
     struct progress queued = {0}, watched = {0};
     struct pollfd wake = {forwarder->wake_fd, POLLIN};
 
-    for (;;) {
+    for (uint64_t announced = 0;;) {
+        if (announced != uplink_trace(uplink))
+            notice("relaying \"%s\" as trace " TRACE_ID_FORMAT, json_string_at(forwarder->description, "name"), announced = uplink_trace(uplink));
         eventfd_read(forwarder->wake_fd, &(eventfd_t){0});
-        if (uplink_backlog(uplink) < BACKLOG_MAX_BYTES)
+        if (has_room(forwarder, uplink))
             queue_waiting(forwarder, uplink, &queued);
         if (!uplink_backlog(uplink))
             watched = queued;
-        if (queued.bytes - uplink_backlog(uplink) >= watched.bytes) {
+        if (queued.bytes >= watched.bytes + uplink_backlog(uplink)) {
             if (!report_durable(forwarder, watched.parcels))
                 return 0;
             watched = queued;
@@ -145,17 +153,11 @@ static void *run(void *context)
     return NULL;
 }
 
-/* The key is random: it lets an OPEN be repeated if its answer is lost. */
-struct forwarder *forwarder_new(const struct remote *remote, json_t *description)
+struct forwarder *forwarder_new(struct egress *egress, json_t *description)
 {
     struct forwarder *forwarder = allocate(1, sizeof *forwarder);
-    uint64_t key;
 
-    arc4random_buf(&key, sizeof key);
-    json_object_update_new(
-        description, json_pack("{so sb}", "key", json_sprintf("%" PRIx64, key), "live", true));
-    *forwarder = (struct forwarder){remote,
-                                    description,
+    *forwarder = (struct forwarder){egress, description_make_live(description),
                                     INT64_MIN,
                                     .wake_fd = -1,
                                     .lock = PTHREAD_MUTEX_INITIALIZER,

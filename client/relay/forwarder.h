@@ -4,13 +4,13 @@
  */
 #pragma once
 
-#include "client/remote.h"
+#include "client/egress.h"
 #include "proto/frame.h"
 
 struct forwarder;
 
 /* Takes the description. */
-struct forwarder *forwarder_new(const struct remote *, json_t *description);
+struct forwarder *forwarder_new(struct egress *, json_t *description);
 
 /*
  * Waits until all is durable, and frees the forwarder, which may be NULL. A trace that is not whole

@@ -285,9 +285,7 @@ static int take_packet(const struct relay *relay, struct consumer **consumer, in
     struct reader r = reader_over(buffer_span(packet), ORDER_BIG);
 
     read_u64(&r); /* the circuit */
-    uint64_t stream = read_u64(&r);
-
-    read_u64(&r); /* its number in the stream */
+    uint64_t stream = read_u64(&r), number = read_u64(&r);
     uint64_t size = read_u32(&r), padding = read_u32(&r);
 
     if (!*consumer && !(*consumer = consumer_attach(relay, stream, fd)))
@@ -299,7 +297,7 @@ static int take_packet(const struct relay *relay, struct consumer **consumer, in
     if (socket_expect(fd, size, packet, err))
         return -1;
     put_repeated(packet, 0, padding);
-    return consumer_put_packet(*consumer, stream, packet, err);
+    return consumer_put_packet(*consumer, stream, number, packet, err);
 }
 
 int serve_lttng_data(const struct relay *relay, int fd, struct error *err)

@@ -172,7 +172,7 @@ static struct lttng_trace *choose_trace(struct session *session, const struct st
     session->traces.count = kept;
     if (!chosen)
         (chosen = array_push(&session->traces))->forwarder =
-            forwarder_new(session->relay->remote, json_deep_copy(session->description));
+            forwarder_new(session->relay->egress, json_deep_copy(session->description));
     return chosen;
 }
 
@@ -209,14 +209,14 @@ static int lock_stream(struct consumer *consumer, uint64_t handle, struct place 
     return fail(err, E_INVALID, "the session has no stream %" PRIu64, handle);
 }
 
-int consumer_put_packet(struct consumer *consumer, uint64_t stream, struct buffer *packet,
+int consumer_put_packet(struct consumer *consumer, uint64_t stream, uint64_t number, struct buffer *packet,
                         struct error *err)
 {
     struct place at;
     int status = lock_stream(consumer, stream, &at, err);
 
     pthread_cond_broadcast(&consumer->session->has_received);
-    return unlock(consumer, status ? -1 : lttng_trace_put_packet(at.trace, at.stream, packet, err));
+    return unlock(consumer, status ? -1 : lttng_trace_put_packet(at.trace, at.stream, number, packet, err));
 }
 
 int consumer_put_metadata(struct consumer *consumer, uint64_t stream, struct span packets,

@@ -35,7 +35,7 @@ int consumer_leave(struct consumer *, struct error *);
 uint64_t consumer_add_stream(struct consumer *, struct span directory, struct span name);
 
 /* These fail for a stream that is not the consumer's. The first takes the packet's bytes. */
-int consumer_put_packet(struct consumer *, uint64_t stream, struct buffer *, struct error *);
+int consumer_put_packet(struct consumer *, uint64_t stream, uint64_t number, struct buffer *, struct error *);
 int consumer_put_metadata(struct consumer *, uint64_t stream, struct span packets, struct error *);
 
 /* If the stream is metadata, that is about to be sent again from its start. */

@@ -107,11 +107,11 @@ static void catch_up(struct lttng_trace *trace, struct lttng_stream *stream)
 }
 
 int lttng_trace_put_packet(struct lttng_trace *trace, struct lttng_stream *stream,
-                           struct buffer *packet, struct error *err)
+                           uint64_t number, struct buffer *packet, struct error *err)
 {
     if (forwarder_put(trace->forwarder, &stream->outlet, packet, err))
         return -1;
-    stream->received++;
+    stream->received = number + 1;
     catch_up(trace, stream);
     return 0;
 }

@@ -119,10 +119,10 @@ static void hang_up(struct connections *connections)
     reap(connections, true);
 }
 
-int relay_run(const struct remote *remote, const json_t *description, struct service *services,
+int relay_run(struct egress *egress, const json_t *description, struct service *services,
               size_t count, struct error *err)
 {
-    struct relay relay = {remote, description, lttng_sessions_new()};
+    struct relay relay = {egress, description, lttng_sessions_new()};
     struct connections connections = {0};
     struct pollfd *fds = allocate(count * PORT_SOCKETS + 1, sizeof *fds);
     sigset_t stopping, usual;

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "client/remote.h"
+#include "client/egress.h"
 
 struct relay {
-    const struct remote *remote;
+    struct egress *egress;
     const json_t *description; /* what the user said of every trace */
     struct lttng_sessions *sessions;
 };
@@ -24,7 +24,7 @@ struct service {
 };
 
 /* Runs until SIGINT or SIGTERM, and then until all that it took is durable. */
-int relay_run(const struct remote *, const json_t *description, struct service *, size_t count,
+int relay_run(struct egress *, const json_t *description, struct service *, size_t count,
               struct error *);
 
 /* A trace's description, with the tracer's name and host unless the user gave others. */

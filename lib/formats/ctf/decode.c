@@ -30,6 +30,8 @@ struct run {
     struct growth *growth; /* NULL for an archive */
     struct map
         ended; /* the state of each stream that has a name, for a later chunk to go on from */
+    struct history history;
+    char *history_uid; /* of the trace that it is about, whose chunks are in several directories */
     uint64_t stream_count;
     size_t trace_count;
     bool lacks_wall_clock;
@@ -178,6 +180,31 @@ static int read_metadata(struct run *run, const struct member *file, struct erro
     return 0;
 }
 
+/* A live trace's channels come at their own paces, so one's switches are no guide to another. */
+static int survey(struct run *run, const struct member *first, const struct member *end, struct error *err)
+{
+    const struct metadata *metadata = run->reader.metadata;
+    const char *uid = metadata->uid ? metadata->uid : first->path;
+    int status = 0;
+
+    run->reader.history = metadata->tells_of_tasks && metadata->lacks_task_contexts ? &run->history : NULL;
+    if (!run->reader.history)
+        return 0;
+    if (run->history_uid && strcmp(run->history_uid, uid) != 0)
+        history_clear(&run->history);
+    free(run->history_uid);
+    run->history_uid = string_copy(uid);
+    for (const struct member *file = first; file < end && !status; file++) {
+        if (run->growth)
+            growth_resume(run->growth, &run->reader, file);
+        else
+            packet_reader_start(&run->reader, 0);
+        status = is_metadata(file) ? 0 : packets_survey(&run->reader, file, err);
+    }
+    history_finish(&run->history, !run->growth);
+    return status;
+}
+
 static int decode_archived(struct run *run, const struct member *first, const struct member *end,
                            struct error *err)
 {
@@ -186,7 +213,7 @@ static int decode_archived(struct run *run, const struct member *first, const st
     if (!metadata)
         return 0;
     run->trace_count++;
-    return read_metadata(run, metadata, err) ? -1 : decode_streams(run, first, end, err);
+    return read_metadata(run, metadata, err) || survey(run, first, end, err) ? -1 : decode_streams(run, first, end, err);
 }
 
 /* Metadata may lag behind its packets, or stop in the middle of a declaration. */
@@ -201,7 +228,7 @@ static int decode_live(struct run *run, const struct member *first, const struct
         return 0;
     bool is_described = read_metadata(run, find_metadata(first, end), err) == 0;
 
-    if (!is_described && err->code == E_IO)
+    if (is_described ? survey(run, first, end, err) : err->code == E_IO)
         return -1;
     for (const struct member *file = first; file < end; file++) {
         if (is_metadata(file))
@@ -248,6 +275,7 @@ static int decode(const struct capture *capture, json_t *summary, struct table_w
     if (!json_object_get(summary, "recorder"))
         json_object_update_new(
             summary, json_pack("{s{} ss si}", "recorder", "clock", "realtime", "wall_offset_ns", 0));
+    history_restore(&run.history, json_object_get(growth.checkpoint, "pids"));
     bool failed = members_read(&members, capture, err) || decode_directories(&run, &members, err);
 
     if (!capture->share)
@@ -256,7 +284,10 @@ static int decode(const struct capture *capture, json_t *summary, struct table_w
         json_object_del(summary, "clock");
         json_object_del(summary, "wall_offset_ns");
     }
+    json_object_set_new(growth.checkpoint, "pids", history_save(&run.history));
     growth_finish(&growth, summary);
+    history_clear(&run.history);
+    free(run.history_uid);
     map_clear(&run.ended, free);
     packet_reader_clear(&run.reader);
     members_clear(&members);

@@ -91,15 +91,20 @@ static bool is_ours(const struct growth *growth, const struct member *file)
            growth_has_news(growth, file);
 }
 
+void growth_resume(const struct growth *growth, struct packet_reader *reader, const struct member *file)
+{
+    packet_reader_start(reader, number_of(file));
+    if (saved_state(growth, file))
+        restore(reader, saved_state(growth, file));
+    reader->is_growing = growth->capture->watermark < INT64_MAX;
+}
+
 int growth_decode(struct growth *growth, struct packet_reader *reader, const struct member *file,
                   struct error *err)
 {
     if (!is_ours(growth, file))
         return 0;
-    packet_reader_start(reader, number_of(file));
-    if (saved_state(growth, file))
-        restore(reader, saved_state(growth, file));
-    reader->is_growing = growth->capture->watermark < INT64_MAX;
+    growth_resume(growth, reader, file);
     if (packets_decode(reader, file, err))
         return -1;
     json_object_set_new(json_object_get(growth->checkpoint, "files"), file->path,

@@ -17,6 +17,9 @@ void growth_finish(struct growth *, json_t *summary);
 
 bool growth_has_news(const struct growth *, const struct member *);
 
+/* Starts the reader where the file was left. */
+void growth_resume(const struct growth *, struct packet_reader *, const struct member *);
+
 /* Adds the file's new events, as far as they are whole and the metadata describes them. */
 int growth_decode(struct growth *, struct packet_reader *, const struct member *, struct error *);
 

@@ -137,6 +137,14 @@ static void see_only(struct compiler *compiler, json_t *visible)
     compiler->visible = json_copy(visible);
 }
 
+static bool has_column(const struct node *scope, const char *column)
+{
+    for (const struct node *node = scope ? scope->child : NULL; node; node = node->next)
+        if (node->column && strcmp(node->column, column) == 0)
+            return true;
+    return false;
+}
+
 static void add_stream(struct metadata *metadata, json_t *fragment)
 {
     struct compiler *compiler = &metadata->compiler;
@@ -153,6 +161,7 @@ static void add_stream(struct metadata *metadata, json_t *fragment)
     stream->event_context =
         compile_scope(compiler, SCOPE_COMMON_CONTEXT,
                       json_object_get(fragment, "event-record-common-context-field-class"));
+    metadata->lacks_task_contexts |= !has_column(stream->event_context, "context.pid") || !has_column(stream->event_context, "context.tid");
     stream->visible = json_copy(compiler->visible);
     if (compiler->meanings & 1U << MEANS_CLOCK)
         set_clock(metadata, stream, compiler->clock);
@@ -191,6 +200,8 @@ static void add_event(struct metadata *metadata, json_t *fragment)
                                    json_object_get(fragment, "specific-context-field-class"));
     event->payload =
         compile_scope(compiler, SCOPE_PAYLOAD, json_object_get(fragment, "payload-field-class"));
+    event->role = role_of_event(event->name);
+    metadata->tells_of_tasks |= event->role != ROLE_NONE;
     map_put(&stream->events, json_integer_at(fragment, "id"), event);
 }
 

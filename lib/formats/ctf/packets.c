@@ -14,6 +14,7 @@ void packet_reader_start(struct packet_reader *reader, uint64_t number)
            compiler_slot_count(&reader->metadata->compiler) * sizeof(uint64_t));
     memset(reader->cursor.meant, 0, sizeof reader->cursor.meant);
     reader->stream = (struct stream_state){LANE_START(number), .last_end_ts = TIME_UNKNOWN};
+    reader->stream.lane.history = reader->history;
 }
 
 void packet_reader_clear(struct packet_reader *reader)
@@ -32,6 +33,8 @@ static void add_loss(struct packet_reader *reader, const struct member *file, st
 {
     json_t *name = json_text(span_of_string(file->name));
 
+    reader->stream.lane.tid = CELL_NULL; /* a switch may be among what is lost */
+    *reader->stream.lane.comm = 0;
     loss.stream = json_string_value(name);
     loss_add(reader->loss, loss);
     json_decref(name);
@@ -93,6 +96,17 @@ static void note_gaps(struct packet_reader *reader, const struct member *file)
     reader->stream.last_end_ts = end_ts;
 }
 
+static inline void take_event(struct packet_reader *reader, struct event_class *event)
+{
+    int64_t ts = time_of(reader->class, reader->cursor.meant[MEANS_CLOCK]);
+
+    reader->stream.taken++;
+    if (reader->writer)
+        rows_add(reader->writer, &reader->stream.lane, event, &reader->cursor, ts);
+    else if (event->role)
+        history_note(reader->history, event->role, &reader->cursor, reader->stream.lane.cpu, ts);
+}
+
 /* Returns false if it stopped at something that is no event. */
 static bool decode_events(struct packet_reader *reader)
 {
@@ -112,11 +126,8 @@ static bool decode_events(struct packet_reader *reader)
         cursor_read(cursor, event->payload);
         if (cursor->overrun || cursor->at == start)
             return false;
-        if (++count > reader->stream.taken) {
-        reader->stream.taken = count;
-        rows_add(reader->writer, &reader->stream.lane, event, cursor,
-                 time_of(class, cursor->meant[MEANS_CLOCK]));
-        }
+        if (++count > reader->stream.taken)
+            take_event(reader, event);
         cursor->leaves.count = leaves;
         cursor->spelled.size = spelled;
     }
@@ -207,4 +218,19 @@ int packets_decode(struct packet_reader *reader, const struct member *file, stru
     add_loss(reader, file, loss_from_here(reader, LOSS_DAMAGED_STORAGE, err->message));
     reader->stream.position = file->size;
     return 0;
+}
+
+int packets_survey(struct packet_reader *reader, const struct member *file, struct error *err)
+{
+    struct table_writer *writer = reader->writer;
+    json_t *loss = reader->loss;
+
+    reader->writer = NULL;
+    reader->loss = json_array();
+    int status = packets_decode(reader, file, err);
+
+    json_decref(reader->loss);
+    reader->writer = writer;
+    reader->loss = loss;
+    return status;
 }

@@ -22,6 +22,7 @@ struct packet_reader {
     struct metadata *metadata;
     struct table_writer *writer;
     json_t *loss;
+    struct history *history; /* or NULL. Without a writer, events only go into this */
     bool is_growing; /* what cannot be read is left for when more has come */
     struct window window;
     struct cursor cursor;
@@ -35,6 +36,9 @@ void packet_reader_clear(struct packet_reader *);
 
 /* Reads a packet's header and context into the cursor. Returns 1, 0 if that is no packet, or -1. */
 int packet_peek(struct packet_reader *, const struct member *, uint64_t position, struct error *);
+
+/* Adds the rest of a file to the history alone. The stream's state is of no use afterwards. */
+int packets_survey(struct packet_reader *, const struct member *, struct error *);
 
 /* Adds a file's events and its loss, from the stream's position on. */
 int packets_decode(struct packet_reader *, const struct member *, struct error *);

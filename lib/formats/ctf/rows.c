@@ -111,6 +111,19 @@ static void add_labels(const struct cursor *cursor, uint64_t *cell)
     }
 }
 
+/* The names outlast the rows, since the writer is flushed before the history is cleared. */
+static void fill_from_history(const struct lane *lane, uint64_t *row)
+{
+    const struct text *name;
+
+    if (row[COLUMN_TID] == CELL_NULL) {
+        row[COLUMN_TID] = history_tid(lane->history, lane->cpu, (int64_t)row[COLUMN_TS], &name);
+        row[COLUMN_COMM] = row[COLUMN_COMM] == CELL_NULL ? cell_of_text(name) : row[COLUMN_COMM];
+    }
+    if (row[COLUMN_PID] == CELL_NULL)
+        row[COLUMN_PID] = history_pid(lane->history, row[COLUMN_TID], (int64_t)row[COLUMN_TS]);
+}
+
 void rows_add(struct table_writer *writer, struct lane *lane, struct event_class *class,
               const struct cursor *cursor, int64_t ts)
 {
@@ -134,6 +147,8 @@ void rows_add(struct table_writer *writer, struct lane *lane, struct event_class
         shape->comm ? row[shape->comm]
                     : cell_of_text(*lane->comm ? text_intern_utf8(texts, span_of_string(lane->comm))
                                                : NULL);
+    if (lane->history)
+        fill_from_history(lane, row);
     if (shape->next_tid) {
         lane->tid = row[shape->next_tid];
         snprintf(lane->comm, sizeof lane->comm, "%s",

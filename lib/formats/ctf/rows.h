@@ -1,7 +1,7 @@
 /* A cursor's leaves as a row. Each choice of an event's variants has a schema of its own. */
 #pragma once
 
-#include "formats/ctf/cursor.h"
+#include "formats/ctf/history.h"
 #include "table/tie.h"
 #include "table/writer.h"
 
@@ -9,6 +9,7 @@ struct event_class {
     const char *name, *definition;
     const struct node *context, *payload;
     bool is_untimed;
+    enum event_role role;
     struct map shapes;
 };
 
@@ -22,6 +23,7 @@ struct lane {
     /* The task that the scheduler last switched to. */
     uint64_t tid;
     char comm[32];
+    const struct history *history; /* for what those do not tell; or NULL */
 };
 
 #define LANE_START(number) ((struct lane){number, CELL_NULL, TIE_COUNTER_START, CELL_NULL})

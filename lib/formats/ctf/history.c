@@ -1,0 +1,170 @@
+#include "formats/ctf/history.h"
+
+#include "table/schema.h"
+
+/* A thread joins a process, or a CPU goes from one thread to another. */
+struct change {
+    int64_t ts;
+    uint64_t before, after;
+    const struct text *name_before, *name_after;
+};
+
+struct changes {
+    struct change *items;
+    size_t count, capacity;
+};
+
+enum event_role role_of_event(const char *name)
+{
+    return strcmp(name, "sched_switch") == 0                    ? ROLE_SWITCH
+           : strcmp(name, "lttng_statedump_process_state") == 0 ? ROLE_STATE_DUMP
+           : strcmp(name, "sched_process_fork") == 0            ? ROLE_FORK
+                                                                : ROLE_NONE;
+}
+
+static void free_changes(void *changes)
+{
+    free(((struct changes *)changes)->items);
+    free(changes);
+}
+
+void history_clear(struct history *history)
+{
+    map_clear(&history->threads, free_changes);
+    map_clear(&history->switches, free_changes);
+    text_pool_clear(&history->names);
+}
+
+static void add(struct map *lists, uint64_t key, struct change change)
+{
+    struct changes *changes = map_get(lists, key);
+
+    if (key == CELL_NULL || change.after == CELL_NULL)
+        return;
+    if (!changes)
+        map_put(lists, key, changes = allocate(1, sizeof *changes));
+    *array_push(changes) = change;
+}
+
+static const struct leaf *find_leaf(const struct cursor *cursor, const char *column)
+{
+    array_each (leaf, &cursor->leaves)
+        if (strcmp(leaf->node->column, column) == 0)
+            return leaf;
+    return NULL;
+}
+
+static uint64_t number_at(const struct cursor *cursor, const char *column)
+{
+    const struct leaf *leaf = find_leaf(cursor, column);
+
+    return leaf && leaf->node->kind == NODE_INTEGER ? leaf->value : CELL_NULL;
+}
+
+static const struct text *name_at(struct history *history, const struct cursor *cursor,
+                                  const char *column)
+{
+    const struct leaf *leaf = find_leaf(cursor, column);
+
+    if (!leaf || (leaf->node->kind != NODE_TEXT && leaf->node->kind != NODE_STRING))
+        return NULL;
+    return text_intern_utf8(&history->names, span_of(cursor->packet + leaf->value, leaf->size));
+}
+
+void history_note(struct history *history, enum event_role role, const struct cursor *cursor,
+                  uint64_t cpu, int64_t ts)
+{
+    if (role == ROLE_SWITCH)
+        add(&history->switches, cpu,
+            (struct change){ts, number_at(cursor, "fields.prev_tid"),
+                            number_at(cursor, "fields.next_tid"),
+                            name_at(history, cursor, "fields.prev_comm"),
+                            name_at(history, cursor, "fields.next_comm")});
+    if (role == ROLE_FORK)
+        add(&history->threads, number_at(cursor, "fields.child_tid"),
+            (struct change){ts, CELL_NULL, number_at(cursor, "fields.child_pid")});
+    if (role == ROLE_STATE_DUMP) /* it was in that process before the dump got to it, too */
+        add(&history->threads, number_at(cursor, "fields.tid"),
+            (struct change){ts, number_at(cursor, "fields.pid"), number_at(cursor, "fields.pid")});
+}
+
+static int compare_changes(const void *a, const void *b)
+{
+    return COMPARE(((const struct change *)a)->ts, ((const struct change *)b)->ts);
+}
+
+static void sort_each(struct map *lists)
+{
+    size_t position = 0;
+
+    for (struct map_entry *entry; (entry = map_next(lists, &position));)
+        array_sort((struct changes *)entry->value, compare_changes);
+}
+
+void history_finish(struct history *history, bool keeps_switches)
+{
+    if (!keeps_switches)
+        map_clear(&history->switches, free_changes);
+    sort_each(&history->threads);
+    sort_each(&history->switches);
+}
+
+/* How many of the changes are no later than `ts`. */
+static size_t count_until(const struct changes *changes, int64_t ts)
+{
+    size_t low = 0;
+
+    for (size_t high = changes->count, middle; middle = (low + high) / 2, low < high;) {
+        if (changes->items[middle].ts <= ts)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+uint64_t history_pid(const struct history *history, uint64_t tid, int64_t ts)
+{
+    const struct changes *changes = map_get(&history->threads, tid);
+    size_t count = changes ? count_until(changes, ts) : 0;
+
+    return count ? changes->items[count - 1].after : changes ? changes->items->before : CELL_NULL;
+}
+
+/* Where the switches on either side disagree, some between them were lost. */
+uint64_t history_tid(const struct history *history, uint64_t cpu, int64_t ts,
+                     const struct text **name)
+{
+    const struct changes *changes = map_get(&history->switches, cpu);
+
+    *name = NULL;
+    if (!changes)
+        return CELL_NULL;
+    size_t count = count_until(changes, ts);
+    const struct change *next = &changes->items[count];
+
+    if (count && count < changes->count && next[-1].after != next->before)
+        return CELL_NULL;
+    *name = count ? next[-1].name_after : next->name_before;
+    return count ? next[-1].after : next->before;
+}
+
+json_t *history_save(const struct history *history)
+{
+    json_t *pairs = json_array();
+    size_t position = 0;
+
+    for (struct map_entry *entry; (entry = map_next(&history->threads, &position));) {
+        json_array_append_new(pairs, json_integer((json_int_t)entry->key));
+        json_array_append_new(pairs,
+                              json_integer((json_int_t)history_pid(history, entry->key, INT64_MAX)));
+    }
+    return pairs;
+}
+
+void history_restore(struct history *history, const json_t *pairs)
+{
+    for (size_t i = 0; i + 1 < json_array_size(pairs); i += 2)
+        add(&history->threads, json_integer_value(json_array_get(pairs, i)),
+            (struct change){INT64_MIN, .after = json_integer_value(json_array_get(pairs, i + 1))});
+}
