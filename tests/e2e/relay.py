@@ -9,10 +9,13 @@ class RelayCase(Case):
     def setUp(self):
         super().setUp()
         self.relay_log = self.server.scratch / "relay.log"
-        flags = ["--control-port", "0", "--data-port", "0", "-p", "0", "--label", "via=relay"]
+        self.start_relay()
+        self.addCleanup(self.stop_relay)
+
+    def start_relay(self, *more):
+        flags = ["--control-port", "0", "--data-port", "0", "-p", "0", "--label", "via=relay", *more]
         with open(self.relay_log, "w") as log:
             self.relay = self.server.start_client("relay", *flags, stdout=None, stderr=log)
-        self.addCleanup(self.stop_relay)
         wait_for(lambda: "trace-cmd on" in self.relay_log.read_text(), "the relay to start")
         ports = re.findall(r"localhost:(\d+)", self.relay_log.read_text())
         self.control_port, self.data_port, self.trace_cmd_port = map(int, ports)

@@ -9,6 +9,7 @@ import subprocess
 import tarfile
 
 from harness import Case, fixture, wait_for
+from sender import Sender
 
 TYPES, KERNEL = "s390x-ctf-ust-types.tar.zst", "amd64-ctf-lttng-kernel.tar.zst"
 
@@ -74,7 +75,7 @@ class Recorded(Case):
             if event["type"] == "sched_switch":
                 running[event["cpu"]] = {"tid": event["fields"]["next_tid"], "comm": event["fields"]["next_comm"]}
             elif event["cpu"] in running:
-                self.assertEqual(event["task"], running[event["cpu"]])
+                self.assertLessEqual(running[event["cpu"]].items(), event["task"].items())
                 checked += 1
         self.assertGreater(checked, 1000)
 
@@ -229,3 +230,111 @@ class Built(Case):
             times = {"ts": 2 * (2**27 + 5), "time": "1970-01-01T00:00:01.000000030Z"}
             self.assertEqual(found, [{**times, "type": "net.rx", "cpu": 2, "fields": fields}])
             self.assertEqual((trace["format"], [entry["count"] for entry in trace["loss"]]), ("ltt", [9]))
+
+
+KERNEL_TSDL = """/* CTF 1.8 */
+    typealias integer { size = 8; } := u8;
+    typealias integer { size = 8; map = clock.c.value; } := time;
+    trace { byte_order = le; packet.header := struct { u8 stream_id; }; };
+    env { tracer_name = "lttng-modules"; };
+    clock { name = c; freq = 1000000000; offset = 1000; };
+    struct context { time timestamp_begin; u8 packet_size; u8 events_discarded; u8 cpu_id; };
+    struct header { u8 id; time timestamp; };
+    stream { id = 0; packet.context := struct context; event.header := struct header; };
+    stream { id = 1; packet.context := struct context; event.header := struct header; };
+    event { name = sched_switch; id = 0; stream_id = 0; fields := struct { u8 prev_tid; u8 next_tid; }; };
+    event { name = lttng_statedump_process_state; id = 1; stream_id = 0; fields := struct { u8 tid; u8 pid; }; };
+    event { name = sched_process_fork; id = 2; stream_id = 0; fields := struct { u8 child_tid; u8 child_pid; }; };
+    event { name = work; id = 3; stream_id = 0; fields := struct { u8 n; }; };
+""".encode()
+OTHER_CHANNEL = b"event { name = work; id = 3; stream_id = 1; fields := struct { u8 n; }; };"
+SWITCH, DUMP, FORK, WORK = range(4)
+CTF_FILE = 7
+
+
+def packet(*events, cpu=0, channel=0, discarded=0):
+    """Each event is its id, its time and its fields."""
+    body = b"".join(map(bytes, events))
+    return bytes([channel, events[0][1], 8 * (5 + len(body)), discarded, cpu]) + body
+
+
+class KernelTasks(Case):
+    def tasks(self, **streams):
+        trace = self.server.upload(archive({"metadata": KERNEL_TSDL + OTHER_CHANNEL, **streams}))
+        return [event.get("task", {}) for event in self.server.events(trace["id"], type="work")]
+
+    def test_processes_come_from_the_state_dump_and_forks_on_any_cpu(self):
+        worked = packet((WORK, 1, 0), (SWITCH, 10, 7, 8), (WORK, 11, 0), (WORK, 30, 0))
+        told = packet((DUMP, 5, 7, 6), (DUMP, 6, 8, 8), (FORK, 20, 8, 9), cpu=1)
+        found = self.tasks(a_0=worked, a_1=told)
+        self.assertEqual(found, [{"tid": 7, "pid": 6}, {"tid": 8, "pid": 8}, {"tid": 8, "pid": 9}])
+
+    def test_one_channels_switches_name_the_tasks_in_another(self):
+        other = packet((WORK, 5, 0), (WORK, 15, 0), (WORK, 25, 0), channel=1)
+        found = self.tasks(a_0=other, b_0=packet((SWITCH, 10, 1, 2), (SWITCH, 20, 2, 3)))
+        self.assertEqual(found, [{"tid": 1}, {"tid": 2}, {"tid": 3}])
+
+    def test_no_task_is_guessed_across_lost_switches(self):
+        stream = packet((SWITCH, 10, 1, 2)) + packet((WORK, 20, 0), (SWITCH, 30, 5, 6), (WORK, 40, 0), discarded=3)
+        self.assertEqual(self.tasks(a_0=stream), [{}, {"tid": 6}])
+
+
+class Growing(Case):
+    def setUp(self):
+        super().setUp()
+        self.sender = Sender(self.server, live=True)
+
+    def send(self, name, content, watermark=0):
+        self.sender.append(name, CTF_FILE, content)
+        self.sender.watermark(watermark)
+
+    def numbers(self):
+        return [event["fields"]["n"] for event in self.server.events(self.sender.id, type="work")]
+
+    def index(self):
+        """A restart indexes what has come, so that the rest is decoded from a checkpoint."""
+        self.sender.hang_up()
+        self.server.stop()
+        self.server.start()
+        wait_for(lambda: self.server.call("GET", "/v1/tables")["files"], "a table")
+        self.sender = Sender(self.server, self.sender.trace)
+
+    def test_packets_wait_for_their_ends_and_for_their_metadata(self):
+        late = b"event { name = late; id = 4; stream_id = 0; fields := struct { u8 n; }; };"
+        stream = packet((DUMP, 0, 2, 9), (SWITCH, 1, 1, 2), (WORK, 2, 1), (4, 3, 0), (WORK, 4, 2)) + packet((WORK, 5, 3))
+        self.send("k/a_0", stream[:-1], watermark=100)
+        self.assertEqual(self.numbers(), [])
+        self.send("k/metadata", KERNEL_TSDL)
+        self.assertEqual(self.numbers(), [1])
+        self.index()
+        self.send("k/metadata", late[:30])
+        self.assertEqual(self.numbers(), [1])
+        self.send("k/metadata", late[30:])
+        self.assertEqual(self.numbers(), [1, 2])
+        self.send("k/a_0", stream[-1:])
+        self.sender.close()
+        trace = self.server.trace(self.sender.id, wait=1)
+        self.assertEqual((self.numbers(), trace["events"], trace["loss"]), ([1, 2, 3], 6, []))
+        self.assertEqual(self.server.events(trace["id"])[-1]["task"], {"tid": 2, "pid": 9})
+
+    def test_a_cursor_waits_at_the_watermark_for_a_slower_stream(self):
+        self.send("metadata", KERNEL_TSDL)
+        self.send("a_0", packet((WORK, 1, 1), (WORK, 30, 3)), watermark=10)
+        first = self.server.page(self.sender.id)
+        self.send("a_1", packet((WORK, 20, 2), cpu=1), watermark=40)
+        second = self.server.page(self.sender.id, cursor=first["next"])
+        self.assertEqual([[event["ts"] for event in page["events"]] for page in (first, second)], [[1001], [1020, 1030]])
+
+    def test_a_directory_whose_metadata_never_came_is_loss(self):
+        self.send("good/metadata", KERNEL_TSDL)
+        for folder in "good", "bad":
+            self.send(f"{folder}/a_0", packet((WORK, 1, 1)))
+        self.sender.close()
+        loss = self.server.trace(self.sender.id, wait=1)["loss"]
+        self.assertEqual((self.numbers(), [entry["stream"] for entry in loss]), ([1], ["bad/a_0"]))
+
+    def test_the_export_has_each_files_last_version_and_no_path_that_leads_out(self):
+        for name, content in ("/../x/metadata", b"old"), ("/../x/metadata~2", KERNEL_TSDL), ("/../x/metadata~1", b"?"):
+            self.send(name, content)
+        with tarfile.open(fileobj=io.BytesIO(self.server.export(self.sender.id))) as tar:
+            self.assertEqual({entry.name: tar.extractfile(entry).read() for entry in tar}, {"_./x/metadata": KERNEL_TSDL})
