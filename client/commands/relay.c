@@ -29,7 +29,9 @@ static int run(const struct arguments *arguments, struct error *err)
                   read_port(arguments, "data-port", &services[1], err) ||
                   read_port(arguments, "trace-cmd-port", &services[2], err) ||
                   remote_find(&remote, arguments, err) ||
-                  egress_open(&egress, &remote, arguments, err) || leftovers_deliver(&egress, err) || relay_run(&egress, description, services, COUNT_OF(services), err);
+                  egress_open(&egress, &remote, arguments, err) ||
+                  leftovers_deliver(&egress, err) ||
+                  relay_run(&egress, description, services, COUNT_OF(services), err);
 
     egress_close(&egress);
     remote_clear(&remote);
@@ -41,7 +43,8 @@ const struct command relay_command = {
     .name = "relay",
     .operands = "",
     .summary = "Stand in for lttng-relayd and trace-cmd listen, and forward over TLS",
-    .details = "It listens on loopback only. Each session, snapshot or recording becomes a trace.\n",
+    .details =
+        "It listens on loopback only. Each session, snapshot or recording becomes a trace.\n",
     .examples = "  tracewell relay --label service=db &\n"
                 "  lttng create --live --set-url=net://localhost\n"
                 "  sudo trace-cmd record -N localhost:5340 -t -e sched\n",

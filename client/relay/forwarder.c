@@ -57,7 +57,8 @@ static struct uplink *open_uplink(struct forwarder *forwarder, struct error *err
     json_t *description = forwarder->description;
 
     if (forwarder->egress->spool)
-        return uplink_start(forwarder->egress, json_string_at(description, "key"), description, err);
+        return uplink_start(forwarder->egress, json_string_at(description, "key"), description,
+                            err);
     for (bool has_complained = false;; has_complained = true) {
         struct uplink *uplink = uplink_open_through(forwarder->egress, description, err);
 
@@ -70,7 +71,8 @@ static struct uplink *open_uplink(struct forwarder *forwarder, struct error *err
 
 static bool has_room(const struct forwarder *forwarder, const struct uplink *uplink)
 {
-    return forwarder->egress->spool ? !uplink_is_full(uplink) : uplink_backlog(uplink) < BACKLOG_MAX_BYTES;
+    return forwarder->egress->spool ? !uplink_is_full(uplink)
+                                    : uplink_backlog(uplink) < BACKLOG_MAX_BYTES;
 }
 
 static void queue_waiting(struct forwarder *forwarder, struct uplink *uplink,
@@ -120,7 +122,9 @@ static int deliver(struct forwarder *forwarder, struct uplink *uplink, struct er
 
     for (uint64_t announced = 0;;) {
         if (announced != uplink_trace(uplink))
-            notice("relaying \"%s\" as trace " TRACE_ID_FORMAT, json_string_at(forwarder->description, "name"), announced = uplink_trace(uplink));
+            notice("relaying \"%s\" as trace " TRACE_ID_FORMAT,
+                   json_string_at(forwarder->description, "name"),
+                   announced = uplink_trace(uplink));
         eventfd_read(forwarder->wake_fd, &(eventfd_t){0});
         if (has_room(forwarder, uplink))
             queue_waiting(forwarder, uplink, &queued);
@@ -157,11 +161,9 @@ struct forwarder *forwarder_new(struct egress *egress, json_t *description)
 {
     struct forwarder *forwarder = allocate(1, sizeof *forwarder);
 
-    *forwarder = (struct forwarder){egress, description_make_live(description),
-                                    INT64_MIN,
-                                    .wake_fd = -1,
-                                    .lock = PTHREAD_MUTEX_INITIALIZER,
-                                    .changed = PTHREAD_COND_INITIALIZER};
+    *forwarder = (struct forwarder){
+        egress,        description_make_live(description), INT64_MIN,
+        .wake_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER,  .changed = PTHREAD_COND_INITIALIZER};
     return forwarder;
 }
 
@@ -228,9 +230,9 @@ void forwarder_mark(struct forwarder *forwarder, int64_t time)
 int forwarder_await(struct forwarder *forwarder, struct timespec deadline, struct error *err)
 {
     pthread_mutex_lock(&forwarder->lock);
-    while (forwarder->durable < forwarder->given && !forwarder->has_failed &&
-           !pthread_cond_clockwait(&forwarder->changed, &forwarder->lock, CLOCK_MONOTONIC,
-                                   &deadline))
+    while (
+        forwarder->durable < forwarder->given && !forwarder->has_failed &&
+        !pthread_cond_clockwait(&forwarder->changed, &forwarder->lock, CLOCK_MONOTONIC, &deadline))
         continue;
     bool is_durable = forwarder->durable == forwarder->given;
 

@@ -25,13 +25,14 @@ struct outlet {
 };
 
 /*
- * Continues a stream, taking the bytes and leaving an empty buffer. It waits while too much is held.
- * It fails once the server has refused the trace.
+ * Continues a stream, taking the bytes and leaving an empty buffer. It waits while too much is
+ * held. It fails once the server has refused the trace.
  */
 int forwarder_put(struct forwarder *, struct outlet *, struct buffer *, struct error *);
 
 /* Sends a watermark, unless it is no later than the last. */
 void forwarder_mark(struct forwarder *, int64_t time);
 
-/* Returns 1 once all that was given so far is durable, 0 at the deadline (CLOCK_MONOTONIC), or -1. */
+/* Returns 1 once all that was given so far is durable, 0 at the deadline (CLOCK_MONOTONIC), or -1.
+ */
 int forwarder_await(struct forwarder *, struct timespec deadline, struct error *);

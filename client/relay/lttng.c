@@ -60,8 +60,8 @@ static int agree_on_version(struct control *control, struct reader *r, struct er
     uint32_t major = read_u32(r), minor = read_u32(r);
 
     if (major != MAJOR || minor < OLDEST_MINOR)
-        return fail(err, E_INVALID, "it speaks version %u.%u; the relay needs %d.%d or later", major,
-                    minor, MAJOR, OLDEST_MINOR);
+        return fail(err, E_INVALID, "it speaks version %u.%u; the relay needs %d.%d or later",
+                    major, minor, MAJOR, OLDEST_MINOR);
     reply_u32(control, MAJOR);
     reply_u32(control, control->minor = MIN(minor, NEWEST_MINOR));
     return 0;

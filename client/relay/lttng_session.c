@@ -209,14 +209,15 @@ static int lock_stream(struct consumer *consumer, uint64_t handle, struct place 
     return fail(err, E_INVALID, "the session has no stream %" PRIu64, handle);
 }
 
-int consumer_put_packet(struct consumer *consumer, uint64_t stream, uint64_t number, struct buffer *packet,
-                        struct error *err)
+int consumer_put_packet(struct consumer *consumer, uint64_t stream, uint64_t number,
+                        struct buffer *packet, struct error *err)
 {
     struct place at;
     int status = lock_stream(consumer, stream, &at, err);
 
     pthread_cond_broadcast(&consumer->session->has_received);
-    return unlock(consumer, status ? -1 : lttng_trace_put_packet(at.trace, at.stream, number, packet, err));
+    return unlock(consumer,
+                  status ? -1 : lttng_trace_put_packet(at.trace, at.stream, number, packet, err));
 }
 
 int consumer_put_metadata(struct consumer *consumer, uint64_t stream, struct span packets,
@@ -263,7 +264,7 @@ int consumer_await(struct consumer *consumer, int timeout_ms, struct error *err)
 {
     struct session *session = consumer->session;
     int64_t deadline_ms = clock_steady_ms() + timeout_ms;
- struct timespec deadline = {deadline_ms / 1000, deadline_ms % 1000 * NS_PER_MS};
+    struct timespec deadline = {deadline_ms / 1000, deadline_ms % 1000 * NS_PER_MS};
     int is_durable = 1;
 
     pthread_mutex_lock(&session->lock);

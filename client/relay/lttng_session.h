@@ -26,8 +26,8 @@ struct consumer *consumer_join(const struct relay *, struct session_identity, js
 struct consumer *consumer_attach(const struct relay *, uint64_t stream, int fd);
 
 /*
- * Each of its two connections calls this; it accepts NULL. The control connection takes the other with
- * it. The last to leave a session ends its trace, and waits for that to be durable.
+ * Each of its two connections calls this; it accepts NULL. The control connection takes the other
+ * with it. The last to leave a session ends its trace, and waits for that to be durable.
  */
 int consumer_leave(struct consumer *, struct error *);
 
@@ -35,7 +35,8 @@ int consumer_leave(struct consumer *, struct error *);
 uint64_t consumer_add_stream(struct consumer *, struct span directory, struct span name);
 
 /* These fail for a stream that is not the consumer's. The first takes the packet's bytes. */
-int consumer_put_packet(struct consumer *, uint64_t stream, uint64_t number, struct buffer *, struct error *);
+int consumer_put_packet(struct consumer *, uint64_t stream, uint64_t number, struct buffer *,
+                        struct error *);
 int consumer_put_metadata(struct consumer *, uint64_t stream, struct span packets, struct error *);
 
 /* If the stream is metadata, that is about to be sent again from its start. */
@@ -43,7 +44,8 @@ int consumer_rewind(struct consumer *, uint64_t stream, struct error *);
 
 int consumer_announce(struct consumer *, uint64_t stream, struct stream_news, struct error *);
 
-/* Returns 1 once all that the consumer has announced is durable, 0 if that takes too long, or -1. */
+/* Returns 1 once all that the consumer has announced is durable, 0 if that takes too long, or -1.
+ */
 int consumer_await(struct consumer *, int timeout_ms, struct error *);
 
 /* The consumer has been stopped, and has sent all that it had. */

@@ -106,8 +106,8 @@ static void catch_up(struct lttng_trace *trace, struct lttng_stream *stream)
     forwarder_mark(trace->forwarder, (int64_t)trace->cycles);
 }
 
-int lttng_trace_put_packet(struct lttng_trace *trace, struct lttng_stream *stream,
-                           uint64_t number, struct buffer *packet, struct error *err)
+int lttng_trace_put_packet(struct lttng_trace *trace, struct lttng_stream *stream, uint64_t number,
+                           struct buffer *packet, struct error *err)
 {
     if (forwarder_put(trace->forwarder, &stream->outlet, packet, err))
         return -1;

@@ -44,8 +44,8 @@ bool lttng_trace_takes(const struct lttng_trace *, const struct stream_label *);
 void lttng_trace_add(struct lttng_trace *, uint64_t handle, struct stream_label);
 
 /* Takes the bytes. A stream's packets are numbered on from one snapshot to the next. */
-int lttng_trace_put_packet(struct lttng_trace *, struct lttng_stream *, uint64_t number, struct buffer *,
-                           struct error *);
+int lttng_trace_put_packet(struct lttng_trace *, struct lttng_stream *, uint64_t number,
+                           struct buffer *, struct error *);
 int lttng_trace_put_metadata(struct lttng_trace *, struct lttng_stream *, struct span packets,
                              struct error *);
 

@@ -2,13 +2,14 @@
  * Version 3 of the protocol of `trace-cmd listen`. The header comes in messages, whose integers are
  * big-endian, and then each CPU's sub-buffers come to a port of their own.
  */
-#include <stdio.h>
 #include <unistd.h>
 
 #include "client/relay/port.h"
-#include "client/relay/trace_cmd_rings.h"
 #include "client/relay/relay.h"
+#include "client/relay/trace_cmd_rings.h"
+#include "client/sources/anchor.h"
 #include "formats/ftrace/dat_write.h"
+#include "formats/ftrace/ftrace.h"
 
 enum { MESSAGE_HEADER_SIZE = 12, MESSAGE_MAX_BYTES = 1 << 20, MAX_CPUS = 4096 };
 enum message_kind { CLOSE, CLIENT_INIT, SERVER_INIT, HEADER_PIECE, HEADER_END };
@@ -49,8 +50,8 @@ static int receive(int fd, struct message *message, struct error *err)
     return 1;
 }
 
-static int receive_one_of(struct recording *recording, enum message_kind one, enum message_kind other,
-                          struct error *err)
+static int receive_one_of(struct recording *recording, enum message_kind one,
+                          enum message_kind other, struct error *err)
 {
     int found = receive(recording->fd, &recording->message, err);
 
@@ -133,8 +134,10 @@ static int read_header(struct recording *recording, struct error *err)
         if (recording->header.size > DAT_MAX_METADATA_BYTES)
             return fail(err, E_LIMIT, "the header exceeds %d MiB", DAT_MAX_METADATA_BYTES >> 20);
     } while (message->kind != HEADER_END);
-    recording->header_stream = (struct stream){
-        {.content = CONTENT_FTRACE_HEADER}, recording->header.size, load_header, &recording->header};
+    recording->header_stream = (struct stream){{.content = CONTENT_FTRACE_HEADER},
+                                               recording->header.size,
+                                               load_header,
+                                               &recording->header};
     return dat_open(&recording->dat, &recording->header_stream, err);
 }
 
@@ -164,15 +167,18 @@ static int forward_header(const struct recording *recording, struct forwarder *f
 /* Its recorders have exited by the time that it says CLOSE, so the sockets hold all the rest. */
 static int forward(const struct relay *relay, struct recording *recording, struct error *err)
 {
-    struct forwarder *forwarder =
-        forwarder_new(relay->egress, relay_describe(relay, span_of_string("trace-cmd"), span_of("", 0)));
-    struct error later;
-    int status = forward_header(recording, forwarder, err)
-                     ? -1
-                     : rings_forward(&recording->rings, &recording->dat, forwarder, recording->fd, err);
+    json_t *description = relay_describe(relay, span_of_string("trace-cmd"), span_of("", 0));
 
-    if (!status && (receive(recording->fd, &recording->message, err) <= 0 ||
-                    recording->message.kind != CLOSE))
+    anchor_describe(description, &ftrace_format, clock_now_ns(CLOCK_REALTIME));
+    struct forwarder *forwarder = forwarder_new(relay->egress, description);
+    struct error later;
+    int status =
+        forward_header(recording, forwarder, err)
+            ? -1
+            : rings_forward(&recording->rings, &recording->dat, forwarder, recording->fd, err);
+
+    if (!status &&
+        (receive(recording->fd, &recording->message, err) <= 0 || recording->message.kind != CLOSE))
         status = fail(err, E_TRUNCATED, "the recording broke off");
     return forwarder_finish(forwarder, !status, status ? &later : err) | status;
 }

@@ -155,7 +155,8 @@ static int tick(struct pass *pass, struct error *err)
 
         if (flush(pass, ring, err))
             return -1;
-        int64_t time = MIN(timeline_convert(&pass->dat->timeline, (int)cpu, ring->raw_time), INT64_MAX - 1);
+        int64_t time =
+            MIN(timeline_convert(&pass->dat->timeline, (int)cpu, ring->raw_time), INT64_MAX - 1);
 
         watermark = MIN(watermark, time);
         pass->latest = MAX(pass->latest, time);

@@ -5,7 +5,8 @@
 #include "formats/ltt/ltt.h"
 #include "formats/perf/perf.h"
 
-static const struct format *const formats[] = {&ftrace_format, &perf_format, &ctf_format};
+static const struct format *const formats[] = {&ftrace_format, &perf_format, &ltt_format,
+                                               &ctf_format};
 
 /* Files that people send by mistake. */
 static const struct {
@@ -23,12 +24,18 @@ static const struct {
     {0, "PK\3\4", "a zip archive"},
 };
 
-const struct format *format_of_file(struct span start)
+static const struct format *find_format(struct span start, const struct capture *capture)
 {
     for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (formats[i]->recognises(start))
+        if (formats[i]->recognises(start) &&
+            (!formats[i]->claims || (capture && formats[i]->claims(capture))))
             return formats[i];
     return NULL;
+}
+
+const struct format *format_of_file(struct span start)
+{
+    return find_format(start, NULL);
 }
 
 static const char *describe_other(struct span start)
@@ -44,14 +51,15 @@ static const char *describe_other(struct span start)
     return start.size ? "of no known format" : "empty";
 }
 
-static const struct format *format_of_stream(const struct stream *file, struct error *err)
+static const struct format *format_of_stream(const struct capture *capture,
+                                             const struct stream *file, struct error *err)
 {
     struct window window = {.stream = file};
     const struct format *format = NULL;
     struct span start;
 
     if (!window_read(&window, 0, FORMAT_PROBE_BYTES, &start, err) &&
-        !(format = format_of_file(start)))
+        !(format = find_format(start, capture)))
         error_set(err, E_BAD_CAPTURE,
                   "the file is %s: Tracewell reads trace.dat, perf.data and LTTng traces in tar",
                   describe_other(start));
@@ -63,10 +71,8 @@ const struct format *format_of_capture(const struct capture *capture, struct err
 {
     const struct stream *file = capture_find(capture, CONTENT_FILE);
 
-    const struct format *format = file ? format_of_stream(file, err) : NULL;
-
     if (file)
-        return format == &ctf_format && ltt_is_in(capture) ? &ltt_format : format;
+        return format_of_stream(capture, file, err);
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (formats[i]->live_header && capture_find(capture, formats[i]->live_header))
             return formats[i];

@@ -14,7 +14,8 @@ typedef void schema_fn(void *context, struct schema *);
 struct format {
     const char *name;
     bool (*recognises)(struct span start_of_file);
-    bool has_shares;          /* it heeds capture->share */
+    bool (*claims)(const struct capture *); /* where formats share a container; or NULL */
+    bool has_shares;                        /* it heeds capture->share */
     enum content live_header; /* the stream that marks a live trace as this format, or 0 */
 
     /*

@@ -92,7 +92,8 @@ static int compare_members(const void *a, const void *b)
 {
     int order = compare_directories(a, b);
 
-    return order ? order : strverscmp(((const struct member *)a)->name, ((const struct member *)b)->name);
+    return order ? order
+                 : strverscmp(((const struct member *)a)->name, ((const struct member *)b)->name);
 }
 
 /* "PATH~1" replaces "PATH", and "PATH~2" that. They are next to each other once sorted. */

@@ -301,7 +301,9 @@ class Growing(Case):
 
     def test_packets_wait_for_their_ends_and_for_their_metadata(self):
         late = b"event { name = late; id = 4; stream_id = 0; fields := struct { u8 n; }; };"
-        stream = packet((DUMP, 0, 2, 9), (SWITCH, 1, 1, 2), (WORK, 2, 1), (4, 3, 0), (WORK, 4, 2)) + packet((WORK, 5, 3))
+        stream = packet((DUMP, 0, 2, 9), (SWITCH, 1, 1, 2), (WORK, 2, 1), (4, 3, 0), (WORK, 4, 2)) + packet(
+            (WORK, 5, 3)
+        )
         self.send("k/a_0", stream[:-1], watermark=100)
         self.assertEqual(self.numbers(), [])
         self.send("k/metadata", KERNEL_TSDL)
@@ -323,7 +325,9 @@ class Growing(Case):
         first = self.server.page(self.sender.id)
         self.send("a_1", packet((WORK, 20, 2), cpu=1), watermark=40)
         second = self.server.page(self.sender.id, cursor=first["next"])
-        self.assertEqual([[event["ts"] for event in page["events"]] for page in (first, second)], [[1001], [1020, 1030]])
+        self.assertEqual(
+            [[event["ts"] for event in page["events"]] for page in (first, second)], [[1001], [1020, 1030]]
+        )
 
     def test_a_directory_whose_metadata_never_came_is_loss(self):
         self.send("good/metadata", KERNEL_TSDL)
@@ -337,4 +341,6 @@ class Growing(Case):
         for name, content in ("/../x/metadata", b"old"), ("/../x/metadata~2", KERNEL_TSDL), ("/../x/metadata~1", b"?"):
             self.send(name, content)
         with tarfile.open(fileobj=io.BytesIO(self.server.export(self.sender.id))) as tar:
-            self.assertEqual({entry.name: tar.extractfile(entry).read() for entry in tar}, {"_./x/metadata": KERNEL_TSDL})
+            self.assertEqual(
+                {entry.name: tar.extractfile(entry).read() for entry in tar}, {"_./x/metadata": KERNEL_TSDL}
+            )

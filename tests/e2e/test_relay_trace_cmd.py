@@ -99,7 +99,9 @@ class Replay(RelayCase):
         for _ in range(40000):
             cpus[2].send(bytes(PAGE))
         self.relay.send_signal(signal.SIGCONT)
-        self.assertEqual([(each["cause"], each["stream"]) for each in self.finish(cpus)["loss"]], [("ring overrun", "cpu2")])
+        self.assertEqual(
+            [(each["cause"], each["stream"]) for each in self.finish(cpus)["loss"]], [("ring overrun", "cpu2")]
+        )
 
     def test_a_recorder_that_dies_leaves_what_it_sent_and_the_rest_as_loss(self):
         self.send_rings(self.start())

@@ -7,7 +7,6 @@
 #include "formats/ctf/growth.h"
 #include "table/loss.h"
 
-
 /*
  * Files with one class and instance are one stream that was rotated. Without an instance, each is
  * its own.
@@ -181,13 +180,15 @@ static int read_metadata(struct run *run, const struct member *file, struct erro
 }
 
 /* A live trace's channels come at their own paces, so one's switches are no guide to another. */
-static int survey(struct run *run, const struct member *first, const struct member *end, struct error *err)
+static int survey(struct run *run, const struct member *first, const struct member *end,
+                  struct error *err)
 {
     const struct metadata *metadata = run->reader.metadata;
     const char *uid = metadata->uid ? metadata->uid : first->path;
     int status = 0;
 
-    run->reader.history = metadata->tells_of_tasks && metadata->lacks_task_contexts ? &run->history : NULL;
+    run->reader.history =
+        metadata->tells_of_tasks && metadata->lacks_task_contexts ? &run->history : NULL;
     if (!run->reader.history)
         return 0;
     if (run->history_uid && strcmp(run->history_uid, uid) != 0)
@@ -213,7 +214,9 @@ static int decode_archived(struct run *run, const struct member *first, const st
     if (!metadata)
         return 0;
     run->trace_count++;
-    return read_metadata(run, metadata, err) || survey(run, first, end, err) ? -1 : decode_streams(run, first, end, err);
+    return read_metadata(run, metadata, err) || survey(run, first, end, err)
+               ? -1
+               : decode_streams(run, first, end, err);
 }
 
 /* Metadata may lag behind its packets, or stop in the middle of a declaration. */
@@ -257,7 +260,8 @@ static int decode_directories(struct run *run, const struct members *members, st
         run->reader.metadata = NULL;
     }
     if (!status && !run->growth && !run->trace_count)
-        return fail(err, E_BAD_CAPTURE, "the file is a tar archive with no LTTng or CTF trace in it");
+        return fail(err, E_BAD_CAPTURE,
+                    "the file is a tar archive with no LTTng or CTF trace in it");
     return status;
 }
 
@@ -273,8 +277,8 @@ static int decode(const struct capture *capture, json_t *summary, struct table_w
     struct members members;
 
     if (!json_object_get(summary, "recorder"))
-        json_object_update_new(
-            summary, json_pack("{s{} ss si}", "recorder", "clock", "realtime", "wall_offset_ns", 0));
+        json_object_update_new(summary, json_pack("{s{} ss si}", "recorder", "clock", "realtime",
+                                                  "wall_offset_ns", 0));
     history_restore(&run.history, json_object_get(growth.checkpoint, "pids"));
     bool failed = members_read(&members, capture, err) || decode_directories(&run, &members, err);
 

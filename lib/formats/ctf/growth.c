@@ -91,7 +91,8 @@ static bool is_ours(const struct growth *growth, const struct member *file)
            growth_has_news(growth, file);
 }
 
-void growth_resume(const struct growth *growth, struct packet_reader *reader, const struct member *file)
+void growth_resume(const struct growth *growth, struct packet_reader *reader,
+                   const struct member *file)
 {
     packet_reader_start(reader, number_of(file));
     if (saved_state(growth, file))
@@ -119,10 +120,11 @@ void growth_skip(struct growth *growth, json_t *loss, const struct member *file,
 {
     if (!is_ours(growth, file))
         return;
-    int64_t from = tie_counter_from_json(json_object_get(saved_state(growth, file), "ties")).latest_ts;
+    int64_t from =
+        tie_counter_from_json(json_object_get(saved_state(growth, file), "ties")).latest_ts;
 
     growth->held_at = MIN(growth->held_at, from);
     if (growth->capture->watermark == INT64_MAX)
-        loss_add(loss,
-                 (struct loss){LOSS_DAMAGED_CAPTURE, file->path, from, TIME_UNKNOWN, .detail = why});
+        loss_add(loss, (struct loss){LOSS_DAMAGED_CAPTURE, file->path, from, TIME_UNKNOWN,
+                                     .detail = why});
 }

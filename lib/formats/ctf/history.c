@@ -156,8 +156,8 @@ json_t *history_save(const struct history *history)
 
     for (struct map_entry *entry; (entry = map_next(&history->threads, &position));) {
         json_array_append_new(pairs, json_integer((json_int_t)entry->key));
-        json_array_append_new(pairs,
-                              json_integer((json_int_t)history_pid(history, entry->key, INT64_MAX)));
+        json_array_append_new(
+            pairs, json_integer((json_int_t)history_pid(history, entry->key, INT64_MAX)));
     }
     return pairs;
 }

@@ -161,7 +161,8 @@ static void add_stream(struct metadata *metadata, json_t *fragment)
     stream->event_context =
         compile_scope(compiler, SCOPE_COMMON_CONTEXT,
                       json_object_get(fragment, "event-record-common-context-field-class"));
-    metadata->lacks_task_contexts |= !has_column(stream->event_context, "context.pid") || !has_column(stream->event_context, "context.tid");
+    metadata->lacks_task_contexts |= !has_column(stream->event_context, "context.pid") ||
+                                     !has_column(stream->event_context, "context.tid");
     stream->visible = json_copy(compiler->visible);
     if (compiler->meanings & 1U << MEANS_CLOCK)
         set_clock(metadata, stream, compiler->clock);

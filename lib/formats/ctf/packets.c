@@ -171,8 +171,7 @@ static bool decode_content(struct packet_reader *reader, const struct member *fi
 }
 
 /* Returns 1 having moved past it, 0 if the rest of the file cannot be read, or -1. */
-static int decode_packet(struct packet_reader *reader, const struct member *file,
-                         struct error *err)
+static int decode_packet(struct packet_reader *reader, const struct member *file, struct error *err)
 {
     uint64_t position = reader->stream.position;
     struct cursor *cursor = &reader->cursor;

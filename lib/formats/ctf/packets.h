@@ -23,7 +23,7 @@ struct packet_reader {
     struct table_writer *writer;
     json_t *loss;
     struct history *history; /* or NULL. Without a writer, events only go into this */
-    bool is_growing; /* what cannot be read is left for when more has come */
+    bool is_growing;         /* what cannot be read is left for when more has come */
     struct window window;
     struct cursor cursor;
     const struct stream_class *class;

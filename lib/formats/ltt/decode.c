@@ -55,7 +55,7 @@ static bool is_metadata(const struct member *file)
     return strncmp(file->name, "metadata_", 9) == 0;
 }
 
-bool ltt_is_in(const struct capture *capture)
+static bool is_in_archive(const struct capture *capture)
 {
     struct window window = {0};
     struct members members;
@@ -328,4 +328,5 @@ static int decode(const struct capture *capture, json_t *summary, struct table_w
     return status;
 }
 
-const struct format ltt_format = {.name = "ltt", .decode = decode};
+const struct format ltt_format = {
+    .name = "ltt", .recognises = is_tar, .claims = is_in_archive, .decode = decode};

@@ -7,6 +7,3 @@ extern const struct format ltt_format;
 
 /* Whether a file that starts with these bytes is one of a trace's channels. */
 bool is_ltt_channel(struct span start);
-
-/* Whether an archive holds such a trace. */
-bool ltt_is_in(const struct capture *);
