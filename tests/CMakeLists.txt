@@ -21,3 +21,12 @@ endforeach()
 
 add_executable(fleet_load bench/fleet_load.c)
 target_link_libraries(fleet_load client)
+
+# A program for LTTng to trace. It is built as a user's would be, with none of our options.
+pkg_check_modules(lttng_ust REQUIRED IMPORTED_TARGET lttng-ust)
+add_executable(numbered fixtures/numbered.c)
+target_include_directories(numbered PRIVATE fixtures)
+target_link_libraries(numbered PkgConfig::lttng_ust)
+set_target_properties(numbered PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
+
+add_subdirectory(fuzz)

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <sys/queue.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -17,10 +16,12 @@ struct connection {
     const struct service *service;
     int fd;
     pthread_t thread;
-    LIST_ENTRY(connection) link;
 };
 
-LIST_HEAD(connections, connection);
+struct connections {
+    struct connection *items[MAX_CONNECTIONS];
+    size_t count;
+};
 
 /* Repair may make each byte three. */
 static void set_unless_given(json_t *description, const char *key, struct span text)
@@ -59,19 +60,16 @@ static void *serve(void *context)
 /* Frees the connections that have ended, or waits for all to. Returns how many are left. */
 static size_t reap(struct connections *connections, bool waits)
 {
-    size_t left = 0;
+    for (size_t i = connections->count; i--;) {
+        struct connection *connection = connections->items[i];
 
-    for (struct connection *each = LIST_FIRST(connections), *next; each; each = next) {
-        next = LIST_NEXT(each, link);
-        if ((waits ? pthread_join : pthread_tryjoin_np)(each->thread, NULL)) {
-            left++;
+        if ((waits ? pthread_join : pthread_tryjoin_np)(connection->thread, NULL))
             continue;
-        }
-        LIST_REMOVE(each, link);
-        close(each->fd);
-        free(each);
+        connections->items[i] = connections->items[--connections->count];
+        close(connection->fd);
+        free(connection);
     }
-    return left;
+    return connections->count;
 }
 
 static void admit(struct connections *connections, struct connection accepted)
@@ -83,7 +81,7 @@ static void admit(struct connections *connections, struct connection accepted)
     *connection = accepted;
     if (reap(connections, false) < MAX_CONNECTIONS &&
         !pthread_create(&connection->thread, NULL, serve, connection)) {
-        LIST_INSERT_HEAD(connections, connection, link);
+        connections->items[connections->count++] = connection;
         return;
     }
     notice("%s: refused, because there are too many connections", accepted.service->name);
@@ -110,12 +108,10 @@ static void accept_until_signal(const struct relay *relay, const struct service 
 /* What the sockets hold already can still be read. */
 static void hang_up(struct connections *connections)
 {
-    struct connection *each;
-
     if (reap(connections, false))
         notice("stopping once the server has all the data; another signal abandons it");
-    LIST_FOREACH (each, connections, link)
-        shutdown(each->fd, SHUT_RDWR);
+    for (size_t i = 0; i < connections->count; i++)
+        shutdown(connections->items[i]->fd, SHUT_RDWR);
     reap(connections, true);
 }
 

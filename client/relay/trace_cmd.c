@@ -4,6 +4,7 @@
  */
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "client/relay/port.h"
 #include "client/relay/relay.h"
 #include "client/relay/trace_cmd_rings.h"

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import FIXTURES, wait_for
+from harness import BUILD, wait_for
 from relay import RelayCase
 
 NOBODY = 65534
@@ -29,8 +29,7 @@ class Sessions(RelayCase):
         if os.geteuid() == 0:
             os.chown(cls.home, NOBODY, NOBODY)
             cls.as_user.update(user=NOBODY, group=NOBODY, extra_groups=[])
-        build = ["gcc", "-I", FIXTURES, FIXTURES / "numbered.c", "-llttng-ust", "-o", cls.home / "numbered"]
-        subprocess.run(build, check=True)
+        shutil.copy(BUILD / "numbered", cls.home)
 
     def setUp(self):
         super().setUp()
