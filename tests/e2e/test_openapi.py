@@ -45,6 +45,7 @@ class Description(Case):
         self.call("PATCH", "/v1/traces/{key}", {"labels": {"a": None}}, trace)
         self.call("POST", "/v1/query", {"group_by": ["type"]})
         self.call("POST", "/v1/sql", {"sql": "SELECT count(*) FROM events"})
+        self.call("POST", "/v1/reports/{key}", {"limit": 3}, "summary")
         self.call("POST", "/v1/timeline", {"bins": 4})
         order = self.call("POST", "/v1/fleet/orders", {"presets": ["sched"], "keep": "10s"})["id"]
         for path, operations in self.document["paths"].items():

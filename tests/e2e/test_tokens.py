@@ -157,6 +157,7 @@ class Projects(Case):
         for path, body in (
             ("query", {}),
             ("sql", {"sql": "SELECT 1 FROM events"}),
+            ("reports/summary", {}),
             ("timeline", {}),
         ):
             self.assert_refused(404, "no trace", self.b.call, "POST", "/v1/" + path, {"traces": theirs, **body})
