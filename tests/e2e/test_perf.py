@@ -198,6 +198,15 @@ class Built(Case):
         self.assertEqual(trace["recorder"]["skipped_records"], {"200": 1})
         self.assertEqual(trace["recorder"]["skipped_features"], [99])
 
+    def test_overrun_begins_a_few_records_back_on_its_own_cpu(self):
+        pipe = Pipe(sample_type=perfdata.IP_TID_TIME | 1 << 7)
+        for time in range(100, 130):
+            pipe.sample(1, time, rest=pipe.pack("Q", time % 2))
+        pipe.record(perfdata.LOST, pipe.pack("QQiiQQ", 1, 42, 1, 1, 900, 1))
+        self.assertEqual(
+            [(entry["stream"], entry["from"], entry["to"]) for entry in self.upload(pipe)["loss"]], [("cpu1", 115, 900)]
+        )
+
     def test_branches_and_weights_in_either_byte_order(self):
         for order in "<>":
             pipe = Pipe(order, sample_type=perfdata.IP_TID_TIME | 1 << 11 | 1 << 14 | 1 << 15)

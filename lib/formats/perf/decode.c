@@ -35,14 +35,27 @@ uint64_t *perf_counter(struct perf_decoder *decoder, uint64_t id)
     return last;
 }
 
-void perf_add_loss(struct perf_decoder *decoder, enum loss_cause cause, int64_t cpu, int64_t ts,
-                   uint64_t count, const char *detail)
+static void add_loss_on(struct perf_decoder *decoder, int64_t cpu, struct loss loss)
 {
     char *stream = cpu < 0 ? NULL : string_format("cpu%d", (int)cpu);
 
-    loss_add(decoder->loss,
-             (struct loss){cause, stream, TIME_UNKNOWN, ts ? ts : TIME_UNKNOWN, count, detail});
+    loss.stream = stream;
+    loss.to = loss.to ? loss.to : TIME_UNKNOWN;
+    loss_add(decoder->loss, loss);
     free(stream);
+}
+
+void perf_add_loss(struct perf_decoder *decoder, enum loss_cause cause, int64_t cpu, int64_t ts,
+                   uint64_t count, const char *detail)
+{
+    add_loss_on(decoder, cpu, (struct loss){cause, NULL, TIME_UNKNOWN, ts, count, detail});
+}
+
+void perf_add_overrun(struct perf_decoder *decoder, int64_t cpu, int64_t ts, uint64_t count)
+{
+    add_loss_on(
+        decoder, cpu,
+        (struct loss){LOSS_RING_OVERRUN, NULL, recent_safe_time(&decoder->recent, cpu), ts, count});
 }
 
 static void count_skipped(struct perf_decoder *decoder, uint32_t type)
@@ -181,11 +194,12 @@ static json_t *make_checkpoint(const struct run *run)
         json_array_append_new(
             counters, json_pack("[II]", (json_int_t)entry->key, *(const json_int_t *)entry->value));
     return json_pack(
-        "{sI sI sI sI sI so so so}", "rounds", (json_int_t)run->round_count, "position",
+        "{sI sI sI sI sI so so so so}", "rounds", (json_int_t)run->round_count, "position",
         decoder->file.records.has_compressed ? 0 : (json_int_t)run->last_round_position, "released",
         (json_int_t)run->rounds.released, "lost", (json_int_t)decoder->lost_count, "aux_bytes",
         (json_int_t)run->aux_bytes, "ties", tie_counter_to_json(&decoder->ties), "counters",
-        counters, "machine", machine_checkpoint(&decoder->machine, run->rounds.released));
+        counters, "recent", recent_checkpoint(&decoder->recent), "machine",
+        machine_checkpoint(&decoder->machine, run->rounds.released));
 }
 
 /*
@@ -217,6 +231,7 @@ static int restore(struct run *run, json_t *checkpoint, struct error *err)
     }
     machine_restore(&decoder->machine, json_object_get(checkpoint, "machine"));
     decoder->ties = tie_counter_from_json(json_object_get(checkpoint, "ties"));
+    recent_restore(&decoder->recent, json_object_get(checkpoint, "recent"));
     decoder->lost_count = json_integer_at(checkpoint, "lost");
     run->aux_bytes = json_integer_at(checkpoint, "aux_bytes");
     json_array_foreach (json_object_get(checkpoint, "counters"), index, entry)
@@ -257,6 +272,7 @@ static void close_run(struct run *run)
     machine_close(&decoder->machine);
     perf_file_close(&decoder->file);
     json_decref(decoder->skipped_records);
+    recent_clear(&decoder->recent);
     map_clear(&decoder->counters, NULL);
     buffer_free(&decoder->scratch);
     arena_clear(&decoder->memory);

@@ -4,6 +4,7 @@
 #include "formats/format.h"
 #include "formats/ftrace/dat.h"
 #include "formats/ftrace/plan.h"
+#include "formats/perf/recent.h"
 #include "formats/perf/stack.h"
 #include "table/loss.h"
 #include "table/tie.h"
@@ -17,6 +18,7 @@ struct perf_decoder {
     struct table_writer *writer;
     json_t *loss, *skipped_records;
     uint64_t lost_count; /* that LOST records have reported */
+    struct recent recent;
 
     struct tie_counter ties;
     const struct text *mode_names[MODE_MASK + 1];
@@ -51,18 +53,20 @@ static inline uint64_t *perf_append(struct perf_decoder *decoder, struct table *
     row[COLUMN_PID] = has_task ? (uint64_t)(int64_t)pid : CELL_NULL;
     row[COLUMN_TID] = has_task ? (uint64_t)(int64_t)tid : CELL_NULL;
     row[COLUMN_COMM] = cell_of_text(has_task ? machine_thread_name(&decoder->machine, tid) : NULL);
+    if (cpu >= 0 && ts)
+        recent_note(&decoder->recent, cpu, ts);
     return row;
 }
 
 /* The last value that a sample read from a counter, which starts at zero. */
 uint64_t *perf_counter(struct perf_decoder *, uint64_t id);
 
-/*
- * Notes loss that was reported at a time, or 0. Nothing says when it began. The CPU may be
- * negative.
- */
+/* Notes loss that was reported at a time, or 0. The CPU may be negative. */
 void perf_add_loss(struct perf_decoder *, enum loss_cause, int64_t cpu, int64_t ts, uint64_t count,
                    const char *detail);
+
+/* The same for records that found their buffer full, which they did after those that it holds. */
+void perf_add_overrun(struct perf_decoder *, int64_t cpu, int64_t ts, uint64_t count);
 
 /* Each returns false if the record is malformed, or for the second if it is not side-band. */
 bool perf_add_sample(struct perf_decoder *, struct attr *, const struct perf_record *);

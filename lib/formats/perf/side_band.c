@@ -167,7 +167,7 @@ static void apply(struct perf_decoder *decoder, const struct perf_record *record
     if (record->type == RECORD_AUX && (n[2] & AUX_TRUNCATED))
         perf_add_loss(decoder, LOSS_RING_OVERRUN, cpu, ts, 0, "AUX data");
     if (record->type == RECORD_LOST) {
-        perf_add_loss(decoder, LOSS_RING_OVERRUN, cpu, ts, n[1], NULL);
+        perf_add_overrun(decoder, cpu, ts, n[1]);
         decoder->lost_count += n[1];
     }
 
@@ -177,7 +177,7 @@ static void apply(struct perf_decoder *decoder, const struct perf_record *record
 
     decoder->lost_count -= repeated;
     if (record->type == RECORD_LOST_SAMPLES && n[0] > repeated)
-        perf_add_loss(decoder, LOSS_RING_OVERRUN, ts ? cpu : -1, ts, n[0] - repeated, NULL);
+        perf_add_overrun(decoder, cpu, ts, n[0] - repeated);
 }
 
 bool perf_add_side_band(struct perf_decoder *decoder, const struct attr *attr,
