@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/search.h"
+
 enum { BINARY_VERSION = 1, SMALLEST_PAGE = 4096 };
 
 /* A short id is sometimes stored padded with zeros, so those do not count. */
@@ -151,20 +153,10 @@ bool binary_locate(const struct binary *binary, uint64_t offset, uint64_t distan
 
 const struct function *binary_function_at(const struct binary *binary, uint64_t address)
 {
-    const struct function *functions = binary->functions.items;
-    size_t low = 0, high = binary->functions.count;
+    const struct function *function =
+        search_at_most(binary->functions.items, binary->functions.count, sizeof *function, address);
 
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (functions[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && address - functions[low - 1].address < functions[low - 1].size
-               ? &functions[low - 1]
-               : NULL;
+    return function && address - function->address < function->size ? function : NULL;
 }
 
 const struct function *binary_function_named(const struct binary *binary, const char *name)

@@ -15,7 +15,7 @@ struct symbol_key {
 struct symbol_key symbol_key_of(struct span build_id);
 
 struct function {
-    uint64_t address, size;
+    uint64_t address, size; /* the address first, for search_at_most() */
     struct span name;
 };
 
