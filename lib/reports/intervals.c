@@ -85,27 +85,29 @@ void pairing_abandon(struct pairing *pairing, struct pending *pending, int64_t t
     pending->is_open = false;
 }
 
+/* An initialiser would clear the whole interval first, which takes longer than all the rest. */
 struct interval *pairing_begin(struct pairing *pairing, struct pending *pending,
                                enum interval_kind kind, const struct kernel_event *event)
 {
+    struct interval *interval = &pending->interval;
+
     if (pending->is_open)
         pairing_abandon(pairing, pending, event->ts);
     pending->is_open = true;
     pending->is_broken = false;
-    pending->interval = (struct interval){
-        .kind = kind,
-        .begin = event->ts,
-        .cpu = event->cpu,
-        .task = event->task,
-        .other.tid = NOT_RECORDED,
-        .passes = event->passes,
-        .name = event->name,
-        .number = event->number,
-        .letter = event->letter,
-        .priority = NOT_RECORDED,
-        .size_bytes = NOT_RECORDED,
-    };
-    return &pending->interval;
+    interval->kind = kind;
+    interval->begin = event->ts;
+    interval->cpu = event->cpu;
+    interval->task = event->task;
+    interval->other = (struct task){NOT_RECORDED};
+    interval->passes = event->passes;
+    interval->name = event->name;
+    interval->number = event->number;
+    interval->letter = event->letter;
+    interval->priority = NOT_RECORDED;
+    interval->size_bytes = NOT_RECORDED;
+    interval->stack = interval->outer_stack = NULL;
+    return interval;
 }
 
 void pairing_end(struct pairing *pairing, struct pending *pending, const struct kernel_event *event)

@@ -8,6 +8,7 @@ enum { RWBS_WRITE = 1, RWBS_DISCARD = 2, RWBS_READ = 4, RWBS_FLUSH = 256 };
 struct source {
     struct reading reading; /* first, so that a lane's projection converts to it */
     const struct text *name, *type;
+    struct kernel_event blank; /* copying it is much quicker than an initialiser */
 };
 
 struct kernel_walk {
@@ -53,6 +54,15 @@ static const struct projection *project(void *context, const struct schema *sche
     *source =
         (struct source){reading, reading.name.size ? text_intern(walk->texts, reading.name) : NULL,
                         text_intern(walk->texts, span_of_string(schema->type))};
+    source->blank = (struct kernel_event){
+        .kind = reading.kind,
+        .other.tid = NOT_RECORDED,
+        .number = NOT_RECORDED,
+        .priority = NOT_RECORDED,
+        .other_priority = NOT_RECORDED,
+        .sector = NOT_RECORDED,
+        .sector_count = NOT_RECORDED,
+    };
     return &source->reading.projection;
 }
 
@@ -91,21 +101,14 @@ static char state_of_bits(uint64_t bits)
     return bits & STOPPED ? 'T' : bits == IDLE ? 'I' : 'X';
 }
 
-static char state_of(const struct lane *lane)
+static inline char state_of(const struct lane *lane)
 {
+    static const char by_name[UINT8_MAX + 1] = {
+        ['R'] = 'R', ['S'] = 'S', ['D'] = 'D', ['I'] = 'I', ['P'] = 'T'};
     const struct text *letters = lane_text(lane, ROLE_LETTERS);
+    char state = by_name[letters ? (uint8_t)letters->bytes[0] : 0];
 
-    switch (letters ? letters->bytes[0] : 0) {
-    case 'R':
-    case 'S':
-    case 'D':
-    case 'I':
-        return letters->bytes[0];
-    case 'P': /* parked */
-        return 'T';
-    default:
-        return state_of_bits(lane_number(lane, ROLE_BITS, 1));
-    }
+    return state ? state : state_of_bits(lane_number(lane, ROLE_BITS, 1));
 }
 
 /* An F before another letter is a flush that comes with that operation. */
@@ -131,38 +134,49 @@ static int32_t priority_in(const struct lane *lane, enum role role, int offset)
     return cell == CELL_NULL ? NOT_RECORDED : (int32_t)(cell + offset);
 }
 
-static void read_event(const struct lane *lane, const struct source *source,
-                       struct kernel_event *event)
+static void read_switch(const struct lane *lane, const struct reading *reading,
+                        struct kernel_event *event)
 {
-    const struct reading *reading = &source->reading;
+    event->letter = state_of(lane);
+    event->priority = priority_in(lane, ROLE_FIRST, reading->priority_offset);
+    event->other_priority = priority_in(lane, ROLE_SECOND, reading->priority_offset);
+}
 
-    *event = (struct kernel_event){
-        .kind = reading->kind,
-        .ts = lane->ts,
-        .cpu = lane_number(lane, ROLE_CPU, NOT_RECORDED),
-        .pid = lane_number(lane, ROLE_PID, NOT_RECORDED),
-        .passes = lane_passes(lane, 0),
-        .task = {lane_number(lane, ROLE_TID, NOT_RECORDED), lane_text(lane, ROLE_COMM)},
-        .other = {lane_number(lane, ROLE_OTHER_TID, NOT_RECORDED),
-                  lane_text(lane, ROLE_OTHER_COMM)},
-        .number = source->name ? NOT_RECORDED : lane_number(lane, ROLE_NUMBER, NOT_RECORDED),
-        .name = source->name ? source->name : lane_text(lane, ROLE_NAME),
-        .result = lane_number(lane, ROLE_RESULT, 0),
-        .priority = NOT_RECORDED,
-        .other_priority = NOT_RECORDED,
-        .sector = NOT_RECORDED,
-        .sector_count = NOT_RECORDED,
-        .stack = lane_text(lane, ROLE_STACK),
-    };
-    if (event->kind == KERNEL_SWITCH) {
-        event->letter = state_of(lane);
-        event->priority = priority_in(lane, ROLE_FIRST, reading->priority_offset);
-        event->other_priority = priority_in(lane, ROLE_SECOND, reading->priority_offset);
-    } else if (event->kind == KERNEL_BLOCK_ISSUE || event->kind == KERNEL_BLOCK_COMPLETE) {
+static void read_call(const struct lane *lane, const struct source *source,
+                      struct kernel_event *event)
+{
+    event->number = source->name ? NOT_RECORDED : lane_number(lane, ROLE_NUMBER, NOT_RECORDED);
+    event->name = source->name ? source->name : lane_text(lane, ROLE_NAME);
+    event->result = lane_number(lane, ROLE_RESULT, 0);
+    if (event->kind == KERNEL_BLOCK_ISSUE || event->kind == KERNEL_BLOCK_COMPLETE) {
         event->letter = operation_of(lane);
         event->sector = lane_number(lane, ROLE_FIRST, NOT_RECORDED);
         event->sector_count = lane_number(lane, ROLE_SECOND, NOT_RECORDED);
     }
+}
+
+static void read_event(const struct lane *lane, const struct source *source,
+                       struct kernel_event *event)
+{
+    *event = source->blank;
+    event->ts = lane->ts;
+    event->cpu = lane_number(lane, ROLE_CPU, NOT_RECORDED);
+    event->pid = lane_number(lane, ROLE_PID, NOT_RECORDED);
+    event->passes = lane_passes(lane, 0);
+    event->task.tid = lane_number(lane, ROLE_TID, NOT_RECORDED);
+    event->task.comm = lane_text(lane, ROLE_COMM);
+    if (lane->projection->paths[ROLE_STACK])
+        event->stack = lane_text(lane, ROLE_STACK);
+    if (!lane->projection->paths[ROLE_OTHER_TID]) {
+        read_call(lane, source, event);
+        return;
+    }
+    event->other.tid = lane_number(lane, ROLE_OTHER_TID, NOT_RECORDED);
+    event->other.comm = lane_text(lane, ROLE_OTHER_COMM);
+    if (event->kind == KERNEL_SWITCH)
+        read_switch(lane, &source->reading, event);
+    else
+        event->number = lane_number(lane, ROLE_NUMBER, NOT_RECORDED);
 }
 
 /* The first instance that has a type on a CPU is the one that is read. */

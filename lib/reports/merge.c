@@ -3,10 +3,13 @@
 #include "base/heap.h"
 #include "query/feed.h"
 
+enum { CODES_PER_LINE = 32, PREFETCH_ROWS = 64 };
+
 struct open_group {
     struct slice slice; /* first, as a feed has it */
     struct lane lane;
     struct series order[ORDER_COLUMN_COUNT];
+    const uint64_t *times; /* by row */
     size_t end_row;
 };
 
@@ -53,6 +56,17 @@ static uint8_t *mark_passing(struct slice *slice, const struct filter *filter)
     return passes;
 }
 
+static const uint64_t *cells_by_row(struct slice *slice, const struct vector *vector)
+{
+    if (vector->codes == codes_counting_up())
+        return vector->cells;
+    uint64_t *cells = slice_allocate(slice, slice->group->rows, sizeof *cells);
+
+    for (size_t row = 0; row < slice->group->rows; row++)
+        cells[row] = vector->cells[vector->codes[row]];
+    return cells;
+}
+
 /* With no filter, the rows in scope are one stretch. */
 static void decode_group(struct slice *slice, const void *context)
 {
@@ -65,6 +79,7 @@ static void decode_group(struct slice *slice, const void *context)
     group->end_row = group->lane.row + slice->row_count;
     for (size_t i = 0; i < ORDER_COLUMN_COUNT; i++)
         group->order[i] = slice_column(slice, i);
+    group->times = cells_by_row(slice, &group->order[COLUMN_TS].vector);
     for (size_t i = 0; i < PROJECTION_MAX_COLUMNS; i++)
         group->lane.columns[i] = slice_series(
             slice, &(struct reference){.path = projection->paths[i] ? projection->paths[i] : ""});
@@ -150,9 +165,18 @@ static int admit_group(struct merge *merge, struct error *err)
     for (size_t i = 0; i < PROJECTION_MAX_COLUMNS; i++)
         if (group->lane.columns[i].kind == VALUE_TEXT)
             intern_texts(merge, slice, &group->lane.columns[i]);
-    group->lane.ts = order_key(group, COLUMN_TS);
+    group->lane.ts = (int64_t)group->times[group->lane.row];
     heap_push(&merge->groups, group, group_before);
     return 0;
+}
+
+/* Another core wrote the columns, and there are too many for the processor to foresee. */
+static void prefetch_rows(const struct open_group *group, size_t first)
+{
+    for (size_t i = 0; i < PROJECTION_MAX_COLUMNS; i++)
+        __builtin_prefetch(group->lane.columns[i].vector.codes + first);
+    for (size_t row = first; row < first + CODES_PER_LINE; row += CODES_PER_LINE / 4)
+        __builtin_prefetch(group->times + row);
 }
 
 static void step_earliest(heap_t *groups)
@@ -160,7 +184,10 @@ static void step_earliest(heap_t *groups)
     struct open_group *group = groups->items[0];
 
     if (++group->lane.row < group->end_row) {
-        group->lane.ts = order_key(group, COLUMN_TS);
+        group->lane.ts = (int64_t)group->times[group->lane.row];
+        if (group->lane.row % CODES_PER_LINE == 0 &&
+            group->lane.row + 2 * PREFETCH_ROWS < group->end_row)
+            prefetch_rows(group, group->lane.row + PREFETCH_ROWS);
         heap_sift(groups, group_before);
     } else {
         heap_pop(groups, group_before);

@@ -1,12 +1,15 @@
 #include "reports/stack_table.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #define UNKNOWN "[unknown]"
 
 void stack_table_clear(struct stack_table *table)
 {
-    text_pool_clear(&table->spellings);
+    map_clear(&table->spellings, NULL);
     map_clear(&table->frames, NULL);
-    text_pool_clear(&table->keys);
+    map_clear(&table->stacks, NULL);
     free(table->path.items);
     buffer_free(&table->scratch);
 }
@@ -40,15 +43,15 @@ void stack_table_push(struct stack_table *table, const struct text *name, const 
 }
 
 /* Reads a member that put_stack_frame() may have written next. Its string keeps its escapes. */
-static struct span read_member(struct reader *r, const char *start)
+static inline struct span read_member(struct reader *r, const char *start)
 {
-    size_t size = 0;
-
     if (!span_starts_with(span_of(r->next, r->left), span_of_string(start)))
         return span_of(NULL, 0);
     read_span(r, strlen(start));
-    while (size < r->left && r->next[size] != '"')
-        size += r->next[size] == '\\' ? 2 : 1;
+    size_t size = strcspn((const char *)r->next, "\"\\");
+
+    while (size + 1 < r->left && r->next[size] == '\\')
+        size += 2 + strcspn((const char *)r->next + size + 2, "\"\\");
     struct span string = read_span(r, size);
 
     read_u8(r);
@@ -108,11 +111,11 @@ void stack_table_push_json(struct stack_table *table, const struct text *json)
 
         if (read_u8(&r) != '}' || !spelling.address.bytes)
             return;
-        uint32_t number = text_intern(&table->spellings, key)->number;
-        const struct call_frame *frame = map_get(&table->spellings.derived, number);
+        uint64_t hash = XXH3_64bits(key.bytes, key.size);
+        const struct call_frame *frame = map_get(&table->spellings, hash);
 
         if (!frame)
-            map_put(&table->spellings.derived, number, frame = parse_frame(table, &spelling));
+            map_put(&table->spellings, hash, frame = parse_frame(table, &spelling));
         *array_push(&table->path) = frame;
     }
 }
@@ -138,12 +141,11 @@ void stack_table_add(struct stack_table *table, const struct text *comm, uint64_
     size_t depth = table->path.count;
 
     *array_push(&table->path) = comm = keep_text(table, comm);
-    struct span key = span_of(table->path.items, table->path.count * sizeof *table->path.items);
-    uint32_t number = text_intern(&table->keys, key)->number;
-    struct call_stack *stack = map_get(&table->keys.derived, number);
+    uint64_t hash = XXH3_64bits(table->path.items, table->path.count * sizeof *table->path.items);
+    struct call_stack *stack = map_get(&table->stacks, hash);
 
     if (!stack)
-        map_put(&table->keys.derived, number, stack = new_stack(table, comm, depth));
+        map_put(&table->stacks, hash, stack = new_stack(table, comm, depth));
     stack->count += count;
     stack->weight += weight;
     table->profile->count += count;

@@ -6,10 +6,10 @@
 /* Start with {profile}. */
 struct stack_table {
     struct profile *profile;
-    struct text_pool spellings; /* of frames as JSON, with the frames as what is derived */
-    struct map frames;          /* by the numbers of their name and module */
-    struct text_pool keys;      /* a stack's pointers, with the stack as what is derived */
-    ARRAY(const void *) path;   /* the stack that is being put together, innermost first */
+    struct map spellings;     /* frames, by a hash of their JSON */
+    struct map frames;        /* by the numbers of their name and module */
+    struct map stacks;        /* by a hash of their frames and task */
+    ARRAY(const void *) path; /* the stack that is being put together, innermost first */
     struct buffer scratch;
 };
 

@@ -44,9 +44,9 @@ int breakdown_open(struct breakdown *breakdown, struct report_run *run, const ch
 void breakdown_close(struct breakdown *breakdown)
 {
     array_each (group, &breakdown->groups)
-        samples_clear(&group->durations);
+        free((*group)->durations.items);
     free(breakdown->groups.items);
-    text_pool_clear(&breakdown->packed);
+    map_clear(&breakdown->by_cells, free);
 }
 
 void breakdown_enter_trace(struct breakdown *breakdown, const struct trace_view *view)
@@ -84,23 +84,32 @@ static uint64_t cell_of(const struct breakdown *breakdown, const struct breakdow
     }
 }
 
+static bool has_cells(const struct group *group, const uint64_t *cells, size_t count)
+{
+    while (count && group->cells[count - 1] == cells[count - 1])
+        count--;
+    return !count;
+}
+
 struct group *breakdown_find(struct breakdown *breakdown, const struct interval *interval)
 {
-    uint64_t cells[BREAKDOWN_MAX_KEYS];
+    uint64_t cells[BREAKDOWN_MAX_KEYS], hash = 0;
+    struct group *group;
 
     for (size_t i = 0; i < breakdown->key_count; i++)
-        cells[i] = cell_of(breakdown, &breakdown->keys[i], interval);
-    const struct text *packed =
-        text_intern(&breakdown->packed, span_of(cells, breakdown->key_count * sizeof *cells));
-
-    if (packed->number == breakdown->groups.count)
-        array_push(&breakdown->groups)->cells = (const void *)packed->bytes;
-    return &breakdown->groups.items[packed->number];
+        hash = hash_u64(hash) + (cells[i] = cell_of(breakdown, &breakdown->keys[i], interval));
+    for (; (group = map_get(&breakdown->by_cells, hash)); hash++)
+        if (has_cells(group, cells, breakdown->key_count))
+            return group;
+    group = *array_push(&breakdown->groups) = allocate(1, sizeof *group);
+    memcpy(group->cells, cells, breakdown->key_count * sizeof *cells);
+    map_put(&breakdown->by_cells, hash, group);
+    return group;
 }
 
 static int longest_first(const void *a, const void *b)
 {
-    return COMPARE(((const struct group *)b)->total_ns, ((const struct group *)a)->total_ns);
+    return COMPARE((*(struct group *const *)b)->total_ns, (*(struct group *const *)a)->total_ns);
 }
 
 static bool holds_id(const struct breakdown_key *key)

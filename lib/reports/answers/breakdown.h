@@ -1,7 +1,7 @@
 /* Intervals in groups, by the keys that a report's "by" names. */
 #pragma once
 
-#include "query/samples.h"
+#include "reports/answers/durations.h"
 #include "reports/answers/sheet.h"
 #include "reports/intervals.h"
 
@@ -14,10 +14,10 @@ struct vocabulary {
 };
 
 struct group {
-    const uint64_t *cells; /* of its keys */
     uint64_t count, total_ns;
     uint64_t flagged, size_bytes; /* as the report likes */
-    struct samples durations;
+    struct durations durations;
+    uint64_t cells[BREAKDOWN_MAX_KEYS]; /* of its keys */
 };
 
 struct breakdown_key {
@@ -31,8 +31,8 @@ struct breakdown {
     const struct vocabulary *vocabulary;
     struct breakdown_key keys[BREAKDOWN_MAX_KEYS];
     size_t key_count;
-    struct text_pool packed; /* the groups' cells, numbered as the groups are */
-    ARRAY(struct group) groups;
+    struct map by_cells; /* a hash that another group has taken passes on to the next one */
+    ARRAY(struct group *) groups;
 };
 
 /* `keys` are joined by commas. breakdown_close() is needed even on failure. */
@@ -43,7 +43,7 @@ void breakdown_close(struct breakdown *);
 /* The intervals that follow are of this trace. */
 void breakdown_enter_trace(struct breakdown *, const struct trace_view *);
 
-/* The interval's group, until the next call. Its texts must be in the run's pool. */
+/* The interval's group. Its texts must be in the run's pool. */
 struct group *breakdown_find(struct breakdown *, const struct interval *);
 
 /* Sorts the groups by falling total_ns, and begins their table with its keys' columns. */

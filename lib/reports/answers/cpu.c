@@ -88,8 +88,8 @@ static void write_groups(struct cpu_times *times)
     sheet_add_columns(&sheet, measure_columns);
     for (size_t i = 0, shown = sheet_limit(&sheet, times->run, breakdown->groups.count); i < shown;
          i++) {
-        breakdown_put_keys(breakdown, &breakdown->groups.items[i], &sheet);
-        put_measures(times, &breakdown->groups.items[i], &sheet);
+        breakdown_put_keys(breakdown, breakdown->groups.items[i], &sheet);
+        put_measures(times, breakdown->groups.items[i], &sheet);
     }
 }
 

@@ -37,7 +37,6 @@ void latency_close(struct latency *latency)
     array_each (outlier, &latency->worst)
         json_decref(outlier->notes);
     free(latency->worst.items);
-    samples_clear(&latency->total.durations);
     breakdown_close(&latency->breakdown);
 }
 
@@ -50,15 +49,6 @@ void latency_enter_trace(struct latency *latency, const struct trace_view *view)
 static bool is_selected(struct latency *latency, const struct interval *interval)
 {
     return interval->passes && task_is_chosen(&latency->run->tasks, interval->task);
-}
-
-static void add_to_group(struct group *group, const struct interval *interval, bool has_failed)
-{
-    group->count++;
-    group->total_ns += duration_of(interval);
-    group->flagged += has_failed;
-    group->size_bytes += MAX(interval->size_bytes, 0);
-    samples_add(&group->durations, (struct value){VALUE_UINT, false, duration_of(interval)}, 1);
 }
 
 static struct outlier *rank(struct latency *latency, const struct interval *interval)
@@ -84,12 +74,14 @@ struct outlier *latency_add(struct latency *latency, const struct interval *inte
 {
     if (!is_selected(latency, interval))
         return NULL;
-    bool has_failed = latency->style->has_failed && latency->style->has_failed(interval);
+    struct group *group = breakdown_find(&latency->breakdown, interval);
     uint64_t duration = duration_of(interval);
 
-    add_to_group(&latency->total, interval, has_failed);
-    add_to_group(breakdown_find(&latency->breakdown, interval), interval, has_failed);
-    latency->buckets[duration ? 64 - __builtin_clzll(duration) : 0]++;
+    group->count++;
+    group->total_ns += duration;
+    group->flagged += latency->style->has_failed && latency->style->has_failed(interval);
+    group->size_bytes += MAX(interval->size_bytes, 0);
+    *array_push(&group->durations) = duration;
     return duration <= latency->worst_up_to_ns ? rank(latency, interval) : NULL;
 }
 
@@ -110,11 +102,9 @@ static void add_measure_columns(const struct latency_style *style, struct sheet 
                       "~max:duration");
 }
 
-static void put_measures(const struct latency_style *style, struct group *group,
-                         struct sheet *sheet)
+static void put_measures(const struct latency_style *style, const struct group *group,
+                         const struct spread *spread, struct sheet *sheet)
 {
-    static const uint64_t millionths[] = {500000, 900000, 990000, 1000000};
-
     sheet_put_count(sheet, group->count);
     if (style->has_failed)
         sheet_put_count(sheet, group->flagged);
@@ -122,13 +112,36 @@ static void put_measures(const struct latency_style *style, struct group *group,
         sheet_put_count(sheet, group->size_bytes);
     sheet_put_count(sheet, group->total_ns);
     if (!group->count) {
-        for (size_t i = 0; i <= COUNT_OF(millionths); i++)
+        for (size_t i = 0; i <= PERCENTILE_COUNT; i++)
             sheet_put(sheet, json_null());
         return;
     }
     sheet_put_count(sheet, group->total_ns / group->count);
-    for (size_t i = 0; i < COUNT_OF(millionths); i++)
-        sheet_put_count(sheet, samples_percentile(&group->durations, millionths[i]).bits);
+    for (size_t i = 0; i < PERCENTILE_COUNT; i++)
+        sheet_put_count(sheet, spread->percentiles[i]);
+}
+
+static struct spread write_total(const struct latency *latency, struct sheet *sheet)
+{
+    const struct breakdown *breakdown = &latency->breakdown;
+    const struct durations **lists = allocate(breakdown->groups.count, sizeof *lists),
+                           **next = lists;
+    struct group total = {0};
+
+    array_each (group, &breakdown->groups) {
+        total.count += (*group)->count;
+        total.total_ns += (*group)->total_ns;
+        total.flagged += (*group)->flagged;
+        total.size_bytes += (*group)->size_bytes;
+        *next++ = &(*group)->durations;
+    }
+    struct spread spread =
+        total.count ? spread_of(lists, breakdown->groups.count) : (struct spread){0};
+
+    add_measure_columns(latency->style, sheet);
+    put_measures(latency->style, &total, &spread, sheet);
+    free(lists);
+    return spread;
 }
 
 static void write_groups(struct latency *latency)
@@ -139,19 +152,23 @@ static void write_groups(struct latency *latency)
 
     add_measure_columns(latency->style, &sheet);
     for (size_t i = 0; i < shown; i++) {
-        breakdown_put_keys(breakdown, &breakdown->groups.items[i], &sheet);
-        put_measures(latency->style, &breakdown->groups.items[i], &sheet);
+        const struct group *group = breakdown->groups.items[i];
+        const struct durations *list = &group->durations;
+        struct spread spread = spread_of(&list, 1);
+
+        breakdown_put_keys(breakdown, group, &sheet);
+        put_measures(latency->style, group, &spread, &sheet);
     }
 }
 
-static void write_histogram(const struct latency *latency)
+static void write_histogram(struct report_run *run, const uint64_t *by_power)
 {
-    struct sheet sheet = sheet_begin(latency->run, "histogram", "Histogram");
-    size_t first = 0, end = LATENCY_BUCKETS;
+    struct sheet sheet = sheet_begin(run, "histogram", "Histogram");
+    size_t first = 0, end = POWER_COUNT;
 
-    while (first < end && !latency->buckets[first])
+    while (first < end && !by_power[first])
         first++;
-    while (first < end && !latency->buckets[end - 1])
+    while (first < end && !by_power[end - 1])
         end--;
     sheet_add_columns(&sheet, "from:duration to:duration count:count");
     for (size_t bits = first; bits < end; bits++) {
@@ -159,7 +176,7 @@ static void write_histogram(const struct latency *latency)
 
         sheet_put_count(&sheet, from);
         sheet_put_count(&sheet, bits ? 2 * from - 1 : 0);
-        sheet_put_count(&sheet, latency->buckets[bits]);
+        sheet_put_count(&sheet, by_power[bits]);
     }
 }
 
@@ -208,11 +225,10 @@ static void write_worst(const struct latency *latency)
 struct sheet latency_write(struct latency *latency)
 {
     struct sheet total = sheet_begin(latency->run, "total", "In all");
+    struct spread spread = write_total(latency, &total);
 
-    add_measure_columns(latency->style, &total);
-    put_measures(latency->style, &latency->total, &total);
     write_groups(latency);
-    write_histogram(latency);
+    write_histogram(latency->run, spread.by_power);
     write_worst(latency);
     return total;
 }

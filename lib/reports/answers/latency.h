@@ -17,16 +17,12 @@ struct latency_style {
     const char *note_columns; /* as for sheet_add_columns(), or NULL */
 };
 
-enum { LATENCY_BUCKETS = 65 };
-
 struct latency {
     struct report_run *run;
     const struct latency_style *style;
     const struct trace_view *view;
     struct breakdown breakdown;
-    struct group total;
-    uint64_t buckets[LATENCY_BUCKETS]; /* by a duration's length in bits */
-    ARRAY(struct outlier) worst;       /* longest first */
+    ARRAY(struct outlier) worst; /* longest first */
     size_t worst_limit;
     uint64_t worst_up_to_ns;
 };

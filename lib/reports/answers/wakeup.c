@@ -23,7 +23,7 @@ struct holder {
 
 struct holders {
     struct holder *items;
-    size_t count, capacity;
+    size_t count;
 };
 
 struct wakeups {
@@ -41,33 +41,33 @@ static void remember_run(struct wakeups *wakeups, const struct interval *run)
         (struct past_run){run->task, run->begin, run->end};
 }
 
-static void add_holding(struct holders *holders, struct task task, uint64_t time_ns)
-{
-    array_each (holder, holders) {
-        if (holder->task.tid == task.tid) {
-            holder->time_ns += time_ns;
-            return;
-        }
-    }
-    *array_push(holders) = (struct holder){task, time_ns};
-}
-
 static int longest_first(const void *a, const void *b)
 {
     return COMPARE(((const struct holder *)b)->time_ns, ((const struct holder *)a)->time_ns);
 }
 
+/* The caller frees holders->items. */
 static void find_holders(const struct history *history, const struct interval *wait,
                          struct holders *holders)
 {
-    for (size_t back = 1; history && back <= MIN(history->count, HISTORY_RUNS); back++) {
+    size_t known = history ? MIN(history->count, HISTORY_RUNS) : 0;
+    struct map by_tid = {0};
+
+    holders->items = reallocate(NULL, known + 1, sizeof *holders->items);
+    for (size_t back = 1; back <= known; back++) {
         const struct past_run *run = &history->runs[(history->count - back) % HISTORY_RUNS];
+        struct holder *holder = map_get(&by_tid, run->task.tid);
 
         if (run->end <= wait->begin)
             break;
-        add_holding(holders, run->task, (uint64_t)run->end - MAX(run->begin, wait->begin));
+        if (!holder) {
+            *(holder = &holders->items[holders->count++]) = (struct holder){run->task};
+            map_put(&by_tid, run->task.tid, holder);
+        }
+        holder->time_ns += (uint64_t)run->end - MAX(run->begin, wait->begin);
     }
     array_sort(holders, longest_first);
+    map_clear(&by_tid, NULL);
 }
 
 static void put_task(struct buffer *out, struct task task)

@@ -1,0 +1,75 @@
+/*
+ * One pass counts the durations in narrow bins. The other gathers those of the few bins that hold a
+ * percentile, and the rest stand in as two weights.
+ */
+#include "reports/answers/durations.h"
+
+#include "query/samples.h"
+
+enum { FINE_BITS = 5, BIN_COUNT = POWER_COUNT << FINE_BITS };
+
+static const uint64_t percents[PERCENTILE_COUNT] = {50, 90, 99, 100};
+
+/* By its length in bits, and then by the bits after the first. */
+static inline size_t bin_of(uint64_t duration)
+{
+    int zeros = __builtin_clzll(duration | 1);
+
+    return (size_t)(64 - zeros - !duration) << FINE_BITS |
+           duration << zeros << 1 >> (64 - FINE_BITS);
+}
+
+struct search {
+    size_t bin;
+    uint64_t before; /* how many durations are in the bins before it */
+};
+
+static struct search find_bin(const uint64_t *counts, uint64_t rank)
+{
+    struct search search = {0};
+
+    for (; search.before + counts[search.bin] < rank; search.bin++)
+        search.before += counts[search.bin];
+    return search;
+}
+
+static uint64_t pick(struct samples *members, uint64_t before, uint64_t total, uint64_t percent)
+{
+    uint64_t after = total - before - members->total;
+
+    if (before)
+        samples_add(members, (struct value){VALUE_UINT, false, 0}, before);
+    if (after)
+        samples_add(members, (struct value){VALUE_UINT, false, UINT64_MAX}, after);
+    uint64_t found = samples_percentile(members, percent * 10000).bits;
+
+    samples_clear(members);
+    return found;
+}
+
+struct spread spread_of(const struct durations *const *lists, size_t count)
+{
+    uint64_t counts[BIN_COUNT] = {0}, total = 0;
+    uint8_t wanted_by[BIN_COUNT] = {0}; /* a bit for each percentile */
+    struct search searches[PERCENTILE_COUNT];
+    struct samples members[PERCENTILE_COUNT] = {0};
+    struct spread spread = {0};
+
+    for (size_t list = 0; list < count; total += lists[list++]->count)
+        array_each (duration, lists[list])
+            counts[bin_of(*duration)]++;
+    for (size_t bin = 0; bin < BIN_COUNT; bin++)
+        spread.by_power[bin >> FINE_BITS] += counts[bin];
+    for (size_t i = 0; i < PERCENTILE_COUNT; i++) {
+        searches[i] = find_bin(counts, howmany(total * percents[i], 100));
+        wanted_by[searches[i].bin] |= 1 << i;
+    }
+    for (size_t list = 0; list < count; list++)
+        array_each (duration, lists[list])
+            for (unsigned wanted = wanted_by[bin_of(*duration)]; wanted; wanted &= wanted - 1)
+                samples_add(&members[__builtin_ctz(wanted)],
+                            (struct value){VALUE_UINT, false, *duration}, 1);
+    for (size_t i = 0; i < PERCENTILE_COUNT; i++)
+        spread.percentiles[i] = pick(&members[i], searches[i].before, total, percents[i]);
+    return spread;
+}
