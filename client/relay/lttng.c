@@ -10,7 +10,7 @@
 #include "formats/ctf/packets.h"
 
 enum { MAJOR = 2, OLDEST_MINOR = 11, NEWEST_MINOR = 15, MINOR_WITH_FORMAT = 15 };
-enum { CONTROL_HEADER_SIZE = 24, DATA_HEADER_SIZE = 32, ROTATION_SIZE = 16 };
+enum { CONTROL_HEADER_SIZE = 24, DATA_HEADER_SIZE = 32 };
 enum { MESSAGE_MAX_BYTES = 128 << 20 };
 enum { REPLY_OK = 10, REPLY_UNKNOWN_ERROR = 11 };
 
@@ -123,25 +123,6 @@ static int take_metadata(struct control *control, struct reader *r, struct error
     return consumer_put_metadata(control->consumer, stream, read_span(r, r->left), err);
 }
 
-static int reset_metadata(struct control *control, struct reader *r, struct error *err)
-{
-    return consumer_rewind(control->consumer, read_u64(r), err) ? -1 : acknowledge(control, r, err);
-}
-
-/* Versions pad the head differently, so the list is found from the end. */
-static int rotate_streams(struct control *control, struct reader *r, struct error *err)
-{
-    uint64_t list_size = (uint64_t)read_u32(r) * ROTATION_SIZE;
-    bool has_next_chunk = read_u8(r);
-
-    if (list_size > r->left)
-        return fail(err, E_INVALID, "it is malformed");
-    for (read_span(r, r->left - list_size); r->left && has_next_chunk; read_u64(r))
-        if (consumer_rewind(control->consumer, read_u64(r), err))
-            return -1;
-    return acknowledge(control, r, err);
-}
-
 /* Several commands start with a stream and the number of its last packet, which is -1 for none. */
 static int announce(struct control *control, struct reader r, struct stream_news news,
                     struct error *err)
@@ -230,8 +211,8 @@ static const struct {
     [11] = {"END_DATA_PENDING", STAGE_JOINED, check_session_pending},
     [13] = {"SEND_INDEX", STAGE_JOINED, take_index},
     [16] = {"STREAMS_SENT", STAGE_JOINED, acknowledge},
-    [17] = {"RESET_METADATA", STAGE_JOINED, reset_metadata},
-    [18] = {"ROTATE_STREAMS", STAGE_JOINED, rotate_streams},
+    [17] = {"RESET_METADATA", STAGE_JOINED, acknowledge},
+    [18] = {"ROTATE_STREAMS", STAGE_JOINED, acknowledge},
     [19] = {"CREATE_TRACE_CHUNK", STAGE_JOINED, acknowledge},
     [20] = {"CLOSE_TRACE_CHUNK", STAGE_JOINED, close_chunk},
     [21] = {"TRACE_CHUNK_EXISTS", STAGE_JOINED, check_chunk_exists},

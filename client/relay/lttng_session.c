@@ -230,16 +230,6 @@ int consumer_put_metadata(struct consumer *consumer, uint64_t stream, struct spa
                   status ? -1 : lttng_trace_put_metadata(at.trace, at.stream, packets, err));
 }
 
-int consumer_rewind(struct consumer *consumer, uint64_t stream, struct error *err)
-{
-    struct place at;
-    int status = lock_stream(consumer, stream, &at, err);
-
-    if (!status)
-        at.stream->confirmed = 0;
-    return unlock(consumer, status);
-}
-
 int consumer_announce(struct consumer *consumer, uint64_t stream, struct stream_news news,
                       struct error *err)
 {

@@ -39,9 +39,6 @@ int consumer_put_packet(struct consumer *, uint64_t stream, uint64_t number, str
                         struct error *);
 int consumer_put_metadata(struct consumer *, uint64_t stream, struct span packets, struct error *);
 
-/* If the stream is metadata, that is about to be sent again from its start. */
-int consumer_rewind(struct consumer *, uint64_t stream, struct error *);
-
 int consumer_announce(struct consumer *, uint64_t stream, struct stream_news, struct error *);
 
 /* Returns 1 once all that the consumer has announced is durable, 0 if that takes too long, or -1.

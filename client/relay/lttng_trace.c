@@ -12,6 +12,8 @@ enum { ROOM_FILES = 4096 };
 /* These leave room in a stream's name for a version. */
 enum { DIRECTORY_MAX_BYTES = 140, NAME_MAX_BYTES = 100, HASH_DIGITS = 8 };
 
+enum { METADATA_START_BYTES = 128 };
+
 static void stream_clear(struct lttng_stream *stream)
 {
     free(stream->ahead.items);
@@ -135,6 +137,20 @@ static void start_version(struct lttng_stream *stream)
     stream->text.size = stream->confirmed;
 }
 
+/* The daemon does not always say so first. */
+static bool starts_over(const struct lttng_stream *stream, struct span packets)
+{
+    struct buffer text = {0};
+
+    metadata_put_text(&text, packets, true);
+    bool is_start =
+        span_starts_with(buffer_span(&text),
+                         span_of(stream->text.bytes, MIN(stream->text.size, METADATA_START_BYTES)));
+
+    buffer_free(&text);
+    return is_start;
+}
+
 /*
  * A rotation sends all the metadata again, in other packets, so it is the text that is forwarded,
  * and only what is new of it. Text that differs has been regenerated, and replaces the file.
@@ -144,6 +160,8 @@ int lttng_trace_put_metadata(struct lttng_trace *trace, struct lttng_stream *str
 {
     struct buffer text = {0}, unsent = {0};
 
+    if (starts_over(stream, packets))
+        stream->confirmed = 0;
     metadata_put_text(&text, packets, !stream->confirmed);
     size_t known = MIN(text.size, stream->text.size - stream->confirmed);
 

@@ -20,7 +20,7 @@ struct lttng_stream {
     uint64_t cycles;                 /* every event before this has been forwarded */
 
     struct buffer text; /* all of the metadata */
-    size_t confirmed;   /* how much of that has come since it was last rewound */
+    size_t confirmed;   /* how much of that has come since it last started over */
     unsigned version;
 };
 

@@ -73,7 +73,7 @@ class Sessions(RelayCase):
         folder.mkdir()
         subprocess.run(["tar", "x", "-C", folder], input=self.server.export(trace["id"]), check=True)
         printed = subprocess.run(["babeltrace2", "--clock-seconds", folder], capture_output=True, text=True)
-        self.assertEqual((printed.returncode, printed.stderr, trace["loss"]), (0, "", []))
+        self.assertEqual((printed.returncode, printed.stderr, trace["loss"]), (0, "", []), printed.stderr)
         theirs = [(int(s + ns), int(n)) for s, ns, n in re.findall(r"\[(\d+)\.(\d+)\].* n = (\d+)", printed.stdout)]
         ours = [(event["ts"], event["fields"]["n"]) for event in self.server.events(trace["id"])]
         self.assert_same_list([n for _, n in ours], list(numbers))
