@@ -269,6 +269,7 @@ class Painter {
  * @param {Scene} scene
  */
 export function paintTimeline(head, body, scene) {
+  if (head.clientWidth <= GUTTER) return; // as when it is hidden: the axis would have no room between its ticks
   const { cpus } = scene.data;
   const pitch = laneHeight(cpus.length);
   const height = cpus.length * pitch + 4;

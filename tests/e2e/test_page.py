@@ -257,6 +257,15 @@ class Timeline(PageCase):
         browser.click("button.chip")
         self.wait_for_column(0, [seconds(ts) for ts, _ in turns])
 
+    def test_bad_filter_says_why_and_can_be_mended(self):
+        machine = Machine()
+        self.visit_trace(machine.file(machine.numbered([1, 2], step=10**14)), where="numbre == 2")
+        browser.find(".events [role=alert]", 'did you mean "number"')
+        browser.wait(lambda: not browser.count("[aria-busy]"), "the timeline to give up")
+        browser.type("[name=where]", "number == 2")
+        self.wait_for_column(0, [seconds(2 * 10**14)])
+        self.hover(".head", 1 / 2, "0 events")
+
     def test_lost_time_is_marked(self):
         machine = Scheduler({11: "one"})
         before, after = machine.turns((1000, 11), (4000, 0)), machine.turns((6000, 11), (9000, 0))
