@@ -64,7 +64,6 @@ folder_library(formats lib/formats proto table symbols PkgConfig::libarchive Pkg
 folder_library(client client pack formats PkgConfig::libcurl PkgConfig::libtracefs m)
 add_executable(tracewell client/main.c)
 target_link_libraries(tracewell client)
-install(TARGETS tracewell)
 
 if(TRACEWELL_SERVER)
   folder_library(store lib/store proto PkgConfig::sqlite3)
@@ -77,8 +76,9 @@ if(TRACEWELL_SERVER)
   include(server/web/embed.cmake)
   add_executable(tracewelld server/main.c)
   target_link_libraries(tracewelld server)
-  install(TARGETS tracewelld)
   if(BUILD_TESTING)
     add_subdirectory(tests)
   endif()
 endif()
+
+include(deploy/install.cmake)
