@@ -61,21 +61,26 @@ static int save_flame(const json_t *answer, const char *path, struct error *err)
     return status;
 }
 
-static int show(const struct arguments *arguments, const json_t *answer, struct error *err)
+/* With --json the answer passes through untouched. */
+static int show(const struct arguments *arguments, struct buffer *text, struct error *err)
 {
-    int64_t dropped = json_integer_at(json_object_get(answer, "stats"), "dropped");
+    bool is_raw = argument(arguments, "json");
     const char *svg = argument(arguments, "svg");
 
-    if (svg && save_flame(answer, svg, err))
+    if (is_raw && api_write_to_file(stdout, buffer_span(text), err))
         return -1;
-    if (argument(arguments, "json"))
-        print_json(arguments, answer);
-    else if (!svg)
+    json_t *answer = report_parse(text, !is_raw, err);
+    int64_t dropped = integer_of(json_object_get(json_object_get(answer, "stats"), "dropped"));
+    bool failed = !answer || (svg && save_flame(answer, svg, err));
+
+    if (!failed && !svg)
         print_tables(answer);
     if (dropped)
         notice("warning: %" PRId64 " pairs of events straddle missing events, and were left out",
                dropped);
-    return answer_warn_of_gaps(answer, err);
+    failed = failed || answer_warn_of_gaps(answer, err);
+    json_decref(answer);
+    return failed ? -1 : 0;
 }
 
 static int check_operands(const struct arguments *arguments, struct error *err)
@@ -85,8 +90,9 @@ static int check_operands(const struct arguments *arguments, struct error *err)
     if (arguments->operand_count < 2)
         return fail(err, E_INVALID,
                     "give a report's name and then the traces, as in: report wakeup last=1");
-    if (argument(arguments, "svg") && (strcmp(name, "flame") != 0 || argument(arguments, "limit")))
-        return fail(err, E_INVALID, "--svg is for the flame report, and draws all its stacks");
+    if (argument(arguments, "svg") &&
+        (strcmp(name, "flame") != 0 || argument(arguments, "limit") || argument(arguments, "json")))
+        return fail(err, E_INVALID, "--svg is for the flame report, without --limit or --json");
     return 0;
 }
 
@@ -96,19 +102,22 @@ static int run(struct api *api, struct error *err)
 
     if (!arguments->operand_count)
         return list_reports(api, err);
-    json_t *question = report_question(arguments), *answer = NULL;
+    if (check_operands(arguments, err))
+        return -1;
+    const char *integers = argument(arguments, "json") ? argument(arguments, "int64") : NULL;
+    json_t *question = report_question(arguments);
+    struct buffer text = {0};
 
+    question_set_traces(question, arguments->operands[1]);
     if (!argument(arguments, "json") && !argument(arguments, "svg"))
         json_object_set_new(question, "limit", json_integer(ROWS_FOR_PEOPLE));
-    if (!check_operands(arguments, err) && !question_add_flags(question, arguments, err)) {
-        question_set_traces(question, arguments->operands[1]);
-        answer = report_ask(api, arguments->operands[0], question, err);
-    }
-    int status = answer ? show(arguments, answer, err) : -1;
+    bool failed = question_add_flags(question, arguments, err) ||
+                  report_fetch(api, arguments->operands[0], question, integers, &text, err) ||
+                  show(arguments, &text, err);
 
-    json_decref(answer);
+    buffer_free(&text);
     json_decref(question);
-    return status;
+    return failed ? -1 : 0;
 }
 
 const struct command report_command = {

@@ -107,6 +107,22 @@ static bool has_dropped_too_many(const struct runs *runs, const json_t *answer)
            dropped > runs->max_loss * (dropped + kept);
 }
 
+/* Stacks take far more memory than all else, and only a flame graph needs them. */
+static json_t *ask_report(const struct runs *runs, const char *name, const json_t *question,
+                          struct error *err)
+{
+    struct buffer text = {0};
+    json_t *answer = report_fetch(runs->api, name, question, NULL, &text, err)
+                         ? NULL
+                         : report_parse(&text, true, err);
+    json_t *tables = json_object_get(answer, "tables");
+
+    if (!argument(runs->api->arguments, "svg"))
+        json_array_remove(tables, index_of_named(tables, "stacks"));
+    buffer_free(&text);
+    return answer;
+}
+
 /* Percentiles do not add up, so each run gets a report of its own. */
 static int ask_by_report(struct runs *runs, struct inquiry *inquiry, json_t *question,
                          struct error *err)
@@ -115,7 +131,7 @@ static int ask_by_report(struct runs *runs, struct inquiry *inquiry, json_t *que
         if (runs->list.items[i].flaw)
             continue;
         json_object_set_new(question, "traces", json_string(id_of(runs->list.items[i].trace)));
-        json_t *answer = report_ask(runs->api, inquiry->source, question, err);
+        json_t *answer = ask_report(runs, inquiry->source, question, err);
 
         if (!answer && err->code != E_BAD_CAPTURE && err->code != E_CONFLICT)
             return -1;

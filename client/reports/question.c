@@ -51,14 +51,26 @@ json_t *report_question(const struct arguments *arguments)
     return question;
 }
 
-json_t *report_ask(struct api *api, const char *name, const json_t *question, struct error *err)
+int report_fetch(struct api *api, const char *name, const json_t *question, const char *integers,
+                 struct buffer *answer, struct error *err)
 {
-    if (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz")]) {
-        error_set(err, E_INVALID, "\"%s\" is not a report; 'tracewell report' lists them", name);
-        return NULL;
-    }
+    if (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz")])
+        return fail(err, E_INVALID, "\"%s\" is not a report; 'tracewell report' lists them", name);
     struct api_request request = api_request("POST", "/v1/reports/%s", name);
 
     request.body = question;
-    return api_call(api, request, err);
+    api_add(&request, "int64", integers);
+    return api_stream(api, request, api_gather, answer, err);
+}
+
+json_t *report_parse(struct buffer *answer, bool wants_tables, struct error *err)
+{
+    const char *text = buffer_string(answer),
+               *tables = wants_tables ? NULL : strstr(text, ",\"tables\":[");
+
+    if (tables) {
+        answer->size = tables - text;
+        put_byte(answer, '}');
+    }
+    return json_parse_object(buffer_span(answer), "the server's answer", err);
 }

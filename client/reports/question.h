@@ -28,5 +28,9 @@ bool report_option_exists(const char *name);
 /* Sets one that exists. A switch takes true, false or nothing. */
 void report_question_set(json_t *question, const char *name, const char *value);
 
-/* The caller owns the answer. */
-json_t *report_ask(struct api *, const char *name, const json_t *question, struct error *);
+/* Appends the answer's text. `integers` is the parameter int64, or NULL. */
+int report_fetch(struct api *, const char *name, const json_t *question, const char *integers,
+                 struct buffer *answer, struct error *);
+
+/* The caller owns the result. Tables may be large, so if they are not wanted they are cut off. */
+json_t *report_parse(struct buffer *answer, bool wants_tables, struct error *);

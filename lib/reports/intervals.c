@@ -80,7 +80,7 @@ static bool straddles_loss(struct pairing *pairing, const struct interval *inter
 void pairing_abandon(struct pairing *pairing, struct pending *pending, int64_t ts)
 {
     pending->interval.end = ts;
-    if (pending->is_open && straddles_loss(pairing, &pending->interval))
+    if (pending->is_open && (pending->is_broken || straddles_loss(pairing, &pending->interval)))
         pairing_deliver(pairing, &pending->interval, false);
     pending->is_open = false;
 }

@@ -44,7 +44,8 @@ struct interval_sink {
     unsigned kinds; /* a mask of KIND_BIT() */
     struct text_pool *texts;
     interval_fn *take;
-    interval_fn *drop; /* gets those that straddle lost data, whose length means nothing; or NULL */
+    interval_fn
+        *drop; /* gets those that straddle missing events, and have no true length; or NULL */
     void *context;
     bool wants_stacks;
     bool

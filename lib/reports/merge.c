@@ -222,9 +222,10 @@ struct time_range scan_time_range(const struct scan *scan, const struct trace_vi
                 (struct time_range){MIN(range.from, part->first_ts), MAX(range.to, part->last_ts)};
     }
     array_each (candidate, &scan->candidates) {
-        if (candidate->view == view && range.from <= range.to)
-            return (struct time_range){MAX(range.from, candidate->from),
-                                       MIN(range.to, candidate->to)};
+        struct time_range both = {MAX(range.from, candidate->from), MIN(range.to, candidate->to)};
+
+        if (candidate->view == view && both.from <= both.to)
+            return both;
     }
     return (struct time_range){0};
 }

@@ -10,15 +10,23 @@
 static void note_unseen_switch(struct pairing *pairing, struct cpu_state *cpu,
                                const struct kernel_event *event)
 {
-    const struct interval *run = &cpu->run.interval;
+    struct interval *run = &cpu->run.interval;
+    bool is_lost = gaps_between(&pairing->gaps, run->begin, event->ts, event->cpu);
 
-    if (!gaps_between(&pairing->gaps, run->begin, event->ts, event->cpu)) {
-        cpu->is_partly_traced = true;
-        pairing_task(pairing, run->task.tid)->is_partly_traced = true;
-        pairing_task(pairing, event->task.tid)->is_partly_traced = true;
-        pairing->unseen_switch_ts = event->ts;
-    }
+    cpu->run.is_broken = true;
     pairing_abandon(pairing, &cpu->run, event->ts);
+    if (is_lost)
+        return;
+    struct task_state *leaver = pairing_task(pairing, event->task.tid);
+
+    pairing_task(pairing, run->task.tid)->is_partly_traced = true;
+    cpu->is_partly_traced = leaver->is_partly_traced = true;
+    leaver->wait.is_broken = leaver->off_cpu.is_broken = true;
+    pairing->unseen_switch_ts = event->ts;
+
+    run->task = event->task; /* whose run has no beginning */
+    run->passes = event->passes;
+    pairing_deliver(pairing, run, false);
 }
 
 static void change_run(struct pairing *pairing, struct cpu_state *cpu,
@@ -109,8 +117,7 @@ void pair_switch(struct pairing *pairing, const struct kernel_event *event)
     }
 }
 
-/* Of a waking and its wakeup the first counts. If the task is still on its CPU, leave() undoes it.
- */
+/* Of a waking and its wakeup the first counts. If the task is still running, leave() undoes it. */
 void pair_wakeup(struct pairing *pairing, const struct kernel_event *event)
 {
     struct task_state *task = pairing_task(pairing, event->other.tid);

@@ -11,10 +11,9 @@ int list_reports(struct call *call, struct error *err)
 int answer_report(struct call *call, struct error *err)
 {
     struct scan scan;
-    json_t *answer = report_answer(call->name, call->body, call->store, &scan, err);
+    int status = report_answer(call->name, call->body, call->store, &scan, call->quote_integers,
+                               &call->output.buffer, err);
 
     call_close_scan(call, &scan);
-    if (answer)
-        call_reply(call, answer);
-    return answer ? 0 : -1;
+    return status;
 }

@@ -79,6 +79,12 @@ class Scheduler(ReportCase):
         self.assertEqual(table(answer, "groups", "comm count max"), [("seven", 2, 50)])
         self.assertEqual(answer["stats"]["dropped"], 1)
 
+    def test_recording_with_no_switch_to_a_task_does_not_look_complete(self):
+        kernel = Kernel().switch(100, 7, 0).wake(150, 7).switch(200, 7, 0).wake(250, 7).switch(300, 7, 0)
+        for name in "wakeup", "cpu":
+            answer = self.report(name, kernel)
+            self.assertEqual((table(answer, "groups"), answer["stats"]["dropped"]), ([], 2))
+
     def test_cpu_time_adds_up_to_the_trace(self):
         answer = self.report("cpu", busy_cpus())
         self.assertEqual(
@@ -312,6 +318,11 @@ class CommandLine(ReportCase):
         out, errors = self.server.client("report", "span", "last=1", "--begin=begin", "--end=end", "--nest", "--json")
         self.assertEqual(json.loads(out), report(self.server, "span", "last=1", begin="begin", end="end", nest=True))
         self.assertRegex(errors, r"(?s)1 pairs of events straddle.*ring overrun")
+
+    def test_integers_are_quoted_on_request(self):
+        self.server.upload(busy_cpus().file())
+        answer = json.loads(self.server.client("report", "wakeup", "last=1", "--json", "--int64", "string")[0])
+        self.assertEqual(table(answer, "worst", "duration ts tid")[0], ("400", "1300", "8"))
 
     def test_flame_graph_is_drawn(self):
         self.server.upload(fixture("ppc32-stack-v6.dat.zst"))

@@ -117,18 +117,18 @@ static bool holds_id(const struct breakdown_key *key)
     return key->source == BY_TID || key->source == BY_CPU;
 }
 
-struct sheet breakdown_begin_sheet(struct breakdown *breakdown)
+struct sheet *breakdown_begin_sheet(struct breakdown *breakdown)
 {
     struct buffer title = {0};
 
     for (size_t i = 0; i < breakdown->key_count; i++)
         put_format(&title, "%s%s", i ? ", " : "By ", breakdown->keys[i].name);
-    struct sheet sheet = sheet_begin(breakdown->run, "groups", buffer_string(&title));
+    struct sheet *sheet = sheet_begin(breakdown->run, "groups", buffer_string(&title));
 
     for (size_t i = 0; i < breakdown->key_count; i++) {
         const struct breakdown_key *key = &breakdown->keys[i];
 
-        sheet_add_column(&sheet, span_of_string(key->name),
+        sheet_add_column(sheet, span_of_string(key->name),
                          holds_id(key)             ? "id"
                          : key->source == BY_TRACE ? "trace"
                                                    : "text",

@@ -47,7 +47,7 @@ void breakdown_enter_trace(struct breakdown *, const struct trace_view *);
 struct group *breakdown_find(struct breakdown *, const struct interval *);
 
 /* Sorts the groups by falling total_ns, and begins their table with its keys' columns. */
-struct sheet breakdown_begin_sheet(struct breakdown *);
+struct sheet *breakdown_begin_sheet(struct breakdown *);
 void breakdown_put_keys(const struct breakdown *, const struct group *, struct sheet *);
 
 static inline uint64_t duration_of(const struct interval *interval)

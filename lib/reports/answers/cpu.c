@@ -62,7 +62,7 @@ static void drop(void *context, const struct interval *run)
 {
     struct cpu_times *times = context;
 
-    times->run->dropped += !run->task.tid || is_selected(times, run);
+    times->run->dropped += is_selected(times, run);
 }
 
 static const char measure_columns[] = "time:duration percent:percent runs:count preemptions:count";
@@ -79,17 +79,17 @@ static void put_measures(const struct cpu_times *times, const struct group *grou
 static void write_groups(struct cpu_times *times)
 {
     struct breakdown *breakdown = &times->breakdown;
-    struct sheet sheet = sheet_begin(times->run, "total", "In all");
+    struct sheet *sheet = sheet_begin(times->run, "total", "In all");
 
-    sheet_add_columns(&sheet, measure_columns);
-    put_measures(times, &times->total, &sheet);
+    sheet_add_columns(sheet, measure_columns);
+    put_measures(times, &times->total, sheet);
 
     sheet = breakdown_begin_sheet(breakdown);
-    sheet_add_columns(&sheet, measure_columns);
-    for (size_t i = 0, shown = sheet_limit(&sheet, times->run, breakdown->groups.count); i < shown;
+    sheet_add_columns(sheet, measure_columns);
+    for (size_t i = 0, shown = sheet_limit(sheet, times->run, breakdown->groups.count); i < shown;
          i++) {
-        breakdown_put_keys(breakdown, breakdown->groups.items[i], &sheet);
-        put_measures(times, breakdown->groups.items[i], &sheet);
+        breakdown_put_keys(breakdown, breakdown->groups.items[i], sheet);
+        put_measures(times, breakdown->groups.items[i], sheet);
     }
 }
 
@@ -100,21 +100,21 @@ static int lowest_first(const void *a, const void *b)
 
 static void write_cpus(struct cpu_times *times)
 {
-    struct sheet sheet = sheet_begin(times->run, "cpus", "Each CPU");
+    struct sheet *sheet = sheet_begin(times->run, "cpus", "Each CPU");
 
     sheet_add_columns(
-        &sheet, "*cpu:id busy:duration idle:duration unknown:duration percent:percent runs:count");
+        sheet, "*cpu:id busy:duration idle:duration unknown:duration percent:percent runs:count");
     array_sort(&times->cpus, lowest_first);
     array_each (each, &times->cpus) {
         const struct cpu_use *use = *each;
         uint64_t known_ns = use->busy_ns + use->idle_ns;
 
-        sheet_put_id(&sheet, use->cpu);
-        sheet_put_count(&sheet, use->busy_ns);
-        sheet_put_count(&sheet, use->idle_ns);
-        sheet_put_count(&sheet, use->elapsed_ns - MIN(known_ns, use->elapsed_ns));
-        sheet_put_ratio(&sheet, use->busy_ns, use->elapsed_ns, 100);
-        sheet_put_count(&sheet, use->runs);
+        sheet_put_id(sheet, use->cpu);
+        sheet_put_count(sheet, use->busy_ns);
+        sheet_put_count(sheet, use->idle_ns);
+        sheet_put_count(sheet, use->elapsed_ns - MIN(known_ns, use->elapsed_ns));
+        sheet_put_ratio(sheet, use->busy_ns, use->elapsed_ns, 100);
+        sheet_put_count(sheet, use->runs);
     }
 }
 

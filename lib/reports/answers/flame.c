@@ -16,14 +16,14 @@ static void add_weight_column(struct sheet *sheet, const struct profile *profile
 
 static void write_total(struct report_run *run, const struct profile *profile)
 {
-    struct sheet sheet = sheet_begin(run, "total", "In all");
+    struct sheet *sheet = sheet_begin(run, "total", "In all");
 
-    sheet_add_columns(&sheet, "event:text unit:text count:count");
-    add_weight_column(&sheet, profile, "weight");
-    sheet_put(&sheet, json_text(span_of_string(profile->event)));
-    sheet_put(&sheet, json_string(profile->unit));
-    sheet_put_count(&sheet, profile->count);
-    sheet_put_count(&sheet, profile->weight);
+    sheet_add_columns(sheet, "event:text unit:text count:count");
+    add_weight_column(sheet, profile, "weight");
+    sheet_put(sheet, json_text(span_of_string(profile->event)));
+    sheet_put(sheet, json_string(profile->unit));
+    sheet_put_count(sheet, profile->count);
+    sheet_put_count(sheet, profile->weight);
 }
 
 static int heaviest_first(const void *a, const void *b)
@@ -57,39 +57,39 @@ static struct function_weight *weigh_functions(const struct profile *profile)
 
 static void write_functions(struct report_run *run, const struct profile *profile)
 {
-    struct sheet sheet = sheet_begin(run, "functions", "By function");
+    struct sheet *sheet = sheet_begin(run, "functions", "By function");
     struct function_weight *functions = weigh_functions(profile);
 
-    sheet_add_columns(&sheet, "*function:text *module:text");
-    add_weight_column(&sheet, profile, "self");
-    add_weight_column(&sheet, profile, "total");
-    sheet_add_columns(&sheet, "self_percent:percent total_percent:percent");
-    for (size_t i = 0, shown = sheet_limit(&sheet, run, profile->frames.count); i < shown; i++) {
-        sheet_put_text(&sheet, functions[i].frame->name);
-        sheet_put_text(&sheet, functions[i].frame->module);
-        sheet_put_count(&sheet, functions[i].self);
-        sheet_put_count(&sheet, functions[i].total);
-        sheet_put_ratio(&sheet, functions[i].self, profile->weight, 100);
-        sheet_put_ratio(&sheet, functions[i].total, profile->weight, 100);
+    sheet_add_columns(sheet, "*function:text *module:text");
+    add_weight_column(sheet, profile, "self");
+    add_weight_column(sheet, profile, "total");
+    sheet_add_columns(sheet, "self_percent:percent total_percent:percent");
+    for (size_t i = 0, shown = sheet_limit(sheet, run, profile->frames.count); i < shown; i++) {
+        sheet_put_text(sheet, functions[i].frame->name);
+        sheet_put_text(sheet, functions[i].frame->module);
+        sheet_put_count(sheet, functions[i].self);
+        sheet_put_count(sheet, functions[i].total);
+        sheet_put_ratio(sheet, functions[i].self, profile->weight, 100);
+        sheet_put_ratio(sheet, functions[i].total, profile->weight, 100);
     }
     free(functions);
 }
 
 static void write_stacks(struct report_run *run, const struct profile *profile)
 {
-    struct sheet sheet = sheet_begin(run, "stacks", "By stack");
+    struct sheet *sheet = sheet_begin(run, "stacks", "By stack");
     struct buffer folded = {0};
 
-    sheet_add_columns(&sheet, "*stack:stack count:count");
-    add_weight_column(&sheet, profile, "weight");
-    for (size_t i = 0, shown = sheet_limit(&sheet, run, profile->stacks.count); i < shown; i++) {
+    sheet_add_columns(sheet, "*stack:stack count:count");
+    add_weight_column(sheet, profile, "weight");
+    for (size_t i = 0, shown = sheet_limit(sheet, run, profile->stacks.count); i < shown; i++) {
         const struct call_stack *stack = profile->stacks.items[i];
 
         folded.size = 0;
         put_folded_stack(&folded, stack);
-        sheet_put(&sheet, json_text(buffer_span(&folded)));
-        sheet_put_count(&sheet, stack->count);
-        sheet_put_count(&sheet, stack->weight);
+        sheet_put_string(sheet, buffer_span(&folded));
+        sheet_put_count(sheet, stack->count);
+        sheet_put_count(sheet, stack->weight);
     }
     buffer_free(&folded);
 }

@@ -147,36 +147,36 @@ static struct spread write_total(const struct latency *latency, struct sheet *sh
 static void write_groups(struct latency *latency)
 {
     struct breakdown *breakdown = &latency->breakdown;
-    struct sheet sheet = breakdown_begin_sheet(breakdown);
-    size_t shown = sheet_limit(&sheet, latency->run, breakdown->groups.count);
+    struct sheet *sheet = breakdown_begin_sheet(breakdown);
+    size_t shown = sheet_limit(sheet, latency->run, breakdown->groups.count);
 
-    add_measure_columns(latency->style, &sheet);
+    add_measure_columns(latency->style, sheet);
     for (size_t i = 0; i < shown; i++) {
         const struct group *group = breakdown->groups.items[i];
         const struct durations *list = &group->durations;
         struct spread spread = spread_of(&list, 1);
 
-        breakdown_put_keys(breakdown, group, &sheet);
-        put_measures(latency->style, group, &spread, &sheet);
+        breakdown_put_keys(breakdown, group, sheet);
+        put_measures(latency->style, group, &spread, sheet);
     }
 }
 
 static void write_histogram(struct report_run *run, const uint64_t *by_power)
 {
-    struct sheet sheet = sheet_begin(run, "histogram", "Histogram");
+    struct sheet *sheet = sheet_begin(run, "histogram", "Histogram");
     size_t first = 0, end = POWER_COUNT;
 
     while (first < end && !by_power[first])
         first++;
     while (first < end && !by_power[end - 1])
         end--;
-    sheet_add_columns(&sheet, "from:duration to:duration count:count");
+    sheet_add_columns(sheet, "from:duration to:duration count:count");
     for (size_t bits = first; bits < end; bits++) {
         uint64_t from = bits ? UINT64_C(1) << (bits - 1) : 0;
 
-        sheet_put_count(&sheet, from);
-        sheet_put_count(&sheet, bits ? 2 * from - 1 : 0);
-        sheet_put_count(&sheet, by_power[bits]);
+        sheet_put_count(sheet, from);
+        sheet_put_count(sheet, bits ? 2 * from - 1 : 0);
+        sheet_put_count(sheet, by_power[bits]);
     }
 }
 
@@ -208,24 +208,24 @@ static void put_outlier(const struct vocabulary *vocabulary, const struct outlie
 static void write_worst(const struct latency *latency)
 {
     const struct vocabulary *vocabulary = &latency->style->vocabulary;
-    struct sheet sheet = sheet_begin(latency->run, "worst", "The worst");
+    struct sheet *sheet = sheet_begin(latency->run, "worst", "The worst");
 
-    sheet_add_columns(&sheet,
+    sheet_add_columns(sheet,
                       "duration:duration trace:trace ts:ts time:time cpu:id comm:text tid:id");
     if (vocabulary->name)
-        sheet_add_column(&sheet, span_of_string(vocabulary->name), "text", false);
+        sheet_add_column(sheet, span_of_string(vocabulary->name), "text", false);
     if (vocabulary->class)
-        sheet_add_column(&sheet, span_of_string(vocabulary->class), "text", false);
+        sheet_add_column(sheet, span_of_string(vocabulary->class), "text", false);
     if (latency->style->note_columns)
-        sheet_add_columns(&sheet, latency->style->note_columns);
+        sheet_add_columns(sheet, latency->style->note_columns);
     array_each (outlier, &latency->worst)
-        put_outlier(vocabulary, outlier, &sheet);
+        put_outlier(vocabulary, outlier, sheet);
 }
 
-struct sheet latency_write(struct latency *latency)
+struct sheet *latency_write(struct latency *latency)
 {
-    struct sheet total = sheet_begin(latency->run, "total", "In all");
-    struct spread spread = write_total(latency, &total);
+    struct sheet *total = sheet_begin(latency->run, "total", "In all");
+    struct spread spread = write_total(latency, total);
 
     write_groups(latency);
     write_histogram(latency->run, spread.by_power);

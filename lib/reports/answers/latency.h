@@ -43,7 +43,7 @@ struct outlier *latency_add(struct latency *, const struct interval *);
 void latency_drop(struct latency *, const struct interval *);
 
 /* Adds the tables to the answer. Returns "total", whose one row the caller may extend. */
-struct sheet latency_write(struct latency *);
+struct sheet *latency_write(struct latency *);
 
 /* Fails with `lack`, unless some trace has one of the kinds of interval. Others are skipped. */
 int select_with_intervals(struct scan *, unsigned kinds, const char *lack, struct error *);

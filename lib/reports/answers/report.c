@@ -1,6 +1,7 @@
 #include "reports/answers/report.h"
 
 #include "query/request.h"
+#include "reports/answers/sheet.h"
 
 #define COMMON_OPTIONS "traces from to where limit"
 #define LATENCY_OPTIONS "task by worst_up_to"
@@ -147,25 +148,45 @@ static int check_options(struct report_run *run, struct error *err)
     return status ? status : request_limit(run->request, &run->limit, err);
 }
 
-json_t *report_answer(const char *name, json_t *request, struct store *store, struct scan *scan,
-                      struct error *err)
+/* The tables come last, so that a reader can learn what they lack without parsing them. */
+static void put_answer(struct buffer *out, const struct report_run *run)
 {
-    struct report_run run = {.request = request, .scan = scan, .tables = json_array()};
-    struct scope scope;
-    json_t *answer = NULL;
+    const struct scan *scan = run->scan;
+    json_t *head = json_pack("{ss sO sO s{sI sI}}", "report", run->report->name, "loss", scan->loss,
+                             "skipped", scan->skipped, "stats", "traces",
+                             (json_int_t)scan->used_traces, "dropped", (json_int_t)run->dropped);
+
+    put_json(out, head, run->quote_integers);
+    out->size--; /* its closing brace */
+    put_string(out, ",\"tables\":[");
+    array_each (sheet, &run->sheets) {
+        put_string(out, sheet > run->sheets.items ? "," : "");
+        put_sheet(out, *sheet);
+    }
+    put_string(out, "]}\n");
+    json_decref(head);
+}
+
+int report_answer(const char *name, json_t *request, struct store *store, struct scan *scan,
+                  bool quote_integers, struct buffer *out, struct error *err)
+{
+    struct report_run run = {.request = request, .scan = scan, .quote_integers = quote_integers};
+    struct scope scope = {0};
 
     *scan = (struct scan){0};
-    if (!find_report(&run, name, err) && !check_options(&run, err) &&
-        !request_scope(request, &run.texts.arena, &scope, err) &&
-        !scan_open(scan, store, &scope, err) && !scan_plan(scan, err)) {
-        run.tasks = task_choice_of(report_option(&run, "task"));
-        if (!run.report->make(&run, err))
-            answer = json_pack("{ss sO sO sO s{sI sI}}", "report", name, "tables", run.tables,
-                               "loss", scan->loss, "skipped", scan->skipped, "stats", "traces",
-                               (json_int_t)scan->used_traces, "dropped", (json_int_t)run.dropped);
-    }
-    json_decref(run.tables);
+    if (find_report(&run, name, err))
+        return -1;
+    run.tasks = task_choice_of(report_option(&run, "task"));
+    bool failed =
+        check_options(&run, err) || request_scope(request, &run.texts.arena, &scope, err) ||
+        scan_open(scan, store, &scope, err) || scan_plan(scan, err) || run.report->make(&run, err);
+
+    if (!failed)
+        put_answer(out, &run);
+    array_each (sheet, &run.sheets)
+        sheet_free(*sheet);
+    free(run.sheets.items);
     task_choice_clear(&run.tasks);
     text_pool_clear(&run.texts);
-    return answer;
+    return failed ? -1 : 0;
 }

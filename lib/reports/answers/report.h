@@ -12,7 +12,8 @@ struct report_run {
     struct task_choice tasks;
     struct text_pool texts;
 
-    json_t *tables;
+    bool quote_integers;
+    ARRAY(struct sheet *) sheets;
     uint64_t dropped; /* pairs that straddle lost data */
 };
 
@@ -35,9 +36,6 @@ const char *report_option(const struct report_run *, const char *name);
 /* What GET /v1/reports answers. The caller owns it. */
 json_t *reports_describe(void);
 
-/*
- * Opens a scan for the request and returns the report's answer, which the caller owns. The scan
- * must be closed even on failure.
- */
-json_t *report_answer(const char *name, json_t *request, struct store *, struct scan *,
-                      struct error *);
+/* Opens a scan for the request and appends the answer. The scan must be closed even on failure. */
+int report_answer(const char *name, json_t *request, struct store *, struct scan *,
+                  bool quote_integers, struct buffer *, struct error *);

@@ -2,15 +2,21 @@
 
 #include <math.h>
 
-struct sheet sheet_begin(struct report_run *run, const char *name, const char *title)
+struct sheet *sheet_begin(struct report_run *run, const char *name, const char *title)
 {
-    struct sheet sheet = {.columns = json_array(), .rows = json_array()};
+    struct sheet *sheet = *array_push(&run->sheets) = allocate(1, sizeof *sheet);
 
-    sheet.table =
-        json_pack("{ss so so so si}", "name", name, "title", json_text(span_of_string(title)),
-                  "columns", sheet.columns, "rows", sheet.rows, "row_count", 0);
-    json_array_append_new(run->tables, sheet.table);
+    *sheet = (struct sheet){.columns = json_array(), .quote_integers = run->quote_integers};
+    sheet->description = json_pack("{ss so so}", "name", name, "title",
+                                   json_text(span_of_string(title)), "columns", sheet->columns);
     return sheet;
+}
+
+void sheet_free(struct sheet *sheet)
+{
+    json_decref(sheet->description);
+    buffer_free(&sheet->rows);
+    free(sheet);
 }
 
 json_t *sheet_add_column(struct sheet *sheet, struct span name, const char *type, bool is_key)
@@ -36,28 +42,42 @@ void sheet_add_columns(struct sheet *sheet, const char *list)
     free(copy);
 }
 
+/* Returns where the next cell goes. */
+static struct buffer *next_cell(struct sheet *sheet)
+{
+    if (sheet->row_count && sheet->cells_in_row < json_array_size(sheet->columns)) {
+        put_byte(&sheet->rows, ',');
+    } else {
+        put_string(&sheet->rows, sheet->row_count++ ? "],[" : "[");
+        sheet->cells_in_row = 0;
+    }
+    sheet->cells_in_row++;
+    return &sheet->rows;
+}
+
 void sheet_put(struct sheet *sheet, json_t *cell)
 {
-    size_t rows = json_array_size(sheet->rows);
-    json_t *row = json_array_get(sheet->rows, rows - 1);
-
-    if (!row || json_array_size(row) == json_array_size(sheet->columns)) {
-        json_t *row_count = json_object_get(sheet->table, "row_count");
-
-        json_array_append_new(sheet->rows, row = json_array());
-        json_integer_set(row_count, MAX(json_integer_value(row_count), (json_int_t)rows + 1));
-    }
-    json_array_append_new(row, cell);
+    put_json(next_cell(sheet), cell, sheet->quote_integers);
+    json_decref(cell);
 }
 
 void sheet_put_count(struct sheet *sheet, uint64_t count)
 {
-    sheet_put(sheet, json_integer((json_int_t)MIN(count, INT64_MAX)));
+    put_value_json(next_cell(sheet), (struct value){VALUE_UINT, false, MIN(count, INT64_MAX)},
+                   sheet->quote_integers);
+}
+
+void sheet_put_string(struct sheet *sheet, struct span string)
+{
+    put_json_string(next_cell(sheet), string);
 }
 
 void sheet_put_text(struct sheet *sheet, const struct text *text)
 {
-    sheet_put(sheet, text ? json_text(text_span(text)) : json_null());
+    if (text)
+        sheet_put_string(sheet, text_span(text));
+    else
+        sheet_put(sheet, json_null());
 }
 
 void sheet_put_id(struct sheet *sheet, int64_t id)
@@ -67,6 +87,30 @@ void sheet_put_id(struct sheet *sheet, int64_t id)
 
 void sheet_put_ratio(struct sheet *sheet, uint64_t part, uint64_t whole, double scale)
 {
-    sheet_put(sheet, whole ? json_real(round((double)part / (double)whole * scale * 1e4) / 1e4)
-                           : json_null());
+    enum { FOUR_PLACES = 10000 };
+
+    if (!whole) {
+        sheet_put(sheet, json_null());
+        return;
+    }
+    struct buffer *out = next_cell(sheet);
+    uint64_t scaled =
+        (uint64_t)MIN(round((double)part / (double)whole * scale * FOUR_PLACES), 1e19);
+
+    put_decimal(out, scaled / FOUR_PLACES);
+    size_t point = out->size;
+
+    put_decimal(out, FOUR_PLACES + scaled % FOUR_PLACES);
+    out->bytes[point] = '.';
+}
+
+void put_sheet(struct buffer *out, const struct sheet *sheet)
+{
+    json_object_set_new(sheet->description, "row_count",
+                        json_integer((json_int_t)MAX(sheet->row_count, sheet->unlimited_count)));
+    put_json(out, sheet->description, sheet->quote_integers);
+    out->size--; /* its closing brace */
+    put_string(out, ",\"rows\":[");
+    put_span(out, buffer_span(&sheet->rows));
+    put_string(out, sheet->row_count ? "]]}" : "]}");
 }

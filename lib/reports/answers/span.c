@@ -261,10 +261,10 @@ int report_span(struct report_run *run, struct error *err)
     array_each (view, &run->scan->snapshot.views)
         failed = failed || (view->is_usable && pair_trace(&spans, view, err));
     if (!failed) {
-        struct sheet total = latency_write(&spans.latency);
+        struct sheet *total = latency_write(&spans.latency);
 
-        sheet_add_columns(&total, "unpaired:count");
-        sheet_put_count(&total, spans.unpaired);
+        sheet_add_columns(total, "unpaired:count");
+        sheet_put_count(total, spans.unpaired);
     }
     latency_close(&spans.latency);
     return failed ? -1 : 0;

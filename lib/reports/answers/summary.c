@@ -87,34 +87,34 @@ static int commonest_first(const void *a, const void *b)
 static void write_facet(struct report_run *run, struct summary *summary, size_t index)
 {
     struct census *census = &summary->censuses[index];
-    struct sheet sheet = sheet_begin(run, facets[index].table, facets[index].title);
+    struct sheet *sheet = sheet_begin(run, facets[index].table, facets[index].title);
 
-    sheet_add_columns(&sheet, facets[index].column);
-    sheet_add_columns(&sheet, "count:count percent:percent rate:rate");
+    sheet_add_columns(sheet, facets[index].column);
+    sheet_add_columns(sheet, "count:count percent:percent rate:rate");
     array_sort(&census->shares, commonest_first);
-    for (size_t i = 0, shown = sheet_limit(&sheet, run, census->shares.count); i < shown; i++) {
+    for (size_t i = 0, shown = sheet_limit(sheet, run, census->shares.count); i < shown; i++) {
         const struct share *share = &census->shares.items[i];
         struct value key = census->grouping.keys.items[share->group];
 
         if (key.kind == VALUE_TEXT)
-            sheet_put_text(&sheet, cell_text(key.bits));
+            sheet_put_text(sheet, cell_text(key.bits));
         else
-            sheet_put_id(&sheet, key.kind ? (int64_t)key.bits : NOT_RECORDED);
-        sheet_put_count(&sheet, share->count);
-        sheet_put_ratio(&sheet, share->count, summary->events, 100);
-        sheet_put_ratio(&sheet, share->count, summary->elapsed_ns, NS_PER_S);
+            sheet_put_id(sheet, key.kind ? (int64_t)key.bits : NOT_RECORDED);
+        sheet_put_count(sheet, share->count);
+        sheet_put_ratio(sheet, share->count, summary->events, 100);
+        sheet_put_ratio(sheet, share->count, summary->elapsed_ns, NS_PER_S);
     }
 }
 
 static void write_summary(struct report_run *run, struct summary *summary)
 {
-    struct sheet sheet = sheet_begin(run, "total", "In all");
+    struct sheet *sheet = sheet_begin(run, "total", "In all");
 
-    sheet_add_columns(&sheet, "traces:count events:count duration:duration rate:rate");
-    sheet_put_count(&sheet, run->scan->used_traces);
-    sheet_put_count(&sheet, summary->events);
-    sheet_put_count(&sheet, summary->elapsed_ns);
-    sheet_put_ratio(&sheet, summary->events, summary->elapsed_ns, NS_PER_S);
+    sheet_add_columns(sheet, "traces:count events:count duration:duration rate:rate");
+    sheet_put_count(sheet, run->scan->used_traces);
+    sheet_put_count(sheet, summary->events);
+    sheet_put_count(sheet, summary->elapsed_ns);
+    sheet_put_ratio(sheet, summary->events, summary->elapsed_ns, NS_PER_S);
     for (size_t i = 0; i < COUNT_OF(facets); i++)
         write_facet(run, summary, i);
 }
