@@ -28,6 +28,7 @@ static int request_time(json_t *request, const char *key, struct arena *arena, c
 
 int request_scope(json_t *request, struct arena *arena, struct scope *scope, struct error *err)
 {
+    *scope = (struct scope){0};
     bool failed = request_text(request, "traces", &scope->traces, err) ||
                   request_text(request, "type", &scope->type, err) ||
                   request_text(request, "where", &scope->where, err) ||
