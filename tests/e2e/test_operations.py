@@ -11,6 +11,7 @@ import ssl
 import subprocess
 from pathlib import Path
 
+from agents import MARKERS, AgentCase, Markers
 from harness import BUILD, MIXED, Case, fixture, wait_for
 from sender import Sender, start_live
 from test_storage import flip_bit
@@ -208,3 +209,37 @@ class Maintenance(Case):
         loss = self.server.trace(sender.id, wait=1)["loss"]
         self.assertEqual(numbers(self.server.events(sender.id)), [1, 3])
         self.assertEqual([(each["cause"], each["from"], each["to"]) for each in loss], [("damaged storage", 10, 30)])
+
+
+class WithAnAgent(AgentCase):
+    def write_and_await(self, markers, last):
+        markers.write(10)
+
+        def has_arrived():
+            return any(trace["events"] and self.numbers(trace)[-1] == last for trace in self.server.traces())
+
+        wait_for(has_arrived, f"marker {last}")
+
+    def test_agent_spools_through_a_full_disk_and_goes_on_after_a_restore(self):
+        agent, copy = self.agent("a", *MARKERS, "-b", "64"), self.server.scratch / "copy"
+        order = self.fleet("record", "-e", "ftrace:print")
+        markers = Markers(agent.instance(order))
+        self.write_and_await(markers, 9)
+        self.server.restart("--min-free", "1000000T")
+        markers.write(10)
+        wait_for(lambda: self.server.metrics()["tracewell_room_refusals_total"], "the agent to be refused")
+        self.server.restart()
+        self.write_and_await(markers, 29)
+        self.server.maintain("backup", copy)
+        self.write_and_await(markers, 39)
+        self.write_and_await(markers, 49)  # so the agent has had the acknowledgement for 39
+
+        self.server.kill()
+        self.server.data = copy
+        self.server.start()
+        self.write_and_await(markers, 59)
+        self.fleet("stop", order["id"])
+        (trace,) = self.ready_traces(order["traces"])
+        found = self.numbers(trace)
+        self.assertEqual([number for number in found if not 40 <= number < 50], [*range(30), *range(50, 60)])
+        self.assertEqual({entry["cause"] for entry in trace["loss"]}, {"damaged storage"})
