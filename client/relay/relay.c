@@ -11,6 +11,10 @@
 
 enum { MAX_CONNECTIONS = 512, REAP_EVERY_MS = 1000, TEXT_MAX_BYTES = 255 };
 
+/* LTTng hangs up a moment after `lttng destroy` returns. Until then its trace does not look whole.
+ */
+enum { GRACE_MS = 2000, GRACE_STEP_MS = 10 };
+
 struct connection {
     const struct relay *relay;
     const struct service *service;
@@ -108,7 +112,10 @@ static void accept_until_signal(const struct relay *relay, const struct service 
 /* What the sockets hold already can still be read. */
 static void hang_up(struct connections *connections)
 {
-    if (reap(connections, false))
+    for (int waited_ms = 0; waited_ms < GRACE_MS && reap(connections, false);
+         waited_ms += GRACE_STEP_MS)
+        poll(NULL, 0, GRACE_STEP_MS);
+    if (connections->count)
         notice("stopping once the server has all the data; another signal abandons it");
     for (size_t i = 0; i < connections->count; i++)
         shutdown(connections->items[i]->fd, SHUT_RDWR);

@@ -80,8 +80,9 @@ class Report:
         self.has_missed = False
         print("| path | Tracewell | peer | | ratio | target |\n|---|---|---|---|---|---|")
 
-    def row(self, path: str, ours: float, peer: str, theirs: float, target: int | None = None) -> None:
+    def row(self, path: str, ours: float, peer: str, theirs: float, target: int | None = None, unit: str = "s") -> None:
         missed = target is not None and theirs / ours < target
         self.has_missed |= missed
         goal = f"{target or ''}{' MISSED' if missed else ''}"
-        print(f"| {path} | {ours:.3f} s | {peer} | {theirs:.3f} s | {theirs / ours:.1f} | {goal} |", flush=True)
+        our_text, their_text = (f"{value:.{3 if unit == 's' else 0}f} {unit}" for value in (ours, theirs))
+        print(f"| {path} | {our_text} | {peer} | {their_text} | {theirs / ours:.1f} | {goal} |", flush=True)

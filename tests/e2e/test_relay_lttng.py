@@ -156,6 +156,7 @@ class Sessions(RelayCase):
         for start in range(0, 500, 100):
             self.emit(start, start + 100)
         self.lttng("destroy")
+        self.stop_relay()
         self.assert_whole(self.traces_in("ready")[0], range(500))
 
     def test_clear_is_refused(self):
