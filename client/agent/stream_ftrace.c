@@ -7,7 +7,7 @@
 #include "client/sources/ftrace_recorder.h"
 
 /* Each wake-up costs more than the events that it moves. */
-enum { TICK_MS = 250 };
+enum { TICK_MS = 250, NAMES_MS = 950 };
 
 /* A trace that ends can expire, and queries of a live one have less to go through. */
 enum { TRACE_MAX_MS = 3600000, REVIEW_MS = 1000, HANDOVER_MS = 500 };
@@ -101,7 +101,7 @@ static int prepare(struct duty *duty, struct error *err)
 int stream_ftrace(struct duty *duty, struct error *err)
 {
     struct stream_state state = {.modules = hash_modules(), .started_ms = clock_steady_ms()};
-    struct ftrace_source source = {&duty->instance, &duty->events, TICK_MS};
+    struct ftrace_source source = {&duty->instance, &duty->events, TICK_MS, NAMES_MS};
     bool failed = prepare(duty, err) || !(state.recorder = ftrace_recorder_start(source, duty->uplink, err)) ||
                   follow(duty, &state, err);
 

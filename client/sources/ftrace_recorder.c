@@ -120,8 +120,8 @@ static bool flush(struct ftrace_recorder *recorder)
         ring_feed_flush(&recorder->rings[cpu]);
         has_recent_events |= recorder->rings[cpu].read.last_ts >= recorder->watermark;
     }
-    if (has_recent_events)
-        task_watch_send(&context->tasks, context->uplink, context->layout.long_size);
+    if (has_recent_events || recorder->is_ending)
+        task_watch_send(&context->tasks, context->uplink, context->layout.long_size, recorder->is_ending ? 0 : recorder->source.names_ms);
     return has_recent_events;
 }
 
@@ -274,7 +274,7 @@ static int begin_trace(struct ftrace_recorder *recorder, struct error *err)
         uplink_put_stream(context->uplink, label, &(uint64_t){0}, buffer_span(&bytes));
         send_kallsyms(context->uplink, &bytes);
         uplink_note(context->uplink, json_pack("{sb}", "counts_overruns", true));
-        task_watch_send(&context->tasks, context->uplink, context->layout.long_size);
+        task_watch_send(&context->tasks, context->uplink, context->layout.long_size, INT_MAX);
         commit(recorder);
     }
     buffer_free(&bytes);

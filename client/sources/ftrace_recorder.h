@@ -14,6 +14,7 @@ struct ftrace_source {
     const struct instance *instance;
     const struct event_list *events;
     int tick_ms;     /* how often a quiet ring is read; 0 for the usual */
+    int names_ms;    /* how long the renaming of an old task may go unnoticed, beyond a tick */
     int64_t from_ts; /* for rings that are running already: the first time that is wanted; or 0 */
 };
 

@@ -89,8 +89,8 @@ static int take_subbuffer(struct ring_feed *ring, uint8_t *bytes, struct error *
         ring->read = (struct ring_tally){ring->read.events + 1, (int64_t)event.time};
         if ((int64_t)event.time < context->from_ts)
             kept = walk;
-        else if (tid != last_tid)
-            task_watch_see(&context->tasks, last_tid = tid);
+        else if (tid && tid != last_tid)
+            task_watch_see(&context->tasks, last_tid = tid, ring->read.last_ts);
     }
     if (kept.next > bytes + context->layout.data_offset)
         drop_passed_events(&context->layout, bytes, &kept);

@@ -9,12 +9,16 @@
 /* Tasks mostly move while they are young, so one is looked up ever more rarely. */
 enum { FIRST_INTERVAL_MS = 100, LONGEST_INTERVAL_MS = 5000 };
 
-enum { CGROUP_MAX_BYTES = 900 };
+/* The kernel saves a task's name when it is switched out, and a new one is soon renamed by exec. */
+enum { NEWCOMER_MS = 600 };
+
+enum { CGROUP_MAX_BYTES = 900, FORGET_AFTER_S = 30 };
 
 #define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFCU
 
-struct lookup {
-    int64_t due_ms, interval_ms;
+struct sighting {
+    int64_t ts;
+    int64_t due_ms, interval_ms; /* of looking up its cgroup */
 };
 
 static void tell(struct task_stream *stream, int64_t ts, struct span line)
@@ -23,11 +27,24 @@ static void tell(struct task_stream *stream, int64_t ts, struct span line)
         put_format(&stream->unsent, "%" PRId64 " %.*s\n", ts, (int)line.size, line.bytes);
 }
 
+static bool records_every_switch(const struct instance *instance)
+{
+    struct buffer settings = {0};
+    struct error ignored;
+
+    instance_read(instance, "events/sched/sched_switch/enable", &settings, &ignored);
+    instance_read(instance, "events/sched/sched_switch/filter", &settings, &ignored);
+    bool does = strcmp(buffer_string(&settings), "1\nnone\n") == 0;
+
+    buffer_free(&settings);
+    return does;
+}
+
 void task_watch_open(struct task_watch *watch, const struct instance *instance)
 {
     struct stat namespace;
 
-    *watch = (struct task_watch){instance};
+    *watch = (struct task_watch){instance, .has_switches = records_every_switch(instance)};
     watch->sees_cgroups =
         stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino == FIRST_PID_NAMESPACE_INODE;
 }
@@ -42,10 +59,8 @@ void task_watch_close(struct task_watch *watch)
 {
     close_stream(&watch->names);
     close_stream(&watch->cgroups);
-    buffer_free(&watch->saved_names);
     buffer_free(&watch->scratch);
-    map_clear(&watch->schedule, NULL);
-    arena_clear(&watch->memory);
+    map_clear(&watch->seen, free);
 }
 
 /*
@@ -81,36 +96,65 @@ static void look_up_cgroup(struct task_watch *watch, uint32_t tid)
     tell(&watch->cgroups, watch->since_ts, span_of_string(line));
 }
 
-void task_watch_see(struct task_watch *watch, uint32_t tid)
+void task_watch_see(struct task_watch *watch, uint32_t tid, int64_t ts)
 {
-    if (!tid || !watch->sees_cgroups)
-        return;
-    struct lookup *lookup = map_get(&watch->schedule, tid);
+    struct sighting *last = map_get(&watch->seen, tid);
 
-    if (!lookup)
-        map_put(&watch->schedule, tid, lookup = arena_allocate(&watch->memory, sizeof *lookup));
-    if (watch->now_ms < lookup->due_ms)
+    if (!last) {
+        map_put(&watch->seen, tid, last = allocate(1, sizeof *last));
+        watch->newcomer_ms = watch->now_ms;
+    }
+    last->ts = MAX(last->ts, ts);
+    if (!watch->sees_cgroups || watch->now_ms < last->due_ms)
         return;
-    lookup->interval_ms = MIN(MAX(2 * lookup->interval_ms, FIRST_INTERVAL_MS), LONGEST_INTERVAL_MS);
-    lookup->due_ms = watch->now_ms + lookup->interval_ms;
+    last->interval_ms = MIN(MAX(2 * last->interval_ms, FIRST_INTERVAL_MS), LONGEST_INTERVAL_MS);
+    last->due_ms = watch->now_ms + last->interval_ms;
     look_up_cgroup(watch, tid);
 }
 
 static void look_up_names(struct task_watch *watch)
 {
     char *path = string_format("%s/saved_cmdlines", watch->instance->tracefs);
-    struct buffer names = watch->scratch;
     struct error ignored;
 
-    names.size = 0;
-    file_read(path, &names, &ignored);
-    bool has_changed = !span_equal(buffer_span(&names), buffer_span(&watch->saved_names));
+    watch->names_read_ms = watch->now_ms;
+    watch->scratch.size = 0;
+    file_read(path, &watch->scratch, &ignored);
+    for (struct reader r = reader_over(buffer_span(&watch->scratch), ORDER_UNKNOWN); r.left;) {
+        struct span line = read_line(&r);
+        struct reader start = reader_over(line, ORDER_UNKNOWN);
 
-    for (struct reader r = reader_over(buffer_span(&names), ORDER_UNKNOWN); has_changed && r.left;)
-        tell(&watch->names, watch->since_ts, read_line(&r));
-    watch->scratch = watch->saved_names;
-    watch->saved_names = names;
+        if (map_get(&watch->seen, read_digits(&start, 10)))
+            tell(&watch->names, watch->since_ts, line);
+    }
     free(path);
+}
+
+static void forget(struct task_stream *stream, int64_t ts, uint32_t tid)
+{
+    tasks_forget(&stream->told, tid);
+    put_format(&stream->unsent, "%" PRId64 " %" PRIu32 "\n", ts, tid);
+}
+
+/* A task that comes back is a newcomer, and is told of afresh. */
+static void forget_quiet_tasks(struct task_watch *watch)
+{
+    struct map kept = {0};
+    size_t position = 0;
+
+    for (struct map_entry *entry; (entry = map_next(&watch->seen, &position));) {
+        if (((struct sighting *)entry->value)->ts >= watch->swept_ts) {
+            map_put(&kept, entry->key, entry->value);
+            continue;
+        }
+        forget(&watch->names, watch->since_ts, entry->key);
+        if (watch->sees_cgroups)
+            forget(&watch->cgroups, watch->since_ts, entry->key);
+        free(entry->value);
+    }
+    map_clear(&watch->seen, NULL);
+    watch->seen = kept;
+    watch->swept_ts = watch->since_ts;
 }
 
 static void send_stream(struct task_stream *stream, struct uplink *uplink,
@@ -120,9 +164,12 @@ static void send_stream(struct task_stream *stream, struct uplink *uplink,
     stream->unsent.size = 0;
 }
 
-void task_watch_send(struct task_watch *watch, struct uplink *uplink, unsigned word_size)
+void task_watch_send(struct task_watch *watch, struct uplink *uplink, unsigned word_size, int stale_ms)
 {
-    look_up_names(watch);
+    if ((!watch->has_switches && watch->now_ms - watch->newcomer_ms < NEWCOMER_MS) || watch->now_ms - watch->names_read_ms >= stale_ms)
+        look_up_names(watch);
+    if (watch->since_ts - watch->swept_ts >= FORGET_AFTER_S * NS_PER_S)
+        forget_quiet_tasks(watch);
     if (watch->sees_cgroups) /* the idle task, which /proc leaves out */
         tell(&watch->cgroups, watch->since_ts, span_of_string("0 /"));
     send_stream(&watch->names, uplink,

@@ -15,12 +15,13 @@ struct task_stream {
 struct task_watch {
     const struct instance *instance;
     struct task_stream names, cgroups;
-    struct buffer saved_names, scratch;
+    struct buffer scratch;
 
     /* In a container with pids of its own, /proc says nothing of the pids in events. */
     bool sees_cgroups;
-    struct map schedule; /* by tid: when its cgroup is next looked up */
-    struct arena memory;
+    bool has_switches; /* whose fields name new tasks to the decoder */
+    struct map seen; /* by tid: the tasks that have had an event lately */
+    int64_t newcomer_ms, names_read_ms, swept_ts;
 
     /* For the user to set. A change holds from `since_ts`, on the trace's clock. */
     int64_t since_ts, now_ms;
@@ -30,7 +31,10 @@ void task_watch_open(struct task_watch *, const struct instance *);
 void task_watch_close(struct task_watch *);
 
 /* The task has had an event. */
-void task_watch_see(struct task_watch *, uint32_t tid);
+void task_watch_see(struct task_watch *, uint32_t tid, int64_t ts);
 
-/* Queues what has changed. */
-void task_watch_send(struct task_watch *, struct uplink *, unsigned word_size);
+/*
+ * Queues what has changed. The kernel's list of names is long, so unless a task needs a name, a reading
+ * serves for `stale_ms`.
+ */
+void task_watch_send(struct task_watch *, struct uplink *, unsigned word_size, int stale_ms);

@@ -23,6 +23,7 @@ enum { STREAMS = 8, TICK_MS = 250, WATERMARK_LAG_MS = 200, HEARTBEAT_MS = 5000 }
 enum { SHIFTS = 25 };
 
 enum { WINDOW_BYTES = 128 << 10, LONGEST_PAGE_MS = 10, UPTIME_S = 100000 };
+enum { TASKS = 300, FIRST_MADE_UP_TID = 1 << 22 };
 
 struct page {
     const uint8_t *bytes;
@@ -109,18 +110,41 @@ static void encode(struct load *load, const char *name, enum content content, ui
     }
 }
 
+/* A busy machine's tasks: those of the file, and others to make up the number. */
+static void encode_tasks(struct load *load, struct buffer *frames)
+{
+    struct reader saved = reader_over(load->dat.task_names, ORDER_UNKNOWN);
+    struct buffer names = {0}, cgroups = {0};
+
+    for (int i = 0; i < TASKS; i++) {
+        struct span line = read_line(&saved);
+        struct reader start = reader_over(line, ORDER_UNKNOWN);
+        uint64_t tid = line.size ? read_digits(&start, 10) : FIRST_MADE_UP_TID + (uint64_t)i;
+
+        put_format(&names, "0 %" PRIu64 " %.*s%s\n", tid, (int)start.left, start.next, line.size ? "" : "worker");
+        put_format(&cgroups, "0 %" PRIu64 " /system.slice/unit-%d.service\n", tid, i % 20);
+    }
+    encode(load, "tasks", CONTENT_TASK_NAMES, &(uint64_t){0}, buffer_span(&names), frames);
+    encode(load, "cgroups", CONTENT_TASK_CGROUPS, &(uint64_t){0}, buffer_span(&cgroups), frames);
+    buffer_free(&names);
+    buffer_free(&cgroups);
+}
+
+/* As in an agent's header, the symbols and the names are left out, for streams of their own. */
 static void encode_start(struct load *load, struct buffer *frames)
 {
-    struct span header = load->dat.header, kallsyms = load->dat.kallsyms;
-    const uint8_t *rest = kallsyms.bytes + kallsyms.size;
+    struct span header = load->dat.header, kallsyms = load->dat.kallsyms, names = load->dat.task_names;
+    const uint8_t *middle = kallsyms.bytes + kallsyms.size, *end = names.bytes + names.size;
     struct buffer bare = {0};
 
     put_bytes(&bare, header.bytes, kallsyms.bytes - 4 - header.bytes);
     put_repeated(&bare, 0, 4);
-    put_bytes(&bare, rest, header.bytes + header.size - rest);
+    put_bytes(&bare, middle, names.bytes - 8 - middle);
+    put_repeated(&bare, 0, 8);
+    put_bytes(&bare, end, header.bytes + header.size - end);
     encode(load, "header", CONTENT_FTRACE_HEADER, &(uint64_t){0}, buffer_span(&bare), frames);
     encode(load, "kallsyms", CONTENT_KALLSYMS, &(uint64_t){0}, kallsyms, frames);
-    encode(load, "cgroups", CONTENT_TASK_CGROUPS, &(uint64_t){0}, span_of_string("0 0 /\n"), frames);
+    encode_tasks(load, frames);
     buffer_free(&bare);
 }
 

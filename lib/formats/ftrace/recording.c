@@ -126,6 +126,17 @@ void recording_close(struct recording *recording)
     dat_close(&recording->dat);
 }
 
+/* "TID NAME", or "TID" alone. */
+static void take_change(struct tasks *tasks, struct span change)
+{
+    struct reader r = reader_over(change, ORDER_UNKNOWN);
+
+    if (memchr(change.bytes, ' ', change.size))
+        tasks_save_line(tasks, change);
+    else if (change.size)
+        tasks_forget(tasks, read_digits(&r, 10));
+}
+
 static int rename_until(struct renames *renames, struct tasks *tasks, int64_t ts, struct error *err)
 {
     while (renames->due_ts <= ts && renames->due_ts < INT64_MAX) {
@@ -142,7 +153,7 @@ static int rename_until(struct renames *renames, struct tasks *tasks, int64_t ts
 
         renames->due_ts = text.size ? (int64_t)read_digits(&line, 10) : INT64_MAX;
         if (text.size && renames->due_ts <= ts) {
-            tasks_save_line(tasks, read_span(&line, line.left));
+            take_change(tasks, read_span(&line, line.left));
             renames->position += text.size - lines.left;
         }
     }

@@ -12,8 +12,21 @@ static void set_name(struct tasks *tasks, uint32_t tid, struct span name, bool i
 
     if (!task)
         map_put(&tasks->by_tid, tid, task = arena_allocate(&tasks->names.arena, sizeof *task));
-    if (is_saved || !task->is_saved)
-        *task = (struct task){text_intern_utf8(&tasks->names, span_to_nul(name)), is_saved};
+    if (task->is_saved && !is_saved)
+        return;
+    name = span_to_nul(name);
+    if (!task->name || !span_equal(text_span(task->name), name))
+        task->name = text_intern_utf8(&tasks->names, name);
+    task->is_saved = is_saved;
+    task->last_saved = is_saved ? task->name : task->last_saved;
+}
+
+void tasks_forget(struct tasks *tasks, uint32_t tid)
+{
+    struct task *task = map_get(&tasks->by_tid, tid);
+
+    if (task)
+        *task = (struct task){.last_saved = task->last_saved};
 }
 
 bool tasks_save_line(struct tasks *tasks, struct span line)
@@ -47,8 +60,8 @@ void tasks_put_lines(const struct tasks *tasks, struct buffer *out)
     for (struct map_entry *entry; (entry = map_next(&tasks->by_tid, &position));) {
         const struct task *task = entry->value;
 
-        if (task->is_saved)
-            put_format(out, "%u %s\n", (uint32_t)entry->key, task->name->bytes);
+        if (task->last_saved)
+            put_format(out, "%u %s\n", (uint32_t)entry->key, task->last_saved->bytes);
     }
 }
 
@@ -60,6 +73,7 @@ json_t *tasks_checkpoint(const struct tasks *tasks)
     for (struct map_entry *entry; (entry = map_next(&tasks->by_tid, &position));) {
         const struct task *task = entry->value;
 
+        if (task->name)
         json_array_append_new(
             list, json_pack("[Isb]", (json_int_t)entry->key, task->name->bytes, task->is_saved));
     }

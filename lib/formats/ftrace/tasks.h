@@ -10,6 +10,7 @@
 struct task {
     const struct text *name;
     bool is_saved;
+    const struct text *last_saved; /* even once it is forgotten */
 };
 
 /* All zeros is an empty table. */
@@ -24,6 +25,9 @@ void tasks_clear(struct tasks *);
 bool tasks_save_line(struct tasks *, struct span line);
 void tasks_save_lines(struct tasks *, struct span text);
 void tasks_learn(struct tasks *, uint32_t tid, struct span name);
+
+/* The task has no name from now on, and is in no checkpoint. */
+void tasks_forget(struct tasks *, uint32_t tid);
 
 /* The name, or NULL. */
 static inline const struct text *tasks_name(const struct tasks *tasks, uint32_t tid)
