@@ -15,6 +15,7 @@ def identity(event):
 class WholeCaptures(Case):
     def test_text_equals_trace_cmds(self):
         def lines(text):
+            text = re.sub(r"(timer_start:.* flags=).*", r"\1", text)  # trace-cmd reads a & (b | c) as (a & b) | c
             return sorted(re.sub(r" +", " ", line).strip().replace("(nil)", "0x0") for line in text.splitlines())
 
         for name in "ppc32-mixed-v7-zstd.dat", "ppc32-lost-v7.dat.zst", "s390x-instance-v6.dat.zst":

@@ -1,10 +1,9 @@
-/* The arguments of an event's print format, compiled from libtraceevent's tree and evaluated. */
+/* The arguments of an event's print format, parsed and evaluated. */
 #pragma once
 
 #include "base/buffer.h"
 #include "formats/ftrace/field.h"
 
-struct tep_print_arg;
 struct expression;
 
 /* What an expression is evaluated on. */
@@ -14,9 +13,19 @@ struct evaluation {
     size_t long_size;
 };
 
-/* NULL if the argument uses something that this cannot evaluate. */
-const struct expression *expression_compile(const struct tep_print_arg *, const struct fields *,
-                                            size_t long_size, struct arena *);
+/* Start with the first four members. What it gives lives in the arena. */
+struct print_parser {
+    const char *next; /* what follows "print fmt:" */
+    const struct fields *fields;
+    size_t long_size;
+    struct arena *arena;
+    int depth;
+    bool failed;
+};
+
+/* The format string, and then each argument. NULL if it is missing, or beyond the evaluator. */
+const char *print_parser_format(struct print_parser *);
+const struct expression *print_parser_argument(struct print_parser *);
 
 /* The field that the expression is, casts aside, or NULL. */
 const struct field *expression_field(const struct expression *);

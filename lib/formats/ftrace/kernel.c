@@ -1,9 +1,6 @@
 #include "formats/ftrace/kernel.h"
 
-#include <event-parse.h>
-#include <pthread.h>
-
-enum { MAX_FIELDS = 1024 };
+#include "formats/ftrace/format_text.h"
 
 struct format_text {
     const char *system;
@@ -42,42 +39,6 @@ void kernel_clear(struct kernel *kernel)
 static const char *keep(struct kernel *kernel, const char *string)
 {
     return arena_copy(&kernel->memory, string, strlen(string));
-}
-
-static bool is_integer_size(size_t size)
-{
-    return size && size <= 8 && powerof2(size);
-}
-
-static enum field_shape shape_of(const struct tep_format_field *parsed)
-{
-    if ((parsed->flags & TEP_FIELD_IS_DYNAMIC) && is_integer_size(parsed->size))
-        return parsed->flags & TEP_FIELD_IS_RELATIVE ? FIELD_REL_LOC : FIELD_DATA_LOC;
-    if (parsed->size == 0)
-        return FIELD_TAIL;
-    if ((parsed->flags & TEP_FIELD_IS_ARRAY) || !is_integer_size(parsed->size))
-        return FIELD_ARRAY;
-    return FIELD_SCALAR;
-}
-
-static void add_field(struct kernel *kernel, struct event_type *type,
-                      const struct tep_format_field *parsed, bool is_common)
-{
-    struct field field = {keep(kernel, parsed->name), shape_of(parsed), parsed->offset,
-                          parsed->size, .is_common = is_common};
-    size_t item_size =
-        field.shape == FIELD_SCALAR ? field.size : c_type_size(parsed->type, kernel->long_size);
-
-    /* Only as a last resort: some kernels state an array's length wrongly, but never its size. */
-    if (!item_size && field.shape == FIELD_ARRAY && parsed->arraylen)
-        item_size = field.size / parsed->arraylen;
-    field.item_size = is_integer_size(item_size) ? item_size : 1;
-    field.is_address = strchr(parsed->type, '*') && field.item_size >= 4;
-    field.is_signed = (parsed->flags & TEP_FIELD_IS_SIGNED) && !field.is_address;
-    field.is_text = field.shape != FIELD_SCALAR && field.item_size == 1 &&
-                    strstr(parsed->type, "char") && !strstr(parsed->type, "unsigned");
-    if (type->fields.count < MAX_FIELDS)
-        *array_push(&type->fields) = field;
 }
 
 static struct field *own_field(struct event_type *type, const char *name)
@@ -125,16 +86,6 @@ static void find_named_tasks(struct event_type *type)
     }
 }
 
-static bool take_argument(struct kernel *kernel, struct event_type *type,
-                          const struct tep_print_arg **arguments, const struct expression **taken)
-{
-    if (!*arguments)
-        return false;
-    *taken = expression_compile(*arguments, &type->fields, kernel->long_size, &kernel->memory);
-    *arguments = (*arguments)->next;
-    return *taken;
-}
-
 /* How a field is printed says more than its type does: %p is an address and %s is text. */
 static void refine_field(struct event_type *type, const struct piece *piece)
 {
@@ -150,91 +101,46 @@ static void refine_field(struct event_type *type, const struct piece *piece)
         field->is_text = true;
 }
 
-static bool compile_print_format(struct kernel *kernel, struct event_type *type,
-                                 const struct tep_print_fmt *parsed)
+static bool compile_print_format(struct kernel *kernel, struct event_type *type, const char *text)
 {
-    const char *format = unescape(&kernel->memory, span_of_string(parsed->format));
-    const struct tep_print_arg *arguments = parsed->args;
+    struct print_parser parser = {text, &type->fields, kernel->long_size, &kernel->memory};
+    const char *format = print_parser_format(&parser);
 
-    while (*format) {
-        struct piece piece = {0};
-        const struct conversion *conversion = &piece.conversion;
+    while (format && *format) {
+        struct piece *piece = array_push(&type->pieces);
+        const struct conversion *conversion = &piece->conversion;
 
-        format = conversion_parse(format, kernel->long_size, &piece.conversion);
+        format = conversion_parse(format, kernel->long_size, &piece->conversion);
         if ((conversion->width == AMOUNT_FROM_ARGUMENT &&
-             !take_argument(kernel, type, &arguments, &piece.width)) ||
+             !(piece->width = print_parser_argument(&parser))) ||
             (conversion->precision == AMOUNT_FROM_ARGUMENT &&
-             !take_argument(kernel, type, &arguments, &piece.precision)) ||
-            (conversion->letter && !take_argument(kernel, type, &arguments, &piece.value)))
+             !(piece->precision = print_parser_argument(&parser))) ||
+            (conversion->letter && !(piece->value = print_parser_argument(&parser))))
             return false;
-        if (piece.value)
-            refine_field(type, &piece);
-        *array_push(&type->pieces) = piece;
     }
-    return true;
-}
-
-static struct event_type *convert(struct kernel *kernel, const struct format_text *format,
-                                  const struct tep_event *parsed)
-{
-    struct event_type *type = allocate(1, sizeof *type);
-    const struct tep_format_field *field;
-
-    type->system = format->system;
-    type->name = keep(kernel, parsed->name);
-    type->definition = format->text;
-    for (field = parsed->format.common_fields; field; field = field->next)
-        add_field(kernel, type, field, true);
-    for (field = parsed->format.fields; field; field = field->next)
-        add_field(kernel, type, field, false);
-    assign_role(type);
-    type->is_printable = !(parsed->flags & TEP_EVENT_FL_FAILED) && parsed->print_fmt.format &&
-                         compile_print_format(kernel, type, &parsed->print_fmt);
-    if (!type->is_printable)
-        type->pieces.count = 0;
-    if (strcmp(type->system, "sched") == 0)
-        find_named_tasks(type);
-    return type;
+    return format;
 }
 
 static struct event_type *parse(struct kernel *kernel, const struct format_text *format)
 {
-    struct tep_handle *parser = allocated(tep_alloc());
-    struct tep_event *parsed = NULL;
-    struct event_type *type = NULL;
+    struct format_description described;
 
-    tep_set_loglevel(TEP_LOG_NONE);
-    tep_set_long_size(parser, (int)kernel->long_size);
-
-    /*
-     * Under the system "ftrace" it would put the fields in place of the print format's arguments.
-     */
-    enum tep_errno status = tep_parse_format(parser, &parsed, (const char *)format->text.bytes,
-                                             format->text.size, "any");
-
-    if (parsed && (status == TEP_ERRNO__SUCCESS || status == TEP_ERRNO__READ_PRINT_FAILED))
-        type = convert(kernel, format, parsed);
-    tep_free(parser);
-    return type;
-}
-
-static struct event_type *parse_fields_only(struct kernel *kernel, const struct format_text *format)
-{
-    const uint8_t *end = memmem(format->text.bytes, format->text.size, "\nprint fmt:", 11);
-    struct buffer text = {0};
-
-    if (!end)
+    if (!format_text_parse(format->text, kernel->long_size, &kernel->memory, &described)) {
+        free(described.fields.items);
         return NULL;
-    put_bytes(&text, format->text.bytes, end - format->text.bytes);
-    put_string(&text, "\nprint fmt: \"\"\n");
-    struct event_type *type =
-        parse(kernel, &(struct format_text){format->system, buffer_span(&text)});
-
-    if (type) {
-        type->definition = format->text;
-        type->is_printable = false;
     }
-    buffer_free(&text);
+    struct event_type *type = allocate(1, sizeof *type);
+
+    *type = (struct event_type){format->system, described.name, format->text,
+                                .fields = described.fields};
+    assign_role(type);
+    if (!(type->is_printable = compile_print_format(kernel, type, described.print_format)))
+        type->pieces.count = 0;
+    array_each (piece, &type->pieces)
+        if (piece->value)
+            refine_field(type, piece);
+    if (strcmp(type->system, "sched") == 0)
+        find_named_tasks(type);
     return type;
 }
 
@@ -253,18 +159,10 @@ static struct event_type *make_unknown(struct kernel *kernel, unsigned id)
 
 struct event_type *kernel_parse_type(struct kernel *kernel, unsigned id)
 {
-    static pthread_mutex_t parser_lock =
-        PTHREAD_MUTEX_INITIALIZER; /* libtraceevent has global state */
     const struct format_text *format = map_get(&kernel->formats, id);
-
-    pthread_mutex_lock(&parser_lock);
     struct event_type *type = format ? parse(kernel, format) : NULL;
 
-    if (!type && format)
-        type = parse_fields_only(kernel, format);
-    if (!type)
-        type = make_unknown(kernel, id);
-    pthread_mutex_unlock(&parser_lock);
+    type = type ? type : make_unknown(kernel, id);
     map_put(&kernel->types, id, type);
     return type;
 }

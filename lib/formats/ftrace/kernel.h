@@ -19,7 +19,7 @@ struct event_type {
     enum event_role role;
     struct fields fields;
 
-    bool is_printable; /* false if the print format is beyond libtraceevent or the evaluator */
+    bool is_printable; /* false if the print format is beyond the evaluator */
     ARRAY(struct piece) pieces;
 
     const struct field *list, *length, *format; /* of a stack or a bprint, where they exist */
