@@ -1,5 +1,7 @@
 #include "formats/ftrace/symbols.h"
 
+#include "base/search.h"
+
 /*
  * The list gives no sizes. Anything this far past a symbol lies in a gap, such as between modules.
  */
@@ -66,18 +68,10 @@ const struct symbol *symbols_find(struct symbols *symbols, uint64_t address)
 {
     if (!symbols->has_table)
         parse_kallsyms(symbols);
-    const struct symbol *table = symbols->table.items;
-    size_t low = 0, high = symbols->table.count;
+    const struct symbol *symbol =
+        search_at_most(symbols->table.items, symbols->table.count, sizeof *symbol, address);
 
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (table[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && address - table[low - 1].address < SYMBOL_MAX_BYTES ? &table[low - 1] : NULL;
+    return symbol && address - symbol->address < SYMBOL_MAX_BYTES ? symbol : NULL;
 }
 
 char *unescape(struct arena *arena, struct span text)

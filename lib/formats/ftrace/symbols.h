@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 struct symbol {
-    uint64_t address;
+    uint64_t address;         /* first, for search_at_most() */
     struct span name, module; /* the module is empty in the kernel proper */
 };
 
