@@ -1,6 +1,7 @@
 #include "query/scan.h"
 
 #include "query/describe.h"
+#include "query/footers.h"
 #include "query/selector.h"
 #include "table/loss.h"
 
@@ -235,17 +236,40 @@ static struct candidate window_of(const struct scan *scan, const struct trace_vi
                               .to = scan_end_of(scan, view), .filter = scan->filter};
 }
 
+static bool is_wanted(const struct part *part, const struct candidate *window, const char *type)
+{
+    return overlaps(window, part->first_ts, part->last_ts) &&
+           type_matches(type, part->source->schema);
+}
+
+static void read_footers(struct scan *scan, const char *type)
+{
+    struct map unread = {0};
+
+    array_each (view, &scan->snapshot.views) {
+        if (!view->is_usable)
+            continue;
+        struct candidate window = window_of(scan, view);
+
+        array_each (part, &view->parts)
+            if (!part->source->has_footer && is_wanted(part, &window, type))
+                map_put(&unread, (uintptr_t)part->source, part->source);
+    }
+    footers_read_ahead(scan->snapshot.tables.store, &unread);
+    map_clear(&unread, NULL);
+}
+
 int scan_find_groups(struct scan *scan, const char *type, struct candidates *found,
                      struct error *err)
 {
+    read_footers(scan, type);
     array_each (view, &scan->snapshot.views) {
         if (!view->is_usable)
             continue;
         struct candidate candidate = window_of(scan, view);
 
         array_each (part, &view->parts) {
-            if (!overlaps(&candidate, part->first_ts, part->last_ts) ||
-                !type_matches(type, part->source->schema))
+            if (!is_wanted(part, &candidate, type))
                 continue;
             if (table_read_footer(&scan->snapshot.tables, part->source, err))
                 return -1;
