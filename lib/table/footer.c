@@ -310,5 +310,9 @@ int footer_decode(struct span bytes, const struct schema *schema, struct footer 
         else
             thrift_skip(&field);
     }
+    array_each (group, &footer->groups) /* a bound is used as a cell, so it must not be a pointer */
+        for (size_t i = 0; i < schema->columns.count; i++)
+            r.overrun |=
+                group->chunks[i].has_range && column_holds_pointers(&schema->columns.items[i]);
     return r.overrun ? fail(err, E_DAMAGED, "the footer is damaged") : 0;
 }
