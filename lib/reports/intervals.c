@@ -18,11 +18,8 @@ static const struct {
     [INTERVAL_BLOCK] = {KIND_BIT(KERNEL_BLOCK_ISSUE), KIND_BIT(KERNEL_BLOCK_COMPLETE)},
 };
 
+/* But for the scheduler's events, which are the most, and are called for directly. */
 static pair_fn *const pair_by_kind[KERNEL_KIND_COUNT] = {
-    [KERNEL_SWITCH] = pair_switch,
-    [KERNEL_WAKING] = pair_wakeup,
-    [KERNEL_WAKEUP] = pair_wakeup,
-    [KERNEL_WAKEUP_NEW] = pair_wakeup,
     [KERNEL_SYSCALL_ENTRY] = pair_syscall_entry,
     [KERNEL_SYSCALL_EXIT] = pair_syscall_exit,
     [KERNEL_IRQ_ENTRY] = pair_interrupt_entry,
@@ -42,23 +39,22 @@ bool intervals_are_recorded(const struct trace_view *view, enum interval_kind ki
     return (recorded & interval_kinds[kind].begins) && (recorded & interval_kinds[kind].ends);
 }
 
-static void *state_in(struct pairing *pairing, struct map *states, int32_t key, size_t size)
-{
-    void *state = map_get(states, key);
-
-    if (!state)
-        map_put(states, key, state = arena_allocate(&pairing->memory, size));
-    return state;
-}
-
 struct task_state *pairing_task(struct pairing *pairing, int32_t tid)
 {
-    return state_in(pairing, &pairing->tasks, tid, sizeof(struct task_state));
+    struct task_state *task = map_get(&pairing->tasks, tid);
+
+    if (!task)
+        map_put(&pairing->tasks, tid, task = arena_allocate(&pairing->memory, sizeof *task));
+    return task;
 }
 
 struct cpu_state *pairing_cpu(struct pairing *pairing, int32_t cpu)
 {
-    return state_in(pairing, &pairing->cpus, cpu, sizeof(struct cpu_state));
+    size_t index = cpu - NOT_RECORDED;
+
+    while (pairing->cpus.count <= index)
+        (void)array_push(&pairing->cpus);
+    return &pairing->cpus.items[index];
 }
 
 void pairing_deliver(struct pairing *pairing, const struct interval *interval, bool is_whole)
@@ -134,24 +130,50 @@ static unsigned events_for(const struct interval_sink *sink)
     return kinds;
 }
 
+static void pair_event(struct pairing *pairing, const struct kernel_event *event)
+{
+    switch (event->kind) {
+    case KERNEL_SWITCH:
+        pair_switch(pairing, event);
+        break;
+    case KERNEL_WAKING:
+    case KERNEL_WAKEUP:
+    case KERNEL_WAKEUP_NEW:
+        pair_wakeup(pairing, event);
+        break;
+    default:
+        pair_by_kind[event->kind](pairing, event);
+    }
+}
+
+/* As one function, it takes a quarter less time. */
+__attribute__((flatten)) static int pair_events(struct pairing *pairing, struct kernel_walk *walk,
+                                                struct error *err)
+{
+    struct kernel_event event;
+    int found;
+
+    while ((found = kernel_walk_next(walk, &event, err)) > 0)
+        pair_event(pairing, &event);
+    return found;
+}
+
 int intervals_find(struct scan *scan, const struct trace_view *view,
                    const struct interval_sink *sink, struct error *err)
 {
     struct pairing pairing = {sink, .unseen_switch_ts = INT64_MIN, .has_filter = scan->filter};
     struct kernel_walk *walk = kernel_walk_new(scan, view, events_for(sink), sink->texts);
-    struct kernel_event event;
-    int found;
 
     gaps_open(&pairing.gaps, view);
     pairing.window = scan_time_range(scan, view);
-    while ((found = kernel_walk_next(walk, &event, err)) > 0)
-        pair_by_kind[event.kind](&pairing, &event);
+    int found = pair_events(&pairing, walk, err);
+
     if (!found)
         pair_outer_runs(&pairing);
     kernel_walk_free(walk);
     gaps_close(&pairing.gaps);
     map_clear(&pairing.tasks, NULL);
-    map_clear(&pairing.cpus, NULL);
+    free(pairing.cpus.items);
     map_clear(&pairing.requests, free);
     map_clear(&pairing.numbered_names, NULL);
     arena_clear(&pairing.memory);

@@ -158,9 +158,11 @@ static void read_call(const struct lane *lane, const struct source *source,
 static void read_event(const struct lane *lane, const struct source *source,
                        struct kernel_event *event)
 {
+    uint64_t cpu = lane_cell(lane, ROLE_CPU);
+
     *event = source->blank;
     event->ts = lane->ts;
-    event->cpu = lane_number(lane, ROLE_CPU, NOT_RECORDED);
+    event->cpu = cpu < KERNEL_MAX_CPUS ? (int32_t)cpu : NOT_RECORDED;
     event->pid = lane_number(lane, ROLE_PID, NOT_RECORDED);
     event->passes = lane_passes(lane, 0);
     event->task.tid = lane_number(lane, ROLE_TID, NOT_RECORDED);

@@ -27,6 +27,9 @@ enum kernel_kind {
 /* A number that was not recorded. */
 enum { NOT_RECORDED = -1 };
 
+/* A CPU from this number up counts as not recorded. Linux has at most half as many. */
+enum { KERNEL_MAX_CPUS = 16384 };
+
 struct task {
     int32_t tid;             /* 0 is each CPU's idle task */
     const struct text *comm; /* or NULL */

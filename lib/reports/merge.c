@@ -148,7 +148,7 @@ static void intern_texts(struct merge *merge, struct slice *slice, struct series
     series->vector.cells = cells;
 }
 
-static int admit_group(struct merge *merge, struct error *err)
+__attribute__((noinline)) static int admit_group(struct merge *merge, struct error *err)
 {
     struct slice *slice;
 

@@ -99,21 +99,26 @@ static void end_absence(struct pairing *pairing, const struct task_state *task,
     pairing_end(pairing, absence, event);
 }
 
+static struct task_state *unless_idle(struct pairing *pairing, int32_t tid)
+{
+    return tid > 0 ? pairing_task(pairing, tid) : NULL;
+}
+
 void pair_switch(struct pairing *pairing, const struct kernel_event *event)
 {
     if (event->cpu == NOT_RECORDED)
         return;
     struct cpu_state *cpu = pairing_cpu(pairing, event->cpu);
+    bool was_expected = cpu->run.is_open && cpu->run.interval.task.tid == event->task.tid;
 
     change_run(pairing, cpu, event);
-    cpu->leaver = event->task.tid > 0 ? pairing_task(pairing, event->task.tid) : NULL;
+    cpu->leaver = was_expected ? cpu->runner : unless_idle(pairing, event->task.tid);
+    cpu->runner = unless_idle(pairing, event->other.tid);
     if (cpu->leaver)
         leave(pairing, cpu->leaver, event);
-    if (event->other.tid > 0) {
-        struct task_state *task = pairing_task(pairing, event->other.tid);
-
-        end_absence(pairing, task, &task->wait, event);
-        end_absence(pairing, task, &task->off_cpu, event);
+    if (cpu->runner) {
+        end_absence(pairing, cpu->runner, &cpu->runner->wait, event);
+        end_absence(pairing, cpu->runner, &cpu->runner->off_cpu, event);
     }
 }
 
@@ -151,10 +156,7 @@ void pair_stack(struct pairing *pairing, const struct kernel_event *event)
 
 void pair_outer_runs(struct pairing *pairing)
 {
-    size_t position = 0;
-
-    for (struct map_entry *entry; (entry = map_next(&pairing->cpus, &position));) {
-        struct cpu_state *cpu = entry->value;
+    array_each (cpu, &pairing->cpus) {
         struct interval *last = &cpu->run.interval;
 
         if (!cpu->run.is_open || cpu->is_partly_traced)

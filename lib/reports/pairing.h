@@ -20,6 +20,7 @@ struct task_state {
 struct cpu_state {
     struct pending first_run, run, irq, softirq;
     bool is_partly_traced;
+    struct task_state *runner; /* NULL for the idle task */
     struct task_state *leaver; /* whose stack ftrace may record next */
 };
 
@@ -29,11 +30,13 @@ struct pairing {
     struct time_range window;
     int64_t unseen_switch_ts; /* when a switch last showed that the one before it is missing */
     bool has_filter;
-    struct map tasks, cpus, requests, numbered_names;
+    ARRAY(struct cpu_state) cpus; /* by number, from NOT_RECORDED */
+    struct map tasks, requests, numbered_names;
     struct arena memory;
 };
 
 struct task_state *pairing_task(struct pairing *, int32_t tid);
+/* It holds until the next call. */
 struct cpu_state *pairing_cpu(struct pairing *, int32_t cpu);
 
 /* Begins an interval at an event. Returns it, for the caller to complete. */

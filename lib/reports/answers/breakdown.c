@@ -91,7 +91,8 @@ static bool has_cells(const struct group *group, const uint64_t *cells, size_t c
     return !count;
 }
 
-struct group *breakdown_find(struct breakdown *breakdown, const struct interval *interval)
+__attribute__((noinline)) static struct group *find_or_add_group(struct breakdown *breakdown,
+                                                                 const struct interval *interval)
 {
     uint64_t cells[BREAKDOWN_MAX_KEYS], hash = 0;
     struct group *group;
@@ -105,6 +106,17 @@ struct group *breakdown_find(struct breakdown *breakdown, const struct interval 
     memcpy(group->cells, cells, breakdown->key_count * sizeof *cells);
     map_put(&breakdown->by_cells, hash, group);
     return group;
+}
+
+/* A lone key is its own hash, which no other has. */
+struct group *breakdown_find(struct breakdown *breakdown, const struct interval *interval)
+{
+    struct group *group =
+        breakdown->key_count == 1
+            ? map_get(&breakdown->by_cells, cell_of(breakdown, breakdown->keys, interval))
+            : NULL;
+
+    return group ? group : find_or_add_group(breakdown, interval);
 }
 
 static int longest_first(const void *a, const void *b)

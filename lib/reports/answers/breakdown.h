@@ -52,5 +52,5 @@ void breakdown_put_keys(const struct breakdown *, const struct group *, struct s
 
 static inline uint64_t duration_of(const struct interval *interval)
 {
-    return (uint64_t)interval->end - (uint64_t)interval->begin;
+    return ((uint64_t)interval->end - (uint64_t)interval->begin) & INT64_MAX;
 }

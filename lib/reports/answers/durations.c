@@ -10,13 +10,17 @@ enum { FINE_BITS = 5, BIN_COUNT = POWER_COUNT << FINE_BITS };
 
 static const uint64_t percents[PERCENTILE_COUNT] = {50, 90, 99, 100};
 
-/* By its length in bits, and then by the bits after the first. */
+/* A double's exponent is the length in bits, and its fraction begins with the bits after the first.
+ */
 static inline size_t bin_of(uint64_t duration)
 {
-    int zeros = __builtin_clzll(duration | 1);
+    enum { FRACTION_BITS = 52, EXPONENT_OF_A_HALF = 1022 };
+    union {
+        double real;
+        uint64_t bits;
+    } number = {(double)(int64_t)duration + 0.5};
 
-    return (size_t)(64 - zeros - !duration) << FINE_BITS |
-           duration << zeros << 1 >> (64 - FINE_BITS);
+    return (number.bits >> (FRACTION_BITS - FINE_BITS)) - (EXPONENT_OF_A_HALF << FINE_BITS);
 }
 
 struct search {

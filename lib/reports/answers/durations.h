@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 
+/* Each is at most INT64_MAX. */
 struct durations {
     uint64_t *items;
     size_t count, capacity;

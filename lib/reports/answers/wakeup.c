@@ -5,9 +5,11 @@
 
 enum { HISTORY_RUNS = 4096, HOLDERS_NAMED = 3 };
 
+/* The times are apart so that they are not copied as one, which stalls on the end just written. */
 struct past_run {
+    int64_t begin;
     struct task task;
-    int64_t begin, end;
+    int64_t end;
 };
 
 /* A CPU's latest runs. Run number n is at n % HISTORY_RUNS. */
@@ -28,17 +30,28 @@ struct holders {
 
 struct wakeups {
     struct latency latency;
-    struct map histories; /* by CPU */
+    ARRAY(struct history *) histories; /* by CPU */
 };
 
-static void remember_run(struct wakeups *wakeups, const struct interval *run)
+static struct history *history_of(struct wakeups *wakeups, size_t cpu)
 {
-    struct history *history = map_get(&wakeups->histories, run->cpu);
+    while (wakeups->histories.count <= cpu)
+        (void)array_push(&wakeups->histories);
+    if (!wakeups->histories.items[cpu])
+        wakeups->histories.items[cpu] = allocate(1, sizeof(struct history));
+    return wakeups->histories.items[cpu];
+}
 
-    if (!history)
-        map_put(&wakeups->histories, run->cpu, history = allocate(1, sizeof *history));
+static void remember_run(struct history *history, const struct interval *run)
+{
     history->runs[history->count++ % HISTORY_RUNS] =
-        (struct past_run){run->task, run->begin, run->end};
+        (struct past_run){run->begin, run->task, run->end};
+}
+
+static void forget_runs(struct wakeups *wakeups)
+{
+    while (wakeups->histories.count)
+        free(wakeups->histories.items[--wakeups->histories.count]);
 }
 
 static int longest_first(const void *a, const void *b)
@@ -50,7 +63,7 @@ static int longest_first(const void *a, const void *b)
 static void find_holders(const struct history *history, const struct interval *wait,
                          struct holders *holders)
 {
-    size_t known = history ? MIN(history->count, HISTORY_RUNS) : 0;
+    size_t known = MIN(history->count, HISTORY_RUNS);
     struct map by_tid = {0};
 
     holders->items = reallocate(NULL, known + 1, sizeof *holders->items);
@@ -86,7 +99,8 @@ static json_t *take_note(struct buffer *text)
     return note;
 }
 
-static json_t *explain(const struct history *history, const struct interval *wait)
+__attribute__((noinline)) static json_t *explain(const struct history *history,
+                                                 const struct interval *wait)
 {
     struct holders holders = {0};
     struct buffer text = {0};
@@ -107,15 +121,15 @@ static json_t *explain(const struct history *history, const struct interval *wai
     return notes;
 }
 
-static void take(void *context, const struct interval *interval)
+__attribute__((flatten)) static void take(void *context, const struct interval *interval)
 {
     struct wakeups *wakeups = context;
     struct outlier *outlier;
 
     if (interval->kind == INTERVAL_RUN)
-        remember_run(wakeups, interval);
+        remember_run(history_of(wakeups, interval->cpu), interval);
     else if ((outlier = latency_add(&wakeups->latency, interval)))
-        outlier->notes = explain(map_get(&wakeups->histories, interval->cpu), interval);
+        outlier->notes = explain(history_of(wakeups, interval->cpu), interval);
 }
 
 static void drop(void *context, const struct interval *interval)
@@ -152,10 +166,11 @@ int report_wakeup(struct report_run *run, struct error *err)
             continue;
         latency_enter_trace(&wakeups.latency, view);
         failed = intervals_find(run->scan, view, &sink, err);
-        map_clear(&wakeups.histories, free);
+        forget_runs(&wakeups);
     }
     if (!failed)
         latency_write(&wakeups.latency);
     latency_close(&wakeups.latency);
+    free(wakeups.histories.items);
     return failed ? -1 : 0;
 }
