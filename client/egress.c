@@ -13,14 +13,17 @@ enum { USUAL_SPOOL_BYTES = 1 << 30, LEAST_SPOOL_BYTES = 1 << 20, LEAST_BYTES_PER
 enum { TURN_MS = 50 };
 
 /* Leaves *bytes alone if the option was not given. */
-static int read_size(const struct arguments *arguments, const char *name, int64_t least, uint64_t *bytes, struct error *err)
+static int read_size(const struct arguments *arguments, const char *name, int64_t least,
+                     uint64_t *bytes, struct error *err)
 {
     int64_t size;
 
     if (!argument(arguments, name))
         return 0;
     if (!parse_byte_size(argument(arguments, name), &size) || size < least)
-        return fail(err, E_INVALID, "--%s takes a size such as 500K, 200M or 1G, at least %" PRId64 "K", name, least >> 10);
+        return fail(err, E_INVALID,
+                    "--%s takes a size such as 500K, 200M or 1G, at least %" PRId64 "K", name,
+                    least >> 10);
     *bytes = size;
     return 0;
 }

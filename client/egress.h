@@ -23,6 +23,8 @@ struct egress {
     bool is_patient;
     int quit_fd;
 
+    _Atomic int64_t
+        clock_offset_ns; /* from this wall clock to the server's, where that is measured */
     _Atomic int64_t booked_until_ns;
     _Atomic uint64_t sent_bytes;
 };

@@ -5,9 +5,12 @@
 /* By now the machine is running again, so the gap ends. */
 static void note_outage(struct uplink *uplink)
 {
-    json_t *offset = json_object_get(uplink_description(uplink), "wall_offset_ns");
+    const json_t *clock =
+        json_object_get(uplink_notes(uplink), "clock") ?: uplink_description(uplink);
+    json_t *offset = json_object_get(clock, "wall_offset_ns");
     int64_t from = uplink_watermark(uplink);
-    int64_t now = time_add(clock_now_ns(CLOCK_REALTIME), -json_integer_value(offset));
+    int64_t now = clock_now_ns(CLOCK_REALTIME) + uplink_egress(uplink)->clock_offset_ns -
+                  json_integer_value(offset);
 
     uplink_note_loss(uplink, (struct loss){LOSS_AGENT_DOWN, NULL, from,
                                            offset && now > from ? now : TIME_UNKNOWN});

@@ -23,6 +23,7 @@ struct uplink {
     json_t *description, *opened;
     uint64_t trace;
     ZSTD_CCtx *compressor;
+    json_t *notes;
     uint64_t notes_size;
     int64_t watermark, durable_watermark;
     bool has_ended, is_hopeless;
@@ -60,6 +61,7 @@ void uplink_free(struct uplink *uplink)
     else
         spool_log_close(uplink->log);
     json_decref(uplink->state);
+    json_decref(uplink->notes);
     json_decref(uplink->description);
     json_decref(uplink->opened);
     buffer_free(&uplink->unspooled);
@@ -87,6 +89,11 @@ struct egress *uplink_egress(const struct uplink *uplink)
 const json_t *uplink_description(const struct uplink *uplink)
 {
     return uplink->description;
+}
+
+const json_t *uplink_notes(const struct uplink *uplink)
+{
+    return uplink->notes;
 }
 
 json_t *uplink_state(const struct uplink *uplink)
@@ -162,7 +169,8 @@ void uplink_note(struct uplink *uplink, json_t *note)
     uplink_put_stream(uplink, (struct stream_label){NOTES_STREAM, CONTENT_NOTES},
                       &uplink->notes_size, buffer_span(&line));
     buffer_free(&line);
-    json_decref(note);
+    json_object_update_new(uplink->notes, note);
+    json_object_del(uplink->notes, "loss");
 }
 
 void uplink_note_loss(struct uplink *uplink, struct loss loss)
@@ -181,10 +189,10 @@ static void spool_intake(struct uplink *uplink)
 
     if (!uplink->unspooled.size)
         return;
-    json_t *checkpoint =
-        json_pack("{sI sI sI sb sO*}", "trace", (json_int_t)uplink->trace, "notes",
-                  (json_int_t)uplink->notes_size, "watermark", (json_int_t)uplink->watermark,
-                  "has_ended", uplink->has_ended, "state", uplink->state);
+    json_t *checkpoint = json_pack(
+        "{sI sO sI sI sb sO*}", "trace", (json_int_t)uplink->trace, "notes", uplink->notes,
+        "notes_size", (json_int_t)uplink->notes_size, "watermark", (json_int_t)uplink->watermark,
+        "has_ended", uplink->has_ended, "state", uplink->state);
     bool failed = spool_log_append(uplink->log, buffer_span(&uplink->unspooled), checkpoint, &err);
 
     if (failed && !uplink->cannot_spool)
@@ -480,6 +488,7 @@ static struct uplink *uplink_new(struct egress *egress, struct spool_log *log)
     signal(SIGPIPE, SIG_IGN);
     uplink->egress = egress ? egress : &uplink->own_egress;
     uplink->watermark = uplink->durable_watermark = TIME_UNKNOWN;
+    uplink->notes = json_object();
     uplink->log = log;
     uplink->description = log ? json_incref(spool_log_description(log)) : NULL;
     return uplink;
@@ -545,7 +554,8 @@ struct uplink *uplink_resume(struct egress *egress, const char *name)
     const json_t *checkpoint = spool_log_checkpoint(log);
 
     uplink->trace = json_integer_at(checkpoint, "trace");
-    uplink->notes_size = json_integer_at(checkpoint, "notes");
+    json_object_update(uplink->notes, json_object_get(checkpoint, "notes"));
+    uplink->notes_size = json_integer_at(checkpoint, "notes_size");
     uplink->watermark = json_integer_at(checkpoint, "watermark");
     uplink->has_ended = json_is_true(json_object_get(checkpoint, "has_ended"));
     uplink->state = json_incref(json_object_get(checkpoint, "state"));

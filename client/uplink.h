@@ -64,6 +64,9 @@ void uplink_put_stream(struct uplink *, struct stream_label, uint64_t *position,
 void uplink_note(struct uplink *, json_t *);
 void uplink_note_loss(struct uplink *, struct loss);
 
+/* The latest of each kind of note but loss, by key. */
+const json_t *uplink_notes(const struct uplink *);
+
 /*
  * Spools what has been queued, along with the sender's state, which it takes. uplink_poll() spools
  * too, so a sender that has a state calls this first.

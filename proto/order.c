@@ -3,7 +3,13 @@
 #include "base/clock.h"
 #include "proto/description.h"
 
-enum { MAX_EVENTS = 256, MAX_LABELS = 30, MAX_FILTER_BYTES = 1024, MAX_FREQUENCY = 10000, MAX_NAME_BYTES = 253 };
+enum {
+    MAX_EVENTS = 256,
+    MAX_LABELS = 30,
+    MAX_FILTER_BYTES = 1024,
+    MAX_FREQUENCY = 10000,
+    MAX_NAME_BYTES = 253
+};
 enum { USUAL_COOLDOWN_S = 60 };
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
@@ -12,8 +18,9 @@ const struct preset presets[] = {
     {"sched", {"sched:*"}},
     {"irq", {"irq:*", "irq_vectors:*", "workqueue:*"}},
     {"block", {"block:*"}},
-    {"net", {"net:net_dev_queue", "net:net_dev_xmit", "net:netif_receive_skb", "napi:*", "skb:kfree_skb",
-            "tcp:tcp_retransmit_skb", "sock:inet_sock_set_state"}},
+    {"net",
+     {"net:net_dev_queue", "net:net_dev_xmit", "net:netif_receive_skb", "napi:*", "skb:kfree_skb",
+      "tcp:tcp_retransmit_skb", "sock:inet_sock_set_state"}},
     {"memory", {"vmscan:*", "compaction:*", "oom:*"}},
     {"cpu", {"cpu-clock"}, true},
     {0},
@@ -110,7 +117,8 @@ bool event_pattern_is_valid(const char *pattern)
 {
     size_t size = strlen(pattern);
 
-    return size && size <= MAX_NAME_BYTES && strspn(pattern, WORD_CHARACTERS ":*?") == size && *pattern != ':' && pattern[size - 1] != ':';
+    return size && size <= MAX_NAME_BYTES && strspn(pattern, WORD_CHARACTERS ":*?") == size &&
+           *pattern != ':' && pattern[size - 1] != ':';
 }
 
 static int check_event(json_t *event, bool is_perf, struct error *err)
@@ -176,8 +184,10 @@ static int check_values(json_t *order, struct error *err)
         return fail(err, E_INVALID, "perf must be true or false");
     if (json_object_get(order, "frequency") && (frequency < 1 || frequency > MAX_FREQUENCY))
         return fail(err, E_INVALID, "frequency must be from 1 to %d", MAX_FREQUENCY);
-    if (json_object_size(labels) > MAX_LABELS || json_object_get(labels, "order") || json_object_get(labels, "incident"))
-        return fail(err, E_INVALID, "an order may have %d labels, other than order and incident", MAX_LABELS);
+    if (json_object_size(labels) > MAX_LABELS || json_object_get(labels, "order") ||
+        json_object_get(labels, "incident"))
+        return fail(err, E_INVALID, "an order may have %d labels, other than order and incident",
+                    MAX_LABELS);
     if (trigger && check_event(trigger, false, err))
         return fail_within(err, "trigger");
     return (name && description_check_text("name", name, err)) ||

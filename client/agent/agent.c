@@ -22,12 +22,14 @@ struct server_clock agent_clock(struct agent *agent)
     return clock;
 }
 
-static int check_quitting(void *egress, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent)
+static int check_quitting(void *egress, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+                          curl_off_t sent)
 {
     return egress_is_quitting(egress, 0);
 }
 
-json_t *agent_call(struct agent *agent, struct api *api, const char *path, json_t *body, int timeout_ms, struct error *err)
+json_t *agent_call(struct agent *agent, struct api *api, const char *path, json_t *body,
+                   int timeout_ms, struct error *err)
 {
     struct api_request request = api_request("POST", "%s", path);
 
@@ -50,14 +52,18 @@ bool agent_back_off(struct agent *agent, unsigned failures, const struct error *
 
     if (!failures && !egress_is_quitting(&agent->egress, 0))
         notice("%s; trying again", cause->message);
-    return !egress_is_quitting(&agent->egress, longest_ms / 2 + (int)arc4random_uniform(longest_ms / 2));
+    return !egress_is_quitting(&agent->egress,
+                               longest_ms / 2 + (int)arc4random_uniform(longest_ms / 2));
 }
 
-static int read_count(const struct arguments *arguments, const char *name, int64_t *count, struct error *err)
+static int read_count(const struct arguments *arguments, const char *name, int64_t *count,
+                      struct error *err)
 {
     const char *text = argument(arguments, name);
 
-    return text && (!parse_integer(text, count) || *count < 1) ? fail(err, E_INVALID, "--%s takes a positive number", name) : 0;
+    return text && (!parse_integer(text, count) || *count < 1)
+               ? fail(err, E_INVALID, "--%s takes a positive number", name)
+               : 0;
 }
 
 static int read_settings(struct agent *agent, struct error *err)
@@ -70,14 +76,18 @@ static int read_settings(struct agent *agent, struct error *err)
     option_list_add(&agent->settings, "spool", spool);
     free(spool);
     array_each (flag, &arguments->flags)
-        if (strcmp(flag->name, "label") == 0 && description_add_label(agent->labels, flag->value, err))
+        if (strcmp(flag->name, "label") == 0 &&
+            description_add_label(agent->labels, flag->value, err))
             return -1;
     if (json_object_size(agent->labels) > MAX_OWN_LABELS)
         return fail(err, E_INVALID, "an agent is limited to %d labels", MAX_OWN_LABELS);
     if (json_object_get(agent->labels, "order") || json_object_get(agent->labels, "incident"))
         return fail(err, E_INVALID, "the labels order and incident are the server's to give");
-    return policy_check_patterns(arguments, err) || read_count(arguments, "max-orders", &agent->max_orders, err) ||
-                   read_count(arguments, "buffer", &(int64_t){0}, err) ? -1 : 0;
+    return policy_check_patterns(arguments, err) ||
+                   read_count(arguments, "max-orders", &agent->max_orders, err) ||
+                   read_count(arguments, "buffer", &(int64_t){0}, err)
+               ? -1
+               : 0;
 }
 
 /* Agents on one kernel, as in containers, must tell their instances from each other's. */
@@ -86,14 +96,17 @@ static void name_instances(struct agent *agent)
     char *directory = realpath(agent->directory, NULL);
     char *identity = string_format("%s %s", agent->name, directory ?: agent->directory);
 
-    agent->instance_prefix = string_format("tracewell-agent-%08x", XXH32(identity, strlen(identity), 0));
+    agent->instance_prefix =
+        string_format("tracewell-agent-%08x", XXH32(identity, strlen(identity), 0));
     free(identity);
     free(directory);
 }
 
 int agent_run(const struct arguments *arguments, int quit_fd, struct error *err)
 {
-    struct agent agent = {.labels = json_object(), .max_orders = USUAL_MAX_ORDERS, .clock_lock = PTHREAD_MUTEX_INITIALIZER};
+    struct agent agent = {.labels = json_object(),
+                          .max_orders = USUAL_MAX_ORDERS,
+                          .clock_lock = PTHREAD_MUTEX_INITIALIZER};
     bool failed = option_list_load(&agent.settings, arguments, err) || read_settings(&agent, err) ||
                   egress_open(&agent.egress, &agent.api.remote, &agent.settings.arguments, err);
 

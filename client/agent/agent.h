@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-#include "client/agent/server_clock.h"
 #include "client/agent/option_list.h"
+#include "client/agent/server_clock.h"
 #include "client/api.h"
 #include "client/egress.h"
 
@@ -31,7 +31,8 @@ int agent_run(const struct arguments *, int quit_fd, struct error *);
 struct server_clock agent_clock(struct agent *);
 
 /* POSTs a body, which it takes. It gives up after the timeout, or when the agent is to quit. */
-json_t *agent_call(struct agent *, struct api *, const char *path, json_t *body, int timeout_ms, struct error *);
+json_t *agent_call(struct agent *, struct api *, const char *path, json_t *body, int timeout_ms,
+                   struct error *);
 
 /* Waits for longer after each failure in a row, by a random part. Fails if the agent is to quit. */
 bool agent_back_off(struct agent *, unsigned failures, const struct error *cause);

@@ -46,7 +46,8 @@ static int64_t count_tracing(const struct agent *agent)
     int64_t count = 0;
 
     array_each (duty, &agent->duties)
-        count += (*duty)->has_thread && !is_snapshot(*duty) && !(*duty)->is_stopped && (*duty)->progress < PROGRESS_SENDING;
+        count += (*duty)->has_thread && !is_snapshot(*duty) && !(*duty)->is_stopped &&
+                 (*duty)->progress < PROGRESS_SENDING;
     return count;
 }
 
@@ -66,7 +67,8 @@ static void launch(struct agent *agent, struct duty *duty)
         duty_launch(duty);
         return;
     }
-    error_set(&err, E_LIMIT, "the local policy allows %" PRId64 " orders at a time", agent->max_orders);
+    error_set(&err, E_LIMIT, "the local policy allows %" PRId64 " orders at a time",
+              agent->max_orders);
     duty_fail(duty, &err);
 }
 
@@ -107,7 +109,9 @@ static bool can_retire(const struct duty *duty, const json_t *orders, const json
         return false;
     if (!is_among(orders, duty))
         return true;
-    return !is_snapshot(duty) && (progress == PROGRESS_FAILED ? clock_steady_ms() - duty->changed_ms >= RETRY_MS : duty->is_stopped);
+    return !is_snapshot(duty) &&
+           (progress == PROGRESS_FAILED ? clock_steady_ms() - duty->changed_ms >= RETRY_MS
+                                        : duty->is_stopped);
 }
 
 void duties_retire(struct agent *agent, const json_t *orders, const json_t *reported)
@@ -147,9 +151,12 @@ json_t *duties_progress(const struct agent *agent)
 
     array_each (duty, &agent->duties) {
         enum order_progress progress = (*duty)->progress;
-        json_t *error = progress > PROGRESS_DONE ? json_text(span_of_string((*duty)->failure.message)) : NULL;
+        json_t *error =
+            progress > PROGRESS_DONE ? json_text(span_of_string((*duty)->failure.message)) : NULL;
 
-        json_object_set_new(all, (*duty)->id, json_pack("{ss so*}", "state", progress_name(progress), "error", error));
+        json_object_set_new(
+            all, (*duty)->id,
+            json_pack("{ss so*}", "state", progress_name(progress), "error", error));
     }
     return all;
 }
@@ -158,7 +165,8 @@ json_t *duties_progress(const struct agent *agent)
 int duties_quiet_ms(struct agent *agent, int limit_ms)
 {
     struct server_clock clock = agent_clock(agent);
-    int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC) + server_clock_offset_ns(&clock), quiet_ms = limit_ms;
+    int64_t now_ns = clock_now_ns(CLOCK_MONOTONIC) + server_clock_offset_ns(&clock),
+            quiet_ms = limit_ms;
 
     array_each (each, &agent->duties) {
         const struct duty *duty = *each;
@@ -166,7 +174,9 @@ int duties_quiet_ms(struct agent *agent, int limit_ms)
         bool is_steady = duty->progress == PROGRESS_RECORDING || duty->progress == PROGRESS_ARMED;
 
         if (duty->progress < PROGRESS_DONE)
-            quiet_ms = MIN(quiet_ms, is_steady && !duty->is_stopped ? left_ms : clock_steady_ms() - duty->changed_ms);
+            quiet_ms = MIN(quiet_ms, is_steady && !duty->is_stopped
+                                         ? left_ms
+                                         : clock_steady_ms() - duty->changed_ms);
     }
     return (int)MAX(quiet_ms, SOONEST_NEWS_MS);
 }

@@ -17,8 +17,11 @@ struct duty *duty_new(struct agent *agent, json_t *terms)
 {
     struct duty *duty = allocate(1, sizeof *duty);
 
-    *duty = (struct duty){agent, json_incref(terms), json_string_at(terms, "id"),
-                          .stop_fd = eventfd(0, EFD_CLOEXEC), .changed_ms = clock_steady_ms(),
+    *duty = (struct duty){agent,
+                          json_incref(terms),
+                          json_string_at(terms, "id"),
+                          .stop_fd = eventfd(0, EFD_CLOEXEC),
+                          .changed_ms = clock_steady_ms(),
                           .ring_lock = PTHREAD_MUTEX_INITIALIZER};
     snprintf(duty->run, sizeof duty->run, "%08x", arc4random());
     return duty;
@@ -31,7 +34,8 @@ void duty_report(struct duty *duty, enum order_progress progress)
     if (progress == PROGRESS_REFUSED || progress == PROGRESS_FAILED)
         notice("order %s: %s: %s", duty->id, progress_name(progress), duty->failure.message);
     else if (duty->instance.name)
-        notice("order %s: %s in instance %s", duty->id, progress_name(progress), duty->instance.name);
+        notice("order %s: %s in instance %s", duty->id, progress_name(progress),
+               duty->instance.name);
     else
         notice("order %s: %s", duty->id, progress_name(progress));
 }
@@ -66,7 +70,9 @@ static int carry_out(struct duty *duty, struct error *err)
         return -1;
     if (duty_is_over(duty) && !duty->uplink)
         return 0;
-    return (kind == ORDER_FLIGHT ? keep_flight : order_uses_perf(duty->terms) ? stream_perf : stream_ftrace)(duty, err);
+    return (kind == ORDER_FLIGHT           ? keep_flight
+            : order_uses_perf(duty->terms) ? stream_perf
+                                           : stream_ftrace)(duty, err);
 }
 
 static void release(struct duty *duty)
@@ -93,7 +99,8 @@ static void *work(void *context)
 
 void duty_launch(struct duty *duty)
 {
-    if (!(duty->has_thread = duty->stop_fd >= 0 && pthread_create(&duty->thread, NULL, work, duty) == 0))
+    if (!(duty->has_thread =
+              duty->stop_fd >= 0 && pthread_create(&duty->thread, NULL, work, duty) == 0))
         duty_fail(duty, &(struct error){E_LIMIT, "the agent cannot start a thread"});
 }
 
@@ -122,7 +129,8 @@ bool duty_is_over(struct duty *duty)
 {
     struct server_clock clock = agent_clock(duty->agent);
 
-    return duty->is_stopped || clock_now_ns(CLOCK_MONOTONIC) + server_clock_offset_ns(&clock) >= order_end_ns(duty->terms);
+    return duty->is_stopped || clock_now_ns(CLOCK_MONOTONIC) + server_clock_offset_ns(&clock) >=
+                                   order_end_ns(duty->terms);
 }
 
 /* ---- Its traces ---- */
@@ -131,63 +139,57 @@ bool duty_is_over(struct duty *duty)
 static json_t *describe(const struct duty *duty, const char *incident, int64_t wall_offset_ns)
 {
     json_t *labels = json_object(), *terms = duty->terms;
-    const char *name = json_string_at(terms, "name") ?:
-        order_event_name(json_array_get(json_object_get(terms, "presets") ?: json_object_get(terms, "events"), 0));
+    const char *name =
+        json_string_at(terms, "name")
+            ?: order_event_name(json_array_get(
+                   json_object_get(terms, "presets") ?: json_object_get(terms, "events"), 0));
 
     json_object_update(labels, json_object_get(terms, "labels"));
     json_object_update(labels, duty->agent->labels);
     json_object_update_new(labels, json_pack("{ss ss*}", "order", duty->id, "incident", incident));
-    json_t *description = json_pack("{ss ss so sb sI}", "name", name ?: "perf", "host", duty->agent->name, "labels", labels,
-                                    "pinned", incident != NULL, "wall_offset_ns", (json_int_t)wall_offset_ns);
+    json_t *description =
+        json_pack("{ss ss so sb sI}", "name", name ?: "perf", "host", duty->agent->name, "labels",
+                  labels, "pinned", incident != NULL, "wall_offset_ns", (json_int_t)wall_offset_ns);
 
     describe_boot(description);
     return description_make_live(description);
 }
 
-static void note_clock(struct uplink *uplink, const struct server_clock *clock)
+static void note_clock(struct uplink *uplink, int64_t offset_ns, int64_t error_ns)
 {
-    uplink_note(uplink, json_pack("{s{sI sI}}", "clock", "wall_offset_ns", (json_int_t)clock->offset_ns,
-                                  "error_ns", (json_int_t)clock->error_ns));
+    uplink_note(uplink, json_pack("{s{sI sI}}", "clock", "wall_offset_ns", (json_int_t)offset_ns,
+                                  "error_ns", (json_int_t)error_ns));
 }
 
-static struct server_clock present_clock(struct agent *agent)
+/* The offset stays, so that events keep their times. The bound grows, in steps, to stay true. */
+bool duty_note_clock(const struct duty *duty, struct uplink *uplink)
 {
-    struct server_clock clock = agent_clock(agent);
+    const json_t *noted = json_object_get(uplink_notes(uplink), "clock");
+    struct server_clock clock = agent_clock(duty->agent);
+    int64_t error_ns = server_clock_error_ns(&clock, clock_now_ns(CLOCK_MONOTONIC));
+    int64_t offset_ns = noted ? json_integer_at(noted, "wall_offset_ns") : clock.offset_ns;
+    int64_t drift_ns = llabs(clock.offset_ns - offset_ns);
 
-    clock.error_ns = server_clock_error_ns(&clock, clock_now_ns(CLOCK_MONOTONIC));
-    return clock;
+    if (!clock.is_measured || (noted && drift_ns + error_ns <= json_integer_at(noted, "error_ns")))
+        return true;
+    if (drift_ns - error_ns > DRIFT_MAX_MS * NS_PER_MS && !order_uses_perf(duty->terms))
+        return false;
+    note_clock(uplink, offset_ns, (drift_ns + error_ns) / 4 * 5);
+    return true;
 }
 
 struct uplink *duty_start_trace(struct duty *duty, const char *incident, struct error *err)
 {
-    duty->noted_clock = present_clock(duty->agent);
-    json_t *description = describe(duty, incident, server_clock_offset_ns(&duty->noted_clock));
+    struct server_clock clock = agent_clock(duty->agent);
+    json_t *description = describe(duty, incident, server_clock_offset_ns(&clock));
     char *name = string_format("%s-%s-%08x", duty->id, duty->run, duty->trace_count++);
     struct uplink *uplink = uplink_start(&duty->agent->egress, name, description, err);
 
-    if (uplink && duty->noted_clock.is_measured)
-        note_clock(uplink, &duty->noted_clock);
+    if (uplink)
+        duty_note_clock(duty, uplink);
     json_decref(description);
     free(name);
     return uplink;
-}
-
-/* The offset stays, so that events keep their times. The bound grows, in steps, to stay true. */
-bool duty_note_clock(struct duty *duty)
-{
-    struct server_clock now = present_clock(duty->agent), *noted = &duty->noted_clock;
-    int64_t drift = llabs(now.offset_ns - noted->offset_ns);
-
-    if (!now.is_measured || (noted->is_measured && drift + now.error_ns <= noted->error_ns))
-        return true;
-    if (noted->is_measured && drift - now.error_ns > DRIFT_MAX_MS * NS_PER_MS && !uplink_is_full(duty->uplink))
-        return false;
-    if (noted->is_measured)
-        noted->error_ns = (drift + now.error_ns) / 4 * 5;
-    else
-        *noted = now;
-    note_clock(duty->uplink, noted);
-    return true;
 }
 
 /* The names are ID-RUN-NUMBER. Only a run's last trace can be under way. */
@@ -200,8 +202,9 @@ static bool adopt_trace(struct duty *duty, const char *log_name)
         return false;
     snprintf(run, sizeof run, "%.8s", log_name + strlen(duty->id) + 1);
     char *instance = string_format("%s-%s-%s", duty->agent->instance_prefix, duty->id, run);
-    bool is_adopted = (duty->uplink = uplink_resume(&duty->agent->egress, log_name)) && uplink_state(duty->uplink) &&
-                      !uplink_has_ended(duty->uplink) && instance_adopt(&duty->instance, instance);
+    bool is_adopted = (duty->uplink = uplink_resume(&duty->agent->egress, log_name)) &&
+                      uplink_state(duty->uplink) && !uplink_has_ended(duty->uplink) &&
+                      instance_adopt(&duty->instance, instance);
 
     free(instance);
     if (!is_adopted) {
@@ -217,7 +220,8 @@ void duty_adopt(struct duty *duty)
 {
     json_t *names = spool_list(duty->agent->egress.spool);
 
-    for (size_t i = json_array_size(names); i-- && !adopt_trace(duty, json_string_value(json_array_get(names, i)));)
+    for (size_t i = json_array_size(names);
+         i-- && !adopt_trace(duty, json_string_value(json_array_get(names, i)));)
         continue;
     json_decref(names);
 }

@@ -25,7 +25,6 @@ struct duty {
     struct instance instance;
     struct event_list events;
     struct uplink *uplink;
-    struct server_clock noted_clock; /* what the uplink's trace has been told */
 
     /* A flight recorder's. The lock is for its instance and for these, once it is armed. */
     pthread_mutex_t ring_lock;
@@ -42,7 +41,8 @@ struct duty {
 /* The terms have an "id" that is of the right form. */
 struct duty *duty_new(struct agent *, json_t *terms);
 
-/* Takes over the instance and the trace that a killed agent left of this order, if both are there. */
+/* Takes over the instance and the trace that a killed agent left of this order, if both are there.
+ */
 void duty_adopt(struct duty *);
 
 void duty_launch(struct duty *);
@@ -67,10 +67,10 @@ bool duty_is_over(struct duty *);
 struct uplink *duty_start_trace(struct duty *, const char *incident, struct error *);
 
 /*
- * Tells the trace of the duty's uplink what is now known of its clock. Returns false if that has
- * moved so far that a new trace is called for.
+ * Tells a trace what is now known of its clock. Returns false if that has
+ * moved so far that a new trace is called for, and its tracer can start one.
  */
-bool duty_note_clock(struct duty *);
+bool duty_note_clock(const struct duty *, struct uplink *);
 
 /* Closes the trace and waits until it is durable. If the agent quits first, it stays spooled. */
 int duty_deliver(struct duty *, struct error *);

@@ -13,21 +13,31 @@ struct choice {
     const struct duty *duty;
     const struct instance *instance;
     struct option_list settings; /* as `record` would be given */
-    bool is_lenient;          /* it passes over what is missing or is not allowed */
+    struct event_list chosen;
+    bool is_lenient; /* it passes over what is missing or is not allowed */
 };
+
+static void clear_choice(struct choice *choice)
+{
+    option_list_clear(&choice->settings);
+    event_list_clear(&choice->chosen);
+}
 
 /* `event` is SYSTEM/NAME. */
 static int check_policy(const struct choice *choice, const char *event, struct error *err)
 {
     char *system = string_format("%.*s", (int)strcspn(event, "/"), event);
-    int status = policy_check(&choice->duty->agent->settings.arguments, system, strchr(event, '/') + 1, err);
+    int status =
+        policy_check(&choice->duty->agent->settings.arguments, system, strchr(event, '/') + 1, err);
 
     free(system);
     return status;
 }
 
-/* With a filter, the name goes on as it is: only some of its events need have the filter's fields. */
-static int choose(struct choice *choice, const char *name, const char *filter, bool may_lack, struct error *err)
+/* With a filter, the name goes on as it is: only some of its events need have the filter's fields.
+ */
+static int choose(struct choice *choice, const char *name, const char *filter, bool may_lack,
+                  struct error *err)
 {
     struct event_list found = {0};
     size_t refused = 0;
@@ -46,13 +56,30 @@ static int choose(struct choice *choice, const char *name, const char *filter, b
     }
     if (!choice->is_lenient && (refused || (!found.count && !may_lack)))
         status = refused ? -1 : fail(err, E_INVALID, "this kernel has no event \"%s\"", name);
-    event_list_clear(&found);
+    array_each (event, &found)
+        *array_push(&choice->chosen) = *event;
+    free(found.items);
     return status;
 }
 
 static int choose_item(struct choice *choice, const json_t *item, struct error *err)
 {
     return choose(choice, order_event_name(item), json_string_at(item, "filter"), false, err);
+}
+
+/* A snapshot shows what caused it. The trigger's filter must not narrow what was asked for, though.
+ */
+static int choose_trigger(struct choice *choice, const json_t *trigger, struct error *err)
+{
+    struct event_list found = {0};
+    bool is_chosen = false;
+
+    ftrace_find_events(choice->instance, order_event_name(trigger), &found);
+    array_each (event, &found)
+        array_each (chosen, &choice->chosen)
+            is_chosen |= strcmp(*event, *chosen) == 0;
+    event_list_clear(&found);
+    return is_chosen ? 0 : choose_item(choice, trigger, err);
 }
 
 static int choose_for_order(struct choice *choice, struct error *err)
@@ -67,18 +94,24 @@ static int choose_for_order(struct choice *choice, struct error *err)
     json_array_foreach (json_object_get(terms, "events"), index, item)
         if (choose_item(choice, item, err))
             return -1;
-    return argument(&choice->settings.arguments, "event") ? 0 : fail(err, E_INVALID, "this kernel has none of the events");
+    if (json_object_get(terms, "trigger") &&
+        choose_trigger(choice, json_object_get(terms, "trigger"), err))
+        return -1;
+    return argument(&choice->settings.arguments, "event")
+               ? 0
+               : fail(err, E_INVALID, "this kernel has none of the events");
 }
 
 int duty_set_up(struct duty *duty, struct error *err)
 {
     struct choice choice = {duty, &duty->instance};
 
-    option_list_add(&choice.settings, "buffer", argument(&duty->agent->settings.arguments, "buffer"));
+    option_list_add(&choice.settings, "buffer",
+                    argument(&duty->agent->settings.arguments, "buffer"));
     bool failed = choose_for_order(&choice, err) ||
                   ftrace_setup(&duty->instance, &choice.settings.arguments, 0, &duty->events, err);
 
-    option_list_clear(&choice.settings);
+    clear_choice(&choice);
     return failed ? -1 : 0;
 }
 
@@ -92,7 +125,7 @@ int duty_set_up_trigger(struct duty *duty, const struct instance *instance, stru
                   ftrace_setup(instance, &choice.settings.arguments, 0, &enabled, err);
 
     event_list_clear(&enabled);
-    option_list_clear(&choice.settings);
+    clear_choice(&choice);
     return failed ? fail_within(err, "the trigger") : 0;
 }
 
@@ -101,10 +134,11 @@ int duty_enable_new_events(struct duty *duty, struct error *err)
     struct choice choice = {duty, &duty->instance, .is_lenient = true};
 
     event_list_clear(&duty->events);
-    bool failed = choose_for_order(&choice, err) ||
-                  ftrace_enable_events(&duty->instance, &choice.settings.arguments, &duty->events, err);
+    bool failed =
+        choose_for_order(&choice, err) ||
+        ftrace_enable_events(&duty->instance, &choice.settings.arguments, &duty->events, err);
 
-    option_list_clear(&choice.settings);
+    clear_choice(&choice);
     return failed ? -1 : 0;
 }
 
@@ -113,6 +147,6 @@ int duty_check_policy(struct duty *duty, struct error *err)
     struct choice choice = {duty, &duty->instance};
     int status = choose_for_order(&choice, err);
 
-    option_list_clear(&choice.settings);
+    clear_choice(&choice);
     return status;
 }

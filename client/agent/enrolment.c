@@ -25,10 +25,12 @@ static void free_names(struct identity_files files)
     free(files.identity);
 }
 
-static json_t *ask_for_token(struct agent *agent, struct api *api, const char *name, struct error *err)
+static json_t *ask_for_token(struct agent *agent, struct api *api, const char *name,
+                             struct error *err)
 {
     for (unsigned failures = 0;; failures++) {
-        json_t *answer = agent_call(agent, api, "/v1/fleet/agents", json_pack("{ss}", "name", name), ENROLMENT_TIMEOUT_MS, err);
+        json_t *answer = agent_call(agent, api, "/v1/fleet/agents", json_pack("{ss}", "name", name),
+                                    ENROLMENT_TIMEOUT_MS, err);
 
         if (answer || err->code != E_UNAVAILABLE || !agent_back_off(agent, failures, err))
             return answer;
@@ -44,10 +46,12 @@ static int enrol(struct agent *agent, struct identity_files files, struct error 
     json_t *answer = NULL, *identity = NULL;
 
     gethostname(hostname, sizeof hostname - 1);
-    bool failed = agent_name_check(name, err) || remote_find(&api.remote, &agent->settings.arguments, err) ||
-                  !(answer = ask_for_token(agent, &api, name, err)) ||
-                  json_save(files.identity, identity = json_pack("{ss ss}", "name", name, "url", api.remote.url), err) ||
-                  file_replace(files.token, span_of_string(json_string_at(answer, "token") ?: ""), err);
+    bool failed =
+        agent_name_check(name, err) || remote_find(&api.remote, &agent->settings.arguments, err) ||
+        !(answer = ask_for_token(agent, &api, name, err)) ||
+        json_save(files.identity,
+                  identity = json_pack("{ss ss}", "name", name, "url", api.remote.url), err) ||
+        file_replace(files.token, span_of_string(json_string_at(answer, "token") ?: ""), err);
 
     json_decref(answer);
     json_decref(identity);
@@ -56,14 +60,16 @@ static int enrol(struct agent *agent, struct identity_files files, struct error 
 }
 
 /* The server may move, and so a URL that is given counts for more than the one that was saved. */
-static int assume(struct agent *agent, const json_t *identity, const char *token_path, struct error *err)
+static int assume(struct agent *agent, const json_t *identity, const char *token_path,
+                  struct error *err)
 {
     const char *wanted = argument(&agent->settings.arguments, "name");
     struct option_list own = {0};
 
     agent->name = string_copy(json_string_at(identity, "name") ?: "");
     if (wanted && strcmp(wanted, agent->name) != 0)
-        return fail(err, E_CONFLICT, "%s is that of the agent %s; delete %s to enrol as %s", agent->directory, agent->name, token_path, wanted);
+        return fail(err, E_CONFLICT, "%s is that of the agent %s; delete %s to enrol as %s",
+                    agent->directory, agent->name, token_path, wanted);
     option_list_add(&own, "url", argument(&agent->settings.arguments, "url") ?: getenv("TRACEWELL_URL") ?: json_string_at(identity, "url"));
     option_list_add(&own, "token-file", token_path);
     int status = remote_find(&agent->api.remote, &own.arguments, err);
@@ -77,7 +83,8 @@ int agent_identify(struct agent *agent, struct error *err)
     struct identity_files files = name_files(agent);
     json_t *identity = NULL;
     bool failed = (access(files.token, F_OK) && enrol(agent, files, err)) ||
-                  !(identity = json_load_object(files.identity, err)) || assume(agent, identity, files.token, err);
+                  !(identity = json_load_object(files.identity, err)) ||
+                  assume(agent, identity, files.token, err);
 
     json_decref(identity);
     free_names(files);

@@ -27,9 +27,12 @@ static void note_start_of_window(struct duty *flight, struct uplink *uplink, int
     int64_t ordered_ts = on_own_clock(flight, json_integer_at(flight->terms, "created_ns"));
 
     if (flight->cause_before == LOSS_AGENT_DOWN)
-        from_ts = flight->whole_from_ts - ordered_ts < START_GRACE_MS * NS_PER_MS ? INT64_MAX : MAX(from_ts, ordered_ts);
+        from_ts = flight->whole_from_ts - ordered_ts < START_GRACE_MS * NS_PER_MS
+                      ? INT64_MAX
+                      : MAX(from_ts, ordered_ts);
     if (from_ts < flight->whole_from_ts)
-        uplink_note_loss(uplink, (struct loss){flight->cause_before, NULL, from_ts, flight->whole_from_ts});
+        uplink_note_loss(uplink,
+                         (struct loss){flight->cause_before, NULL, from_ts, flight->whole_from_ts});
 }
 
 static int read_window(struct duty *flight, struct uplink *uplink, int64_t at_ts, struct error *err)
@@ -53,7 +56,8 @@ static int read_window(struct duty *flight, struct uplink *uplink, int64_t at_ts
 }
 
 /* Spools the window that ends at `at_ts`, and what has come since. The caller frees *uplink. */
-static int save_window(struct duty *flight, const char *incident, int64_t at_ts, struct uplink **uplink, struct error *err)
+static int save_window(struct duty *flight, const char *incident, int64_t at_ts,
+                       struct uplink **uplink, struct error *err)
 {
     int status;
 
@@ -62,7 +66,8 @@ static int save_window(struct duty *flight, const char *incident, int64_t at_ts,
         status = fail(err, E_CONFLICT, "the flight recorder %s is not running", flight->id);
     else if (spool_is_full(flight->agent->egress.spool))
         status = fail(err, E_NO_SPACE, "the spool is full");
-    else if (duty_enable_new_events(flight, err) || !(*uplink = duty_start_trace(flight, incident, err)))
+    else if (duty_enable_new_events(flight, err) ||
+             !(*uplink = duty_start_trace(flight, incident, err)))
         status = -1;
     else
         status = read_window(flight, *uplink, at_ts, err);
@@ -100,7 +105,8 @@ static void save_alone(struct duty *flight, int64_t at_ts)
     if (save_window(flight, incident, at_ts, &uplink, &err))
         notice("order %s: warning: the trigger fired, but %s", flight->id, err.message);
     else
-        notice("order %s: the server is away, so incident %s is of this machine alone", flight->id, incident);
+        notice("order %s: the server is away, so incident %s is of this machine alone", flight->id,
+               incident);
     uplink_free(uplink);
 }
 
@@ -110,7 +116,8 @@ static void fire(struct duty *flight)
     int64_t now_ts = clock_now_ns(CLOCK_MONOTONIC);
     struct api api = {*flight->agent->egress.remote};
     struct error err;
-    json_t *snapshot = agent_call(flight->agent, &api, "/v1/fleet/triggers", json_pack("{ss}", "order", flight->id), TRIGGER_TIMEOUT_MS, &err);
+    json_t *snapshot = agent_call(flight->agent, &api, "/v1/fleet/triggers",
+                                  json_pack("{ss}", "order", flight->id), TRIGGER_TIMEOUT_MS, &err);
 
     if (!snapshot && err.code != E_CONFLICT)
         save_alone(flight, now_ts);
@@ -130,10 +137,12 @@ static bool take_events(int pipe)
 
 static bool is_cooling_down(const struct duty *flight)
 {
-    return flight->saved_ms && clock_steady_ms() - flight->saved_ms < order_cooldown_ns(flight->terms) / NS_PER_MS;
+    return flight->saved_ms &&
+           clock_steady_ms() - flight->saved_ms < order_cooldown_ns(flight->terms) / NS_PER_MS;
 }
 
-/* The trigger's instance is off while it is read, and for a while after, so a flood costs nothing. */
+/* The trigger's instance is off while it is read, and for a while after, so a flood costs nothing.
+ */
 static int watch(struct duty *flight, const struct instance *trigger, int pipe, struct error *err)
 {
     while (!duty_is_over(flight)) {
@@ -173,7 +182,8 @@ int keep_flight(struct duty *flight, struct error *err)
     pthread_mutex_lock(&flight->ring_lock);
     bool failed = instance_create(&flight->instance, err) || duty_set_up(flight, err) ||
                   instance_write(&flight->instance, "tracing_on", "1", err) ||
-                  (json_object_get(flight->terms, "trigger") && (pipe = arm_trigger(flight, &trigger, err)) < 0);
+                  (json_object_get(flight->terms, "trigger") &&
+                   (pipe = arm_trigger(flight, &trigger, err)) < 0);
 
     flight->whole_from_ts = clock_now_ns(CLOCK_MONOTONIC);
     flight->cause_before = LOSS_AGENT_DOWN;

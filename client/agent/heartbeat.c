@@ -33,29 +33,30 @@ static json_int_t read_meter(struct meter *meter, uint64_t total)
     int64_t elapsed_ms = clock_steady_ms() - meter->read_ms;
 
     if (elapsed_ms >= RATE_LEAST_MS)
-        *meter = (struct meter){total, meter->read_ms + elapsed_ms, (int64_t)(total - meter->total) * 1000 / elapsed_ms};
+        *meter = (struct meter){total, meter->read_ms + elapsed_ms,
+                                (int64_t)(total - meter->total) * 1000 / elapsed_ms};
     return meter->per_s;
 }
 
 static json_t *describe_health(struct pulse *pulse)
 {
     struct agent *agent = pulse->agent;
-    struct server_clock clock = agent_clock(agent), unmeasured = {0};
-    int64_t offset_ns = clock.offset_ns - server_clock_offset_ns(&unmeasured);
+    struct server_clock clock = agent_clock(agent);
     int64_t error_ns = server_clock_error_ns(&clock, clock_now_ns(CLOCK_MONOTONIC));
     struct utsname machine;
 
     uname(&machine);
-    return json_pack(
-        "{sO so so ss si sI sI sI sI sI so? so?}", "labels", agent->labels,
-        "kernel", json_text(span_of_string(machine.release)), "arch", json_text(span_of_string(machine.machine)),
-        "version", TRACEWELL_VERSION, "cpus", (int)sysconf(_SC_NPROCESSORS_ONLN),
-        "lag_ns", (json_int_t)duties_lag_ns(agent), "spool_bytes", (json_int_t)spool_size(agent->egress.spool),
-        "spool_max_bytes", (json_int_t)agent->egress.spool_max_bytes,
-        "events_per_s", read_meter(&pulse->events, agent->events),
-        "bytes_per_s", read_meter(&pulse->bytes, agent->egress.sent_bytes),
-        "clock_offset_ns", clock.is_measured ? json_integer(offset_ns) : NULL,
-        "clock_error_ns", clock.is_measured ? json_integer(error_ns) : NULL);
+    return json_pack("{sO so so ss si sI sI sI sI sI so? so?}", "labels", agent->labels, "kernel",
+                     json_text(span_of_string(machine.release)), "arch",
+                     json_text(span_of_string(machine.machine)), "version", TRACEWELL_VERSION,
+                     "cpus", (int)sysconf(_SC_NPROCESSORS_ONLN), "lag_ns",
+                     (json_int_t)duties_lag_ns(agent), "spool_bytes",
+                     (json_int_t)spool_size(agent->egress.spool), "spool_max_bytes",
+                     (json_int_t)agent->egress.spool_max_bytes, "events_per_s",
+                     read_meter(&pulse->events, agent->events), "bytes_per_s",
+                     read_meter(&pulse->bytes, agent->egress.sent_bytes), "clock_offset_ns",
+                     clock.is_measured ? json_integer(server_clock_lead_ns(&clock)) : NULL,
+                     "clock_error_ns", clock.is_measured ? json_integer(error_ns) : NULL);
 }
 
 static json_t *ids_of(const json_t *orders)
@@ -74,7 +75,8 @@ static void take_orders(struct pulse *pulse, json_t *answer)
     json_t *document = json_pack("{sO?}", "orders", json_object_get(answer, "orders"));
     struct error err;
 
-    if (!json_equal(pulse->orders, json_object_get(document, "orders")) && json_save(pulse->orders_path, document, &err))
+    if (!json_equal(pulse->orders, json_object_get(document, "orders")) &&
+        json_save(pulse->orders_path, document, &err))
         notice("warning: the orders are not saved: %s", err.message);
     json_decref(pulse->orders);
     pulse->orders = json_incref(json_object_get(document, "orders"));
@@ -85,17 +87,19 @@ static int beat(struct pulse *pulse, int wait_ms, int timeout_ms, struct error *
 {
     struct agent *agent = pulse->agent;
     json_t *progress = duties_progress(agent);
-    json_t *body = json_pack("{so sO so si}", "health", describe_health(pulse), "progress", progress, "known",
-                             ids_of(pulse->orders), "wait_ms", wait_ms);
+    json_t *body = json_pack("{so sO so si}", "health", describe_health(pulse), "progress",
+                             progress, "known", ids_of(pulse->orders), "wait_ms", wait_ms);
     int64_t sent_ns = clock_now_ns(CLOCK_MONOTONIC);
-    json_t *answer = agent_call(agent, &agent->api, "/v1/fleet/heartbeat", body, wait_ms + timeout_ms, err);
-    struct round_trip trip = {sent_ns, json_integer_at(answer, "received_ns"), json_integer_at(answer, "sent_ns"),
-                              clock_now_ns(CLOCK_MONOTONIC)};
+    json_t *answer =
+        agent_call(agent, &agent->api, "/v1/fleet/heartbeat", body, wait_ms + timeout_ms, err);
+    struct round_trip trip = {sent_ns, json_integer_at(answer, "received_ns"),
+                              json_integer_at(answer, "sent_ns"), clock_now_ns(CLOCK_MONOTONIC)};
 
     if (answer) {
         pthread_mutex_lock(&agent->clock_lock);
         server_clock_measure(&agent->clock, trip);
         pthread_mutex_unlock(&agent->clock_lock);
+        agent->egress.clock_offset_ns = server_clock_lead_ns(&agent->clock);
         take_orders(pulse, answer);
         duties_retire(agent, pulse->orders, progress);
     }
@@ -119,7 +123,8 @@ static int keep_beating(struct pulse *pulse, struct error *err)
 
     for (unsigned failures = 0; !egress_is_quitting(&agent->egress, 0);) {
         duties_follow(agent, pulse->orders);
-        if (beat(pulse, failures ? 0 : duties_quiet_ms(agent, HEARTBEAT_MS), ANSWER_TIMEOUT_MS, err) == 0) {
+        if (beat(pulse, failures ? 0 : duties_quiet_ms(agent, HEARTBEAT_MS), ANSWER_TIMEOUT_MS,
+                 err) == 0) {
             if (failures)
                 notice("the server is back");
             failures = 0;
@@ -151,7 +156,8 @@ static void start_up(struct pulse *pulse)
     json_t *saved = json_load_object(pulse->orders_path, &ignored);
 
     pulse->orders = json_incref(json_object_get(saved, "orders"));
-    for (int i = 0; i < OPENING_HEARTBEATS && beat(pulse, 0, FIRST_ANSWER_TIMEOUT_MS, &ignored) == 0;)
+    for (int i = 0;
+         i < OPENING_HEARTBEATS && beat(pulse, 0, FIRST_ANSWER_TIMEOUT_MS, &ignored) == 0;)
         i++;
     duties_resume(pulse->agent, json_object_get(saved, "orders"), pulse->orders);
     json_decref(saved);
@@ -165,7 +171,8 @@ int agent_serve(struct agent *agent, struct error *err)
     notice("agent %s of %s", agent->name, agent->api.remote.url);
     start_up(&pulse);
     bool has_porter = pthread_create(&porter, NULL, deliver_leftovers, &agent->egress) == 0;
-    int status = has_porter ? keep_beating(&pulse, err) : fail(err, E_LIMIT, "the agent cannot start a thread");
+    int status = has_porter ? keep_beating(&pulse, err)
+                            : fail(err, E_LIMIT, "the agent cannot start a thread");
 
     eventfd_write(agent->egress.quit_fd, 1);
     duties_end(agent);

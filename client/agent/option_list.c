@@ -10,8 +10,9 @@
 void option_list_add(struct option_list *settings, const char *name, const char *value)
 {
     if (value)
-        *array_push(&settings->arguments.flags) = (struct argument){
-            arena_copy(&settings->memory, name, strlen(name)), arena_copy(&settings->memory, value, strlen(value))};
+        *array_push(&settings->arguments.flags) =
+            (struct argument){arena_copy(&settings->memory, name, strlen(name)),
+                              arena_copy(&settings->memory, value, strlen(value))};
 }
 
 struct file_reading {
@@ -43,7 +44,8 @@ static bool is_overridden(const struct arguments *given, const struct flag *flag
     return false;
 }
 
-static int take_line(void *context, const char *section, const char *key, const char *text, struct error *err)
+static int take_line(void *context, const char *section, const char *key, const char *text,
+                     struct error *err)
 {
     const struct file_reading *reading = context;
     const struct flag *flag = find_flag(key);
@@ -58,7 +60,8 @@ static int take_line(void *context, const char *section, const char *key, const 
     int status = 0;
 
     if (!*value || (is_path && *value == '~'))
-        status = fail(err, E_INVALID, *value ? "write the path in full, without ~" : "it needs a value");
+        status =
+            fail(err, E_INVALID, *value ? "write the path in full, without ~" : "it needs a value");
     else if (counts && !flag->repeats && argument(&reading->settings->arguments, key))
         status = fail(err, E_INVALID, "it is set twice");
     else if (counts)

@@ -8,15 +8,17 @@
 static bool matches(const char *pattern, const char *system, const char *name)
 {
     char *event = string_format("%s:%s", system, name);
-    bool is_match = strchr(pattern, ':') ? fnmatch(pattern, event, 0) == 0
-                                         : strcmp(pattern, "all") == 0 || fnmatch(pattern, system, 0) == 0 ||
-                                               fnmatch(pattern, name, 0) == 0;
+    bool is_match = strchr(pattern, ':')
+                        ? fnmatch(pattern, event, 0) == 0
+                        : strcmp(pattern, "all") == 0 || fnmatch(pattern, system, 0) == 0 ||
+                              fnmatch(pattern, name, 0) == 0;
 
     free(event);
     return is_match;
 }
 
-static bool is_listed(const struct arguments *arguments, const char *list, const char *system, const char *name)
+static bool is_listed(const struct arguments *arguments, const char *list, const char *system,
+                      const char *name)
 {
     array_each (flag, &arguments->flags)
         if (strcmp(flag->name, list) == 0 && matches(flag->value, system, name))
@@ -30,11 +32,13 @@ static bool is_in_preset(const char *system, const char *name)
 
     for (const struct preset *preset = presets; preset->name; preset++)
         for (const char *const *event = preset->events; *event; event++)
-            is_found |= preset->is_perf == (strcmp(system, "perf") == 0) && matches(*event, system, name);
+            is_found |=
+                preset->is_perf == (strcmp(system, "perf") == 0) && matches(*event, system, name);
     return is_found;
 }
 
-int policy_check(const struct arguments *arguments, const char *system, const char *name, struct error *err)
+int policy_check(const struct arguments *arguments, const char *system, const char *name,
+                 struct error *err)
 {
     if ((is_in_preset(system, name) || is_listed(arguments, "allow", system, name)) &&
         !is_listed(arguments, "deny", system, name))
@@ -45,7 +49,11 @@ int policy_check(const struct arguments *arguments, const char *system, const ch
 int policy_check_patterns(const struct arguments *arguments, struct error *err)
 {
     array_each (flag, &arguments->flags)
-        if ((strcmp(flag->name, "allow") == 0 || strcmp(flag->name, "deny") == 0) && !event_pattern_is_valid(flag->value))
-            return fail(err, E_INVALID, "%s \"%s\": give one system, event or glob at a time, as in sched:sched_switch", flag->name, flag->value);
+        if ((strcmp(flag->name, "allow") == 0 || strcmp(flag->name, "deny") == 0) &&
+            !event_pattern_is_valid(flag->value))
+            return fail(
+                err, E_INVALID,
+                "%s \"%s\": give one system, event or glob at a time, as in sched:sched_switch",
+                flag->name, flag->value);
     return 0;
 }

@@ -13,7 +13,8 @@ struct server_clock {
     int64_t measured_ns; /* when, on the monotonic clock */
 };
 
-/* The times of one request: the first and last on the monotonic clock, the others on the server's. */
+/* The times of one request: the first and last on the monotonic clock, the others on the server's.
+ */
 struct round_trip {
     int64_t sent_ns, received_ns, answered_ns, returned_ns;
 };
@@ -24,5 +25,8 @@ void server_clock_measure(struct server_clock *, struct round_trip);
 /* What to add to the monotonic clock. */
 int64_t server_clock_offset_ns(const struct server_clock *);
 
-/* The most that this is wrong by at a monotonic time. */
+/* What to add to the local wall clock. */
+int64_t server_clock_lead_ns(const struct server_clock *);
+
+/* The most that either is wrong by at a monotonic time. */
 int64_t server_clock_error_ns(const struct server_clock *, int64_t now_ns);

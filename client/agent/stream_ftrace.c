@@ -40,7 +40,8 @@ static uint64_t hash_modules(void)
 static int start_next_trace(struct duty *duty, struct stream_state *state, struct error *err)
 {
     struct uplink *old = duty->uplink;
-    struct uplink *new = duty_enable_new_events(duty, err) ? NULL : duty_start_trace(duty, NULL, err);
+    struct uplink *new =
+        duty_enable_new_events(duty, err) ? NULL : duty_start_trace(duty, NULL, err);
     struct error ignored;
 
     if (!new)
@@ -61,7 +62,8 @@ static int review(struct duty *duty, struct stream_state *state, struct error *e
 
     state->review_ms = clock_steady_ms() + REVIEW_MS;
     if (uplink_is_full(duty->uplink) ||
-        (duty_note_clock(duty) && modules == state->modules && clock_steady_ms() - state->started_ms < TRACE_MAX_MS))
+        (duty_note_clock(duty, duty->uplink) && modules == state->modules &&
+         clock_steady_ms() - state->started_ms < TRACE_MAX_MS))
         return 0;
     state->modules = modules;
     return start_next_trace(duty, state, err);
@@ -102,7 +104,8 @@ int stream_ftrace(struct duty *duty, struct error *err)
 {
     struct stream_state state = {.modules = hash_modules(), .started_ms = clock_steady_ms()};
     struct ftrace_source source = {&duty->instance, &duty->events, TICK_MS, NAMES_MS};
-    bool failed = prepare(duty, err) || !(state.recorder = ftrace_recorder_start(source, duty->uplink, err)) ||
+    bool failed = prepare(duty, err) ||
+                  !(state.recorder = ftrace_recorder_start(source, duty->uplink, err)) ||
                   follow(duty, &state, err);
 
     ftrace_recorder_free(state.recorder);

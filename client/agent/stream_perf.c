@@ -15,7 +15,8 @@ struct words {
 };
 
 /* perf would expand a glob after the policy had seen it. */
-static int add_event(const struct duty *duty, const char *name, struct words *words, struct error *err)
+static int add_event(const struct duty *duty, const char *name, struct words *words,
+                     struct error *err)
 {
     if (strpbrk(name, "*?"))
         return fail(err, E_INVALID, "\"%s\": perf's events are named one by one", name);
@@ -30,7 +31,8 @@ static int write_words(const struct duty *duty, struct words *words, struct erro
 
     *array_push(words) = string_copy("--all-cpus");
     *array_push(words) = string_copy("-g");
-    *array_push(words) = string_format("--freq=%" PRId64, json_integer_at(duty->terms, "frequency") ?: USUAL_FREQUENCY);
+    *array_push(words) = string_format("--freq=%" PRId64, json_integer_at(duty->terms, "frequency")
+                                                              ?: USUAL_FREQUENCY);
     json_array_foreach (events, index, event)
         if (add_event(duty, order_event_name(event), words, err))
             return -1;
@@ -44,8 +46,11 @@ static int write_words(const struct duty *duty, struct words *words, struct erro
 /* The decoder needs no watermarks. They date the gap if the agent dies, and give its lag. */
 static void review(struct duty *duty)
 {
-    duty_note_clock(duty);
-    uplink_put(duty->uplink, (struct frame){FRAME_WATERMARK, .time = clock_now_ns(CLOCK_MONOTONIC) - REVIEW_MS * NS_PER_MS}, span_of("", 0));
+    duty_note_clock(duty, duty->uplink);
+    uplink_put(duty->uplink,
+               (struct frame){FRAME_WATERMARK,
+                              .time = clock_now_ns(CLOCK_MONOTONIC) - REVIEW_MS * NS_PER_MS},
+               span_of("", 0));
     duty->durable_ts = MAX(uplink_durable_watermark(duty->uplink), 0);
 }
 
@@ -64,7 +69,10 @@ static int follow(struct duty *duty, struct perf_recorder *recorder, struct erro
             review(duty);
         }
     }
-    return more < 0 ? -1 : duty_is_over(duty) ? 0 : fail(err, E_IO, "perf ended early; the agent's log has its reason");
+    return more < 0 ? -1
+           : duty_is_over(duty)
+               ? 0
+               : fail(err, E_IO, "perf ended early; the agent's log has its reason");
 }
 
 int stream_perf(struct duty *duty, struct error *err)
@@ -75,8 +83,10 @@ int stream_perf(struct duty *duty, struct error *err)
     sigset_t none;
 
     sigemptyset(&none);
-    bool failed = write_words(duty, &words, err) || !(duty->uplink = duty_start_trace(duty, NULL, err)) ||
-                  perf_recorder_start(&recorder, words.items, &none, duty->agent->egress.remote, duty->uplink, err) ||
+    bool failed = write_words(duty, &words, err) ||
+                  !(duty->uplink = duty_start_trace(duty, NULL, err)) ||
+                  perf_recorder_start(&recorder, words.items, &none, duty->agent->egress.remote,
+                                      duty->uplink, err) ||
                   follow(duty, &recorder, err);
 
     if (recorder.perf.pid)

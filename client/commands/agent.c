@@ -23,7 +23,8 @@ static int run(const struct arguments *arguments, struct error *err)
     if ((quit_fd = eventfd(0, EFD_CLOEXEC)) < 0)
         return fail_errno(err, "catching signals");
     for (size_t i = 0; i < COUNT_OF(caught); i++)
-        sigaction(caught[i], &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
+        sigaction(caught[i], &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
+                  NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     curl_global_init(CURL_GLOBAL_DEFAULT);
@@ -36,7 +37,8 @@ const struct command agent_command = {
     .summary = "Record what the server asks for, within this machine's policy",
     .details = "Its first start enrols the machine, and trades the token for one of its own.\n"
                "By default the server may ask for the presets' events and nothing else.\n",
-    .examples = "  sudo tracewell agent --url https://traces:7443 --token-file enrol.token --label service=db\n"
+    .examples = "  sudo tracewell agent --url https://traces:7443 --token-file enrol.token --label "
+                "service=db\n"
                 "  sudo tracewell agent --allow syscalls --deny 'net:*' --bandwidth 1M\n",
     .flags =
         (const struct flag[]){

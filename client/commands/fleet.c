@@ -11,7 +11,12 @@
 #include "proto/order.h"
 
 /* An agent that is online answers within moments. One that is sending is waited for longer. */
-enum { POLL_MS = 200, ANSWER_PATIENCE_MS = 10000, DELIVERY_PATIENCE_MS = 60000, TROUBLES_SHOWN = 10 };
+enum {
+    POLL_MS = 200,
+    ANSWER_PATIENCE_MS = 10000,
+    DELIVERY_PATIENCE_MS = 60000,
+    TROUBLES_SHOWN = 10
+};
 
 static const char *operand(const struct api *api)
 {
@@ -30,7 +35,8 @@ static json_t *post(struct api *api, const char *path, json_t *body, struct erro
     return answer;
 }
 
-static json_t *call_on(struct api *api, const char *method, const char *collection, const char *name, struct error *err)
+static json_t *call_on(struct api *api, const char *method, const char *collection,
+                       const char *name, struct error *err)
 {
     struct api_request request = api_request(method, "/v1/fleet/%s/", collection);
     char *escaped = allocated(curl_easy_escape(NULL, name, 0));
@@ -52,7 +58,8 @@ static void put_size(struct buffer *out, int64_t bytes)
     if (unit < 0)
         put_format(out, "%" PRId64, bytes);
     else
-        put_format(out, "%.1f%c", (double)bytes / (double)(INT64_C(1) << 10 * (unit + 1)), units[unit]);
+        put_format(out, "%.1f%c", (double)bytes / (double)(INT64_C(1) << 10 * (unit + 1)),
+                   units[unit]);
 }
 
 static void put_clock(struct buffer *out, const json_t *agent)
@@ -109,7 +116,8 @@ static void put_progress(struct buffer *out, const json_t *order)
 
     for (enum order_progress progress = 0; progress < PROGRESS_COUNT; progress++)
         if (count_agents(order, progress, progress))
-            put_format(out, "%s%zu %s", out->size > start ? ", " : "", count_agents(order, progress, progress), progress_name(progress));
+            put_format(out, "%s%zu %s", out->size > start ? ", " : "",
+                       count_agents(order, progress, progress), progress_name(progress));
     put_string(out, out->size > start ? "" : "no agents yet");
 }
 
@@ -152,12 +160,18 @@ static int list(struct api *api, struct listing listing, struct error *err)
 
 static int list_agents(struct api *api, struct error *err)
 {
-    return list(api, (struct listing){"agents", "NAME STATE SEEN LAG SPOOL EVENTS/S BYTES/S KERNEL CLOCK LABELS", 10, add_agent}, err);
+    return list(api,
+                (struct listing){"agents",
+                                 "NAME STATE SEEN LAG SPOOL EVENTS/S BYTES/S KERNEL CLOCK LABELS",
+                                 10, add_agent},
+                err);
 }
 
 static int list_orders(struct api *api, struct error *err)
 {
-    return list(api, (struct listing){"orders", "ID KIND STATE PLACED SELECT WHAT AGENTS", 7, add_order}, err);
+    return list(api,
+                (struct listing){"orders", "ID KIND STATE PLACED SELECT WHAT AGENTS", 7, add_order},
+                err);
 }
 
 /* ---- Orders ---- */
@@ -170,16 +184,20 @@ static size_t notice_troubles(const json_t *order)
 
     json_array_foreach (json_object_get(order, "agents"), index, agent) {
         const char *state = json_string_at(agent, "state"), *error = json_string_at(agent, "error");
-        bool is_running = progress_of(agent) == PROGRESS_RECORDING || progress_of(agent) == PROGRESS_ARMED;
+        bool is_running =
+            progress_of(agent) == PROGRESS_RECORDING || progress_of(agent) == PROGRESS_ARMED;
 
-        if (progress_of(agent) == PROGRESS_DONE || (is_running && strcmp(json_string_at(order, "state") ?: "", "active") == 0))
+        if (progress_of(agent) == PROGRESS_DONE ||
+            (is_running && strcmp(json_string_at(order, "state") ?: "", "active") == 0))
             continue;
         if (count++ < TROUBLES_SHOWN)
-            notice("%s: %s%s%s%s", json_string_at(agent, "name"), progress_of(agent) < PROGRESS_DONE ? "still " : "",
-                   state, error ? ": " : "", error ?: "");
+            notice("%s: %s%s%s%s", json_string_at(agent, "name"),
+                   progress_of(agent) < PROGRESS_DONE ? "still " : "", state, error ? ": " : "",
+                   error ?: "");
     }
     if (count > TROUBLES_SHOWN)
-        notice("and %zu more; 'tracewell fleet orders --json' has them all", count - TROUBLES_SHOWN);
+        notice("and %zu more; 'tracewell fleet orders --json' has them all",
+               count - TROUBLES_SHOWN);
     return count;
 }
 
@@ -199,9 +217,11 @@ static void print_order(const struct api *api, const json_t *order)
 }
 
 /* Follows an order until none of its agents is at `last` or before it, or for so long. */
-static json_t *await(struct api *api, json_t *order, enum order_progress last, int64_t patience_ms, struct error *err)
+static json_t *await(struct api *api, json_t *order, enum order_progress last, int64_t patience_ms,
+                     struct error *err)
 {
-    for (int64_t end_ms = clock_steady_ms() + patience_ms; count_agents(order, 0, last) && clock_steady_ms() < end_ms;) {
+    for (int64_t end_ms = clock_steady_ms() + patience_ms;
+         count_agents(order, 0, last) && clock_steady_ms() < end_ms;) {
         usleep(1000 * POLL_MS);
         json_t *newer = call_on(api, "GET", "orders", json_string_at(order, "id") ?: "", err);
 
@@ -222,7 +242,8 @@ static int see_through(struct api *api, json_t *order, int64_t length_ns, struct
         notice("%s runs on, even if this is interrupted", json_string_at(order, "traces"));
     if (waits)
         order = length_ns < 0 ? await(api, order, PROGRESS_WAITING, ANSWER_PATIENCE_MS, err)
-                              : await(api, order, PROGRESS_SENDING, length_ns / NS_PER_MS + DELIVERY_PATIENCE_MS, err);
+                              : await(api, order, PROGRESS_SENDING,
+                                      length_ns / NS_PER_MS + DELIVERY_PATIENCE_MS, err);
     if (!order)
         return -1;
     print_order(api, order);
@@ -252,10 +273,12 @@ static int add_flag(json_t *body, const struct argument *flag, json_t **filtered
     if (strcmp(flag->name, "event") == 0) {
         append_to(body, "events", *filtered = json_pack("{so}", "event", typed(flag->value)));
     } else if (strcmp(flag->name, "trigger") == 0) {
-        json_object_set_new(body, "trigger", *filtered = json_pack("{so}", "event", typed(flag->value)));
+        json_object_set_new(body, "trigger",
+                            *filtered = json_pack("{so}", "event", typed(flag->value)));
     } else if (strcmp(flag->name, "filter") == 0) {
         if (!*filtered || json_object_get(*filtered, "filter"))
-            return fail(err, E_INVALID, "each -f must follow its own -e or --trigger; join filters with &&");
+            return fail(err, E_INVALID,
+                        "each -f must follow its own -e or --trigger; join filters with &&");
         json_object_set_new(*filtered, "filter", typed(flag->value));
     } else if (strcmp(flag->name, "preset") == 0) {
         append_to(body, "presets", typed(flag->value));
@@ -264,7 +287,8 @@ static int add_flag(json_t *body, const struct argument *flag, json_t **filtered
             json_object_set_new(body, "labels", json_object());
         return description_add_label(json_object_get(body, "labels"), flag->value, err);
     } else if (strcmp(flag->name, "frequency") == 0) {
-        json_object_set_new(body, "frequency", json_integer(parse_integer(flag->value, &number) ? number : 0));
+        json_object_set_new(body, "frequency",
+                            json_integer(parse_integer(flag->value, &number) ? number : 0));
     } else if (strcmp(flag->name, "perf") == 0 || strcmp(flag->name, "force") == 0) {
         json_object_set_new(body, flag->name, json_true());
     } else if (strcmp(flag->name, "no-wait") != 0) {
@@ -318,7 +342,8 @@ static int stop_order(struct api *api, const char *id, struct error *err)
 {
     const char *equals = strchr(id, '='); /* as in order=ID, which is how it was printed */
 
-    return see_through(api, call_on(api, "DELETE", "orders", equals ? equals + 1 : id, err), 0, err);
+    return see_through(api, call_on(api, "DELETE", "orders", equals ? equals + 1 : id, err), 0,
+                       err);
 }
 
 static int stop_orders(struct api *api, struct error *err)
@@ -333,8 +358,10 @@ static int stop_orders(struct api *api, struct error *err)
     size_t index;
 
     json_array_foreach (json_object_get(answer, "orders"), index, order)
-        if (!status && order_kind(order) != ORDER_SNAPSHOT && strcmp(json_string_at(order, "state") ?: "", "active") == 0)
-            status = json_array_append_new(stopped, call_on(api, "DELETE", "orders", json_string_at(order, "id") ?: "", err));
+        if (!status && order_kind(order) != ORDER_SNAPSHOT &&
+            strcmp(json_string_at(order, "state") ?: "", "active") == 0)
+            status = json_array_append_new(
+                stopped, call_on(api, "DELETE", "orders", json_string_at(order, "id") ?: "", err));
     json_array_foreach (stopped, index, order)
         status = status < 0 ? status : status | see_through(api, json_incref(order), 0, err);
     json_decref(stopped);
@@ -359,13 +386,16 @@ static const struct action {
 } actions[] = {
     {"ls", "select", list_agents},
     {"orders", "", list_orders},
-    {"record", "select event filter preset perf frequency duration keep trigger cooldown name label no-wait", place_order},
+    {"record",
+     "select event filter preset perf frequency duration keep trigger cooldown name label no-wait",
+     place_order},
     {"snapshot", "select reason force no-wait", take_snapshot, true},
     {"stop", "all no-wait", stop_orders, true},
     {"forget", "", forget_agent, true},
 };
 
-static int check_usage(const struct action *action, const struct arguments *arguments, struct error *err)
+static int check_usage(const struct action *action, const struct arguments *arguments,
+                       struct error *err)
 {
     json_t *given = json_object();
 
@@ -392,8 +422,10 @@ const struct command fleet_command = {
     .name = "fleet",
     .operands = "ls | orders | record | snapshot [ORDER] | stop ORDER | forget AGENT",
     .summary = "See the agents, and tell them what to record",
-    .details = "record, snapshot and stop wait for the agents, and fail if any did not comply. They print\n"
-               "the selector of their traces. The presets are sched, irq, block, net, memory and cpu.\n",
+    .details =
+        "record, snapshot and stop wait for the agents, and fail if any did not comply. They "
+        "print\n"
+        "the selector of their traces. The presets are sched, irq, block, net, memory and cpu.\n",
     .examples = "  tracewell fleet record --select service=db -e sched --duration 30s\n"
                 "  tracewell fleet record --perf --duration 1m\n"
                 "  tracewell fleet record --preset sched --keep 10s --trigger oom:mark_victim\n"

@@ -121,7 +121,8 @@ static bool flush(struct ftrace_recorder *recorder)
         has_recent_events |= recorder->rings[cpu].read.last_ts >= recorder->watermark;
     }
     if (has_recent_events || recorder->is_ending)
-        task_watch_send(&context->tasks, context->uplink, context->layout.long_size, recorder->is_ending ? 0 : recorder->source.names_ms);
+        task_watch_send(&context->tasks, context->uplink, context->layout.long_size,
+                        recorder->is_ending ? 0 : recorder->source.names_ms);
     return has_recent_events;
 }
 
@@ -173,7 +174,8 @@ int ftrace_recorder_step(struct ftrace_recorder *recorder, int wake_fd, struct e
     bool had_room = has_room(recorder), watches_rings = had_room && recorder->trusts_poll;
 
     recorder->fds[0] = (struct pollfd){wake_fd, POLLIN};
-    for (const struct ring_feed *ring = recorder->rings; ring < recorder->rings + recorder->cpu_count; ring++)
+    for (const struct ring_feed *ring = recorder->rings;
+         ring < recorder->rings + recorder->cpu_count; ring++)
         recorder->fds[1 + ring->cpu] = (struct pollfd){ring->is_absent ? -1 : ring->fd, POLLIN};
     if (uplink_poll(recorder->context.uplink, recorder->fds,
                     1 + (watches_rings ? recorder->cpu_count : 0),

@@ -23,7 +23,8 @@ struct ring_tally {
 struct ring_feed {
     struct ring_feed_context *context;
     int cpu, fd;
-    bool is_absent; /* the CPU has never been online. Its file may open or not, and cannot be polled */
+    bool is_absent; /* the CPU has never been online. Its file may open or not, and cannot be polled
+                     */
     struct buffer unsent;
     uint64_t position;
 

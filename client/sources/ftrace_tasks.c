@@ -164,9 +164,11 @@ static void send_stream(struct task_stream *stream, struct uplink *uplink,
     stream->unsent.size = 0;
 }
 
-void task_watch_send(struct task_watch *watch, struct uplink *uplink, unsigned word_size, int stale_ms)
+void task_watch_send(struct task_watch *watch, struct uplink *uplink, unsigned word_size,
+                     int stale_ms)
 {
-    if ((!watch->has_switches && watch->now_ms - watch->newcomer_ms < NEWCOMER_MS) || watch->now_ms - watch->names_read_ms >= stale_ms)
+    if ((!watch->has_switches && watch->now_ms - watch->newcomer_ms < NEWCOMER_MS) ||
+        watch->now_ms - watch->names_read_ms >= stale_ms)
         look_up_names(watch);
     if (watch->since_ts - watch->swept_ts >= FORGET_AFTER_S * NS_PER_S)
         forget_quiet_tasks(watch);

@@ -20,7 +20,7 @@ struct task_watch {
     /* In a container with pids of its own, /proc says nothing of the pids in events. */
     bool sees_cgroups;
     bool has_switches; /* whose fields name new tasks to the decoder */
-    struct map seen; /* by tid: the tasks that have had an event lately */
+    struct map seen;   /* by tid: the tasks that have had an event lately */
     int64_t newcomer_ms, names_read_ms, swept_ts;
 
     /* For the user to set. A change holds from `since_ts`, on the trace's clock. */
@@ -34,7 +34,7 @@ void task_watch_close(struct task_watch *);
 void task_watch_see(struct task_watch *, uint32_t tid, int64_t ts);
 
 /*
- * Queues what has changed. The kernel's list of names is long, so unless a task needs a name, a reading
- * serves for `stale_ms`.
+ * Queues what has changed. The kernel's list of names is long, so unless a task needs a name, a
+ * reading serves for `stale_ms`.
  */
 void task_watch_send(struct task_watch *, struct uplink *, unsigned word_size, int stale_ms);

@@ -1,6 +1,7 @@
 /*
- * Simulated agents, for tests/bench/fleet. Each enrols, sends heartbeats, and replays the sub-buffers
- * of a trace.dat of version 6 on eight streams, as often and in the frames that a real agent would.
+ * Simulated agents, for tests/bench/fleet. Each enrols, sends heartbeats, and replays the
+ * sub-buffers of a trace.dat of version 6 on eight streams, as often and in the frames that a real
+ * agent would.
  *
  * Usage: fleet_load FILE NAME AGENTS EVENTS_PER_S SECONDS live|backlog
  * It prints "started" and the clock's offset, and once all is durable, the number of events.
@@ -19,7 +20,8 @@
 
 enum { STREAMS = 8, TICK_MS = 250, WATERMARK_LAG_MS = 200, HEARTBEAT_MS = 5000 };
 
-/* The agents of a shift send at one moment, and send the same bytes, so that those are made once. */
+/* The agents of a shift send at one moment, and send the same bytes, so that those are made once.
+ */
 enum { SHIFTS = 25 };
 
 enum { WINDOW_BYTES = 128 << 10, LONGEST_PAGE_MS = 10, UPTIME_S = 100000 };
@@ -57,7 +59,8 @@ static void check(bool is_fine, const struct error *err)
         _exit(report_error("fleet_load", err));
 }
 
-static int load_all(const struct stream *stream, uint64_t position, struct buffer *out, uint64_t *start, struct error *err)
+static int load_all(const struct stream *stream, uint64_t position, struct buffer *out,
+                    uint64_t *start, struct error *err)
 {
     put_span(out, buffer_span(stream->source));
     *start = 0;
@@ -79,7 +82,8 @@ static void add_page(struct load *load, const uint8_t *bytes)
     for (; subbuffer_peek(&walk, layout->order, &event) == SUBBUFFER_EVENT; page.events++)
         subbuffer_pass(&walk, &event);
     page.length_ns = walk.time - start;
-    if (!walk.follows_loss && page.length_ns < LONGEST_PAGE_MS * NS_PER_MS && (size_t)(walk.end - bytes) > layout->size / 2)
+    if (!walk.follows_loss && page.length_ns < LONGEST_PAGE_MS * NS_PER_MS &&
+        (size_t)(walk.end - bytes) > layout->size / 2)
         *array_push(&load->pages) = page;
 }
 
@@ -99,14 +103,18 @@ static void read_capture(struct load *load, const char *path)
     check(load->pages.count, &(struct error){E_INVALID, "the file has no busy sub-buffers"});
 }
 
-static void encode(struct load *load, const char *name, enum content content, uint64_t *position, struct span bytes, struct buffer *frames)
+static void encode(struct load *load, const char *name, enum content content, uint64_t *position,
+                   struct span bytes, struct buffer *frames)
 {
-    struct frame frame = {FRAME_DATA, .stream = {"", content, load->dat.layout.order, load->dat.layout.long_size}};
+    struct frame frame = {
+        FRAME_DATA, .stream = {"", content, load->dat.layout.order, load->dat.layout.long_size}};
 
     snprintf(frame.stream.name, sizeof frame.stream.name, "%s", name);
-    for (struct reader r = reader_over(bytes, ORDER_UNKNOWN); r.left; *position += frame.plain_size) {
+    for (struct reader r = reader_over(bytes, ORDER_UNKNOWN); r.left;
+         *position += frame.plain_size) {
         frame.position = *position;
-        frame_encode(&frame, read_span(&r, MIN(r.left, FRAME_USUAL_PLAIN_SIZE)), load->compressor, frames);
+        frame_encode(&frame, read_span(&r, MIN(r.left, FRAME_USUAL_PLAIN_SIZE)), load->compressor,
+                     frames);
     }
 }
 
@@ -121,7 +129,8 @@ static void encode_tasks(struct load *load, struct buffer *frames)
         struct reader start = reader_over(line, ORDER_UNKNOWN);
         uint64_t tid = line.size ? read_digits(&start, 10) : FIRST_MADE_UP_TID + (uint64_t)i;
 
-        put_format(&names, "0 %" PRIu64 " %.*s%s\n", tid, (int)start.left, start.next, line.size ? "" : "worker");
+        put_format(&names, "0 %" PRIu64 " %.*s%s\n", tid, (int)start.left, start.next,
+                   line.size ? "" : "worker");
         put_format(&cgroups, "0 %" PRIu64 " /system.slice/unit-%d.service\n", tid, i % 20);
     }
     encode(load, "tasks", CONTENT_TASK_NAMES, &(uint64_t){0}, buffer_span(&names), frames);
@@ -133,7 +142,8 @@ static void encode_tasks(struct load *load, struct buffer *frames)
 /* As in an agent's header, the symbols and the names are left out, for streams of their own. */
 static void encode_start(struct load *load, struct buffer *frames)
 {
-    struct span header = load->dat.header, kallsyms = load->dat.kallsyms, names = load->dat.task_names;
+    struct span header = load->dat.header, kallsyms = load->dat.kallsyms,
+                names = load->dat.task_names;
     const uint8_t *middle = kallsyms.bytes + kallsyms.size, *end = names.bytes + names.size;
     struct buffer bare = {0};
 
@@ -149,7 +159,8 @@ static void encode_start(struct load *load, struct buffer *frames)
 }
 
 /* The tick that ends at `now_ts`, with sub-buffers until the shift has sent `events` in all. */
-static void encode_tick(struct load *load, struct shift *shift, int64_t now_ts, uint64_t events, struct buffer *frames)
+static void encode_tick(struct load *load, struct shift *shift, int64_t now_ts, uint64_t events,
+                        struct buffer *frames)
 {
     const struct subbuffer_layout *layout = &load->dat.layout;
     struct buffer rings[STREAMS] = {0};
@@ -167,10 +178,12 @@ static void encode_tick(struct load *load, struct shift *shift, int64_t now_ts, 
     }
     for (int cpu = 0; cpu < STREAMS; cpu++) {
         snprintf(name, sizeof name, "cpu%d", cpu);
-        encode(load, name, CONTENT_FTRACE_RING, &shift->positions[cpu], buffer_span(&rings[cpu]), frames);
+        encode(load, name, CONTENT_FTRACE_RING, &shift->positions[cpu], buffer_span(&rings[cpu]),
+               frames);
         buffer_free(&rings[cpu]);
     }
-    frame_encode(&(struct frame){FRAME_WATERMARK, .time = now_ts - WATERMARK_LAG_MS * NS_PER_MS}, span_of("", 0), NULL, frames);
+    frame_encode(&(struct frame){FRAME_WATERMARK, .time = now_ts - WATERMARK_LAG_MS * NS_PER_MS},
+                 span_of("", 0), NULL, frames);
 }
 
 static void send_frames(struct uplink *uplink, struct buffer *frames, size_t backlog_bytes)
@@ -178,7 +191,9 @@ static void send_frames(struct uplink *uplink, struct buffer *frames, size_t bac
     struct frame frame;
     struct error err;
 
-    for (size_t at = 0; frame_decode_header(span_of(frames->bytes + at, frames->size - at), &frame, &err) > 0; at += frame_size(&frame))
+    for (size_t at = 0;
+         frame_decode_header(span_of(frames->bytes + at, frames->size - at), &frame, &err) > 0;
+         at += frame_size(&frame))
         frame_readdress(&frame, frames->bytes + at, uplink_trace(uplink));
     uplink_send(uplink, buffer_span(frames));
     check(uplink_drain(uplink, backlog_bytes, &err) == 0, &err);
@@ -205,7 +220,8 @@ static void enlist(struct load *load, struct api *api, const char *fleet, int64_
     struct member *member = &load->members[number];
     struct api_request request = api_request("POST", "/v1/fleet/agents");
     json_t *body = json_pack("{so}", "name", json_sprintf("%s-%" PRId64, fleet, number));
-    json_t *description = json_pack("{ss sI}", "name", fleet, "wall_offset_ns", (json_int_t)load->wall_offset_ns);
+    json_t *description =
+        json_pack("{ss sI}", "name", fleet, "wall_offset_ns", (json_int_t)load->wall_offset_ns);
     pthread_t thread;
     struct error err;
 
@@ -214,29 +230,36 @@ static void enlist(struct load *load, struct api *api, const char *fleet, int64_
 
     check(answer, &err);
     member->api.remote = api->remote;
-    member->api.remote.authorization = string_format("Authorization: Bearer %s", json_string_at(answer, "token"));
+    member->api.remote.authorization =
+        string_format("Authorization: Bearer %s", json_string_at(answer, "token"));
     check((member->uplink = uplink_open_live(&member->api.remote, description, &err)), &err);
-    check(pthread_create(&thread, NULL, send_heartbeats, member) == 0, &(struct error){E_LIMIT, "too many threads"});
+    check(pthread_create(&thread, NULL, send_heartbeats, member) == 0,
+          &(struct error){E_LIMIT, "too many threads"});
     json_decref(description);
     json_decref(answer);
     json_decref(body);
 }
 
-/* A live fleet keeps to the clock. A backlog ends at the present, and goes as fast as it is taken. */
+/* A live fleet keeps to the clock. A backlog ends at the present, and goes as fast as it is taken.
+ */
 static uint64_t replay(struct load *load)
 {
-    int64_t start_ns = clock_now_ns(CLOCK_REALTIME) - (load->is_live ? 0 : load->seconds * NS_PER_S);
+    int64_t start_ns =
+        clock_now_ns(CLOCK_REALTIME) - (load->is_live ? 0 : load->seconds * NS_PER_S);
     struct buffer frames = {0};
     uint64_t events = 0;
 
     for (int64_t step = SHIFTS; step < (load->seconds * 1000 / TICK_MS + 1) * SHIFTS; step++) {
         int64_t due_ns = start_ns + step * TICK_MS * NS_PER_MS / SHIFTS;
 
-        clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, &(struct timespec){due_ns / NS_PER_S, due_ns % NS_PER_S}, NULL);
+        clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME,
+                        &(struct timespec){due_ns / NS_PER_S, due_ns % NS_PER_S}, NULL);
         frames.size = 0;
-        encode_tick(load, &load->shifts[step % SHIFTS], due_ns - load->wall_offset_ns, step / SHIFTS * TICK_MS * load->events_per_s / 1000, &frames);
+        encode_tick(load, &load->shifts[step % SHIFTS], due_ns - load->wall_offset_ns,
+                    step / SHIFTS * TICK_MS * load->events_per_s / 1000, &frames);
         for (int64_t number = step % SHIFTS; number < load->agents; number += SHIFTS)
-            send_frames(load->members[number].uplink, &frames, load->is_live ? SIZE_MAX : WINDOW_BYTES);
+            send_frames(load->members[number].uplink, &frames,
+                        load->is_live ? SIZE_MAX : WINDOW_BYTES);
     }
     for (int64_t number = 0; number < load->agents; number++)
         events += load->shifts[number % SHIFTS].events;
@@ -264,8 +287,10 @@ int main(int argc, char **argv)
     struct rlimit files;
     struct error err;
 
-    check(argc == 7 && parse_integer(argv[3], &load.agents) && parse_integer(argv[4], &load.events_per_s) && parse_integer(argv[5], &load.seconds),
-          &(struct error){E_INVALID, "usage: fleet_load FILE NAME AGENTS EVENTS_PER_S SECONDS live|backlog"});
+    check(argc == 7 && parse_integer(argv[3], &load.agents) &&
+              parse_integer(argv[4], &load.events_per_s) && parse_integer(argv[5], &load.seconds),
+          &(struct error){E_INVALID,
+                          "usage: fleet_load FILE NAME AGENTS EVENTS_PER_S SECONDS live|backlog"});
     check(remote_find(&api.remote, &(struct arguments){0}, &err) == 0, &err);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});

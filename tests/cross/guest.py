@@ -23,10 +23,13 @@ class Guest(unittest.TestCase):
         subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
         cls.server = Server()
         cls.addClassCleanup(cls.server.close)
-        settings = f"quiet panic=-1 maxcpus=1 TRACEWELL_URL=https://10.0.2.2:{cls.server.port} TRACEWELL_TOKEN={cls.server.token}"
+        url = f"https://10.0.2.2:{cls.server.port}"
+        settings = f"quiet panic=-1 maxcpus=1 TRACEWELL_URL={url} TRACEWELL_TOKEN={cls.server.token}"
         command = [*QEMU.split(), "-serial", "stdio", "-no-reboot", "-kernel", KERNEL, "-initrd", INITRAMFS]
         cls.said, cls.heard_at = defaultdict(list), {}
-        with subprocess.Popen([*command, "-append", settings], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as qemu:
+        with subprocess.Popen(
+            [*command, "-append", settings], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
+        ) as qemu:
             for line in map(str.strip, qemu.stdout):
                 cls.heard_at[line] = time.time()
                 if line.startswith("@"):
@@ -40,7 +43,9 @@ class Guest(unittest.TestCase):
 
     def test_traces_are_whole_and_big_endian(self):
         for trace in self.traces:
-            self.assertEqual([trace[key] for key in ("state", "byte_order", "word_size", "loss")], ["ready", "big", 8, []])
+            self.assertEqual(
+                [trace[key] for key in ("state", "byte_order", "word_size", "loss")], ["ready", "big", 8, []]
+            )
 
     def test_switches_are_those_that_the_kernel_prints(self):
         form = "{cpu:03} prev_comm={prev_comm} prev_pid={prev_pid} prev_prio={prev_prio} prev_state={state} ==> "

@@ -108,7 +108,8 @@ class AgentCase(Case):
         return wait_for(all_ready, f"{count} traces of {selector}", seconds=90)
 
     def numbers(self, trace):
-        return [int(event["fields"]["buf"].split()[0]) for event in self.server.events(trace["id"], type="ftrace:print")]
+        events = self.server.events(trace["id"])
+        return [int(event["fields"]["buf"].split()[0]) for event in events if event["type"] == "ftrace:print"]
 
     def assert_accounted_for(self, trace, markers):
         """Each marker is stored once, or else counted in a loss whose times take it in."""

@@ -16,7 +16,9 @@ def states(order):
 
 class Orders(AgentCase):
     def test_timed_order_records_on_the_selected_agents_on_the_servers_time(self):
-        agents = [self.agent(name, "--label", f"service={name[:-2]}", "-b", "1024") for name in ("db-1", "db-2", "web-1")]
+        agents = [
+            self.agent(name, "--label", f"service={name[:-2]}", "-b", "1024") for name in ("db-1", "db-2", "web-1")
+        ]
         began = time.time()
         order = self.fleet("record", "-s", "service=db", "-e", "sched", "--duration", "1500ms", "--label", "why=test")
         self.assertEqual(states(order), {"db-1": "done", "db-2": "done"})
@@ -67,7 +69,7 @@ class Orders(AgentCase):
         self.assertEqual(states(self.fleet("stop", order["id"])), {"late": "done"})
         earlier, later = sorted(self.ready_traces(order["traces"], 2), key=lambda trace: trace["start"])
         self.assertEqual((self.numbers(earlier), self.numbers(later)), (list(range(10)), list(range(20))))
-        ((gap,), none) = earlier["loss"], later["loss"]
+        (gap,), none = earlier["loss"], later["loss"]
         self.assertEqual((gap["cause"], none), ("agent down", []))
         self.assertTrue(first.times[-1][1] < gap["from"] < gap["to"])
         wait_for(lambda: not list(agent.state.glob("spool/*")), "the spool to be empty")
@@ -154,7 +156,11 @@ class Flight(AgentCase):
         (incident,) = [o for o in self.server.call("GET", "/v1/fleet/orders")["orders"] if o["kind"] == "snapshot"]
         self.assertEqual({trace["labels"]["incident"] for trace in traces}, {incident["id"]})
         self.assertRegex(incident["reason"], "sched_process_exec on (stalling|other)")
-        self.assertEqual(sorted(trace["events"] for trace in traces), [0, 3])
+        self.assertEqual(sorted(self.numbers(trace) for trace in traces), [[], [0, 1, 2]])
+        self.assertEqual(
+            self.server.query(order["traces"], type="sched_process_exec", select=["count_distinct(host)"])["rows"],
+            [[2]],
+        )
 
         order = self.fleet("record", "-s", "host=stalling", "-e", "ftrace:print", "--keep", "1h", *trigger)
         Markers(stalling.instance(order)).write(2)

@@ -117,5 +117,7 @@ class Outages(AgentCase):
         self.assertEqual(causes[spared], set())
 
         answer = self.server.query("host=lost")  # it never returns, and no answer hides that
-        self.assertEqual((answer["rows"], answer["loss"][0]["cause"], answer["loss"][0]["to"]), ([[1]], "agent down", None))
+        self.assertEqual(
+            (answer["rows"], answer["loss"][0]["cause"], answer["loss"][0]["to"]), ([[1]], "agent down", None)
+        )
         self.assertEqual(lost.health()["state"], "offline")

@@ -9,6 +9,7 @@ import threading
 import time
 from pathlib import Path
 
+from agents import Markers
 from harness import Case, wait_for
 
 TRACEFS = Path("/sys/kernel/tracing")
@@ -128,6 +129,54 @@ class Record(Case):
         busy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=200000", "status=none"]
         trace = self.record("-e", "raw_syscalls", "-b", "8", "-F", *busy)
         self.assertEqual({entry["cause"] for entry in trace["loss"]}, {"ring overrun"})
+
+    def test_overrun_counts_add_up(self):
+        recorder, _, instance = self.start("-e", "ftrace:print", "-b", "8")
+        recorder.send_signal(signal.SIGSTOP)
+        written = Markers(instance)
+        written.write(5000)
+        recorder.send_signal(signal.SIGCONT)
+        trace = self.stop(recorder)
+        self.assertLess(trace["events"], 5000)
+        self.assertEqual(trace["events"] + sum(entry["count"] for entry in trace["loss"]), 5000)
+
+    def test_spool_outlasts_the_recorder_and_the_next_one_delivers_it(self):
+        spool = self.server.scratch / "spool"
+        recorder, trace, instance = self.start("-e", "ftrace:print", "--spool", spool)
+        self.server.kill()
+        Markers(instance).write(3)
+        (instance / "trace_marker").write_text(f"3 {os.urandom(400).hex()}")
+        after = time.monotonic_ns()
+
+        def has_spooled_them():
+            marks = re.findall(rb'"watermark":(\d+)', max(spool.glob("*/0*")).read_bytes())
+            return marks and int(marks[-1]) > after
+
+        wait_for(has_spooled_them, "the markers to be spooled")
+        recorder.kill()
+        recorder.communicate()
+        self.server.start()
+        self.record("-e", "irq", "--spool", spool, "true")
+        (gap,) = self.server.trace(trace, wait=1)["loss"]
+        self.assertEqual([event["fields"]["buf"][0] for event in self.server.events(trace)], list("0123"))
+        self.assertTrue(gap["cause"] == "agent down" and after < gap["from"] < gap["to"] < time.monotonic_ns())
+        self.assertEqual(list(spool.iterdir()), [])
+
+    def test_bandwidth_is_capped(self):
+        started = time.monotonic()
+        recorder, _, instance = self.start("-e", "ftrace:print", "--bandwidth", "3M")
+        Markers(instance).write(6000, padding=400)
+        self.assertEqual(self.stop(recorder)["events"], 6000)
+        self.assertGreater(time.monotonic() - started, 6000 * 400 / (3 << 20))
+
+    def test_tasks_have_their_cgroup(self):
+        if os.stat("/proc/self/ns/pid").st_ino != 0xEFFFFFFC:
+            self.skipTest("this is a container with pids of its own")
+        recorder, trace, instance = self.start("-e", "ftrace:print")
+        Markers(instance).write(1)
+        self.stop(recorder)
+        paths = [line.split(":", 2)[2] for line in Path("/proc/self/cgroup").read_text().splitlines()]
+        self.assertIn(self.server.events(trace)[0]["task"]["cgroup"], set(paths) - {"/"} or {"/"})
 
     def test_command_never_sees_the_token_and_its_status_is_passed_on(self):
         script = "env; cat /proc/$PPID/environ; exit 7"

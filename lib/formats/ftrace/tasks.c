@@ -74,8 +74,8 @@ json_t *tasks_checkpoint(const struct tasks *tasks)
         const struct task *task = entry->value;
 
         if (task->name)
-        json_array_append_new(
-            list, json_pack("[Isb]", (json_int_t)entry->key, task->name->bytes, task->is_saved));
+            json_array_append_new(list, json_pack("[Isb]", (json_int_t)entry->key,
+                                                  task->name->bytes, task->is_saved));
     }
     return list;
 }
