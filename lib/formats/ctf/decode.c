@@ -175,6 +175,8 @@ static int read_metadata(struct run *run, const struct member *file, struct erro
     if (member_read(&run->reader.window, file, 0, file->size, &text, err) ||
         metadata_read(run->reader.metadata, text, err))
         return fail_within(err, "%s", file->path);
+    if (run->capture->watermark < INT64_MAX && !run->reader.metadata->has_events)
+        return fail(err, E_TRUNCATED, "its streams and clocks may not be declared yet");
     describe(run, run->reader.metadata);
     return 0;
 }
@@ -185,10 +187,14 @@ static int survey(struct run *run, const struct member *first, const struct memb
 {
     const struct metadata *metadata = run->reader.metadata;
     const char *uid = metadata->uid ? metadata->uid : first->path;
+    const char *tracer = json_string_at(metadata->environment, "tracer_name");
+    bool may_yet_tell =
+        run->capture->watermark < INT64_MAX && tracer && strcmp(tracer, "lttng-modules") == 0;
     int status = 0;
 
     run->reader.history =
-        metadata->tells_of_tasks && metadata->lacks_task_contexts ? &run->history : NULL;
+        (metadata->tells_of_tasks || may_yet_tell) && metadata->lacks_task_contexts ? &run->history
+                                                                                    : NULL;
     if (!run->reader.history)
         return 0;
     if (run->history_uid && strcmp(run->history_uid, uid) != 0)
@@ -270,10 +276,11 @@ static int decode(const struct capture *capture, json_t *summary, struct table_w
                   struct error *err)
 {
     struct growth growth = growth_start(capture, summary);
-    struct run run = {capture,
-                      summary,
-                      {.writer = writer, .loss = json_object_get(summary, "loss")},
-                      capture_find(capture, CONTENT_FILE) ? NULL : &growth};
+    struct run run = {
+        capture,
+        summary,
+        {.writer = writer, .loss = json_object_get(summary, "loss"), .unsurveyed_ts = INT64_MAX},
+        capture_find(capture, CONTENT_FILE) ? NULL : &growth};
     struct members members;
 
     if (!json_object_get(summary, "recorder"))
@@ -288,7 +295,8 @@ static int decode(const struct capture *capture, json_t *summary, struct table_w
         json_object_del(summary, "clock");
         json_object_del(summary, "wall_offset_ns");
     }
-    json_object_set_new(growth.checkpoint, "pids", history_save(&run.history));
+    json_object_set_new(growth.checkpoint, "pids",
+                        history_save(&run.history, run.reader.unsurveyed_ts));
     growth_finish(&growth, summary);
     history_clear(&run.history);
     free(run.history_uid);

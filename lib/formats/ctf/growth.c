@@ -98,6 +98,7 @@ void growth_resume(const struct growth *growth, struct packet_reader *reader,
     if (saved_state(growth, file))
         restore(reader, saved_state(growth, file));
     reader->is_growing = growth->capture->watermark < INT64_MAX;
+    reader->watermark_cycles = MAX(growth->capture->watermark, 0);
 }
 
 int growth_decode(struct growth *growth, struct packet_reader *reader, const struct member *file,
@@ -111,7 +112,7 @@ int growth_decode(struct growth *growth, struct packet_reader *reader, const str
     json_object_set_new(json_object_get(growth->checkpoint, "files"), file->path,
                         state_to_json(&reader->stream));
     note_clock(growth, reader->class);
-    if (reader->stream.position < file->size)
+    if (reader->stream.position < file->size && !reader->is_ahead_of_history)
         growth->held_at = MIN(growth->held_at, reader->stream.lane.ties.latest_ts);
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "formats/ctf/history.h"
 
+#include "base/clock.h"
 #include "table/schema.h"
 
 /* A thread joins a process, or a CPU goes from one thread to another. */
@@ -149,7 +150,7 @@ uint64_t history_tid(const struct history *history, uint64_t cpu, int64_t ts,
     return count ? next[-1].after : next->before;
 }
 
-json_t *history_save(const struct history *history)
+json_t *history_save(const struct history *history, int64_t ts)
 {
     json_t *pairs = json_array();
     size_t position = 0;
@@ -157,7 +158,7 @@ json_t *history_save(const struct history *history)
     for (struct map_entry *entry; (entry = map_next(&history->threads, &position));) {
         json_array_append_new(pairs, json_integer((json_int_t)entry->key));
         json_array_append_new(
-            pairs, json_integer((json_int_t)history_pid(history, entry->key, INT64_MAX)));
+            pairs, json_integer((json_int_t)history_pid(history, entry->key, time_add(ts, -1))));
     }
     return pairs;
 }

@@ -30,6 +30,6 @@ void history_finish(struct history *, bool keeps_switches);
 uint64_t history_pid(const struct history *, uint64_t tid, int64_t ts);
 uint64_t history_tid(const struct history *, uint64_t cpu, int64_t ts, const struct text **name);
 
-/* Each thread's latest process, for a live trace's checkpoint. */
-json_t *history_save(const struct history *);
+/* Each thread's process just before a time, for a live trace's checkpoint. */
+json_t *history_save(const struct history *, int64_t ts);
 void history_restore(struct history *, const json_t *);

@@ -202,6 +202,7 @@ static void add_event(struct metadata *metadata, json_t *fragment)
     event->payload =
         compile_scope(compiler, SCOPE_PAYLOAD, json_object_get(fragment, "payload-field-class"));
     event->role = role_of_event(event->name);
+    metadata->has_events = true;
     metadata->tells_of_tasks |= event->role != ROLE_NONE;
     map_put(&stream->events, json_integer_at(fragment, "id"), event);
 }

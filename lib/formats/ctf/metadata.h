@@ -20,7 +20,7 @@ struct metadata {
     const char *uid; /* or NULL */
     const struct node *packet_header;
     struct map streams;
-    bool tells_of_tasks, lacks_task_contexts;
+    bool has_events, tells_of_tasks, lacks_task_contexts;
 };
 
 /* Whether a file that is named "metadata", and starts with these bytes, is CTF's. */

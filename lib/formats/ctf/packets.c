@@ -15,6 +15,7 @@ void packet_reader_start(struct packet_reader *reader, uint64_t number)
     memset(reader->cursor.meant, 0, sizeof reader->cursor.meant);
     reader->stream = (struct stream_state){LANE_START(number), .last_end_ts = TIME_UNKNOWN};
     reader->stream.lane.history = reader->history;
+    reader->is_ahead_of_history = false;
 }
 
 void packet_reader_clear(struct packet_reader *reader)
@@ -107,19 +108,28 @@ static inline void take_event(struct packet_reader *reader, struct event_class *
         history_note(reader->history, event->role, &reader->cursor, reader->stream.lane.cpu, ts);
 }
 
-/* Returns false if it stopped at something that is no event. */
+static bool is_ahead_of_history(struct packet_reader *reader)
+{
+    uint64_t clock = reader->cursor.meant[MEANS_CLOCK];
+
+    return reader->is_ahead_of_history = clock >= reader->watermark_cycles ||
+                                         time_of(reader->class, clock) >= reader->unsurveyed_ts;
+}
+
+/* Returns false if it stopped at something that is no event, or that has to wait. */
 static bool decode_events(struct packet_reader *reader)
 {
     const struct stream_class *class = reader->class;
     struct cursor *cursor = &reader->cursor;
     size_t leaves = cursor->leaves.count, spelled = cursor->spelled.size;
+    bool may_wait = reader->is_growing && reader->history && class->frequency;
 
     for (uint64_t start, shape = cursor->shape, count = 0; (start = cursor->at) < cursor->end;
          cursor->shape = shape) {
         cursor_read(cursor, class->event_header);
         struct event_class *event = class_by_id(&class->events, cursor, MEANS_EVENT_CLASS);
 
-        if (!event)
+        if ((may_wait && count >= reader->stream.taken && is_ahead_of_history(reader)) || !event)
             return false;
         cursor_read(cursor, class->event_context);
         cursor_read(cursor, event->context);
@@ -144,7 +154,7 @@ static struct loss loss_from_here(const struct packet_reader *reader, enum loss_
                          TIME_UNKNOWN, .detail = detail};
 }
 
-/* The cursor is past the packet's context. Returns false if it has to wait for more metadata. */
+/* The cursor is past the packet's context. Returns false if it has to wait. */
 static bool decode_content(struct packet_reader *reader, const struct member *file, bool is_cut)
 {
     const struct cursor *cursor = &reader->cursor;
@@ -228,6 +238,9 @@ int packets_survey(struct packet_reader *reader, const struct member *file, stru
     reader->loss = json_array();
     int status = packets_decode(reader, file, err);
 
+    if (reader->stream.is_inside && !reader->is_ahead_of_history && reader->class)
+        reader->unsurveyed_ts =
+            MIN(reader->unsurveyed_ts, time_of(reader->class, reader->cursor.meant[MEANS_CLOCK]));
     json_decref(reader->loss);
     reader->writer = writer;
     reader->loss = loss;

@@ -14,7 +14,7 @@ struct stream_state {
     int64_t last_end_ts;
 
     uint64_t position, clock; /* where the next packet is in its file, and the time before it */
-    bool is_inside;           /* that packet has been begun, and waits for more metadata */
+    bool is_inside;           /* that packet has been begun, and the rest of it waits */
     uint64_t taken;           /* of its events */
 };
 
@@ -24,6 +24,15 @@ struct packet_reader {
     json_t *loss;
     struct history *history; /* or NULL. Without a writer, events only go into this */
     bool is_growing;         /* what cannot be read is left for when more has come */
+
+    /*
+     * While it grows, the history is whole only before the sender's watermark, and before any event
+     * that the survey could not read. Later events wait, or they might get the wrong process.
+     */
+    uint64_t watermark_cycles;
+    int64_t unsurveyed_ts;
+    bool is_ahead_of_history; /* that is why the stream has stopped */
+
     struct window window;
     struct cursor cursor;
     const struct stream_class *class;
