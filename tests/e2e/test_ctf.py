@@ -127,6 +127,12 @@ class Built(Case):
         self.assertEqual((one["fields"]["v"], one["symbolic"]), ("hi", {"tag": "word"}))
         self.assertEqual(other["fields"]["v"], {"all": [{"x": [7], "s": "a"}, {"x": [8], "s": "\ufffd"}]})
 
+    def test_a_byte_cannot_stand_for_millions_of_empty_elements(self):
+        self.assertEqual(self.events(tsdl("le", "struct {} x[2];"), b"\1")[0]["fields"], {"x": [{}, {}]})
+        files = {"metadata": tsdl("le", "struct {} x[4000][4000];"), "s": bytes(100)}
+        trace = self.server.upload(archive(files))
+        self.assertEqual((trace["events"], [entry["cause"] for entry in trace["loss"]]), (0, ["damaged capture"]))
+
     def test_reals_are_listed_filtered_and_summed(self):
         values = [-1.5, 0.25, 8.0, float("inf")]
         data = b"".join(struct.pack(">Bd", 1, value) for value in values)

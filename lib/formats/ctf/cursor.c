@@ -1,7 +1,7 @@
 #include "formats/ctf/cursor.h"
 
-/* Elements may have no size, so the packet's size does not bound an array's. */
-enum { SPELLED_MAX_BYTES = 64 << 20 };
+/* Elements may have no size, so a packet may have only this many more of those than it has bits. */
+enum { SPELLED_MAX_BYTES = 64 << 20, SPARE_EMPTY_ITEMS = 4096 };
 
 void cursor_clear(struct cursor *cursor)
 {
@@ -14,7 +14,7 @@ void cursor_start(struct cursor *cursor, struct span packet)
 {
     cursor->packet = packet.bytes;
     cursor->end = 8 * (uint64_t)packet.size;
-    cursor->at = cursor->shape = cursor->leaves.count = cursor->spelled.size = 0;
+    cursor->at = cursor->shape = cursor->empty_items = cursor->leaves.count = cursor->spelled.size = 0;
     cursor->overrun = false;
     memset(cursor->meant_bits, 0, sizeof cursor->meant_bits);
 }
@@ -170,8 +170,12 @@ static void spell(struct cursor *cursor, const struct node *node)
     case NODE_LIST:
     case NODE_ARRAY:
         for (number = length_of(cursor, node); number && !cursor->overrun; number--) {
+            uint64_t before = cursor->at;
+
             put_byte(out, out->size > start ? ',' : '[');
             spell(cursor, node->child);
+            if (cursor->at == before && ++cursor->empty_items > before + SPARE_EMPTY_ITEMS)
+                overrun(cursor);
         }
         put_string(out, out->size > start ? "]" : "[]");
         break;

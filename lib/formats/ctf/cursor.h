@@ -18,6 +18,7 @@ struct cursor {
     const uint8_t *packet;
     uint64_t at, end; /* in bits */
     bool overrun;
+    uint64_t empty_items; /* of arrays in this packet, that took no bits */
     uint64_t *slots;
     uint64_t meant[MEANING_COUNT];
     uint8_t
