@@ -14,7 +14,8 @@ void cursor_start(struct cursor *cursor, struct span packet)
 {
     cursor->packet = packet.bytes;
     cursor->end = 8 * (uint64_t)packet.size;
-    cursor->at = cursor->shape = cursor->empty_items = cursor->leaves.count = cursor->spelled.size = 0;
+    cursor->at = cursor->shape = cursor->empty_items = cursor->leaves.count = cursor->spelled.size =
+        0;
     cursor->overrun = false;
     memset(cursor->meant_bits, 0, sizeof cursor->meant_bits);
 }
