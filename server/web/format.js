@@ -19,11 +19,12 @@ const SIZE_UNITS = [
 ];
 
 /**
+ * To three digits, in the largest unit of which that makes at least one.
  * @param {number} amount
  * @param {[string, number][]} units
  */
 function inUnits(amount, units) {
-  const [name, size] = units.find((unit) => Math.abs(amount) >= unit[1]) ?? units[units.length - 1];
+  const [name, size] = units.find((unit) => Math.abs(amount) >= 0.9995 * unit[1]) ?? units[units.length - 1];
 
   return `${Number((amount / size).toPrecision(3))} ${name}`;
 }

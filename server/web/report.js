@@ -70,7 +70,7 @@ export function reportCaveats(answer) {
 
   return [
     caveats(answer),
-    dropped > 0 && h('div', 'notice warning', `Left out, since they straddle lost data: ${counted(dropped, 'pair')}`),
+    dropped > 0 && h('div', 'notice warning', `Left out, since they span missing events: ${counted(dropped, 'pair')}`),
   ];
 }
 

@@ -13,6 +13,7 @@ const NARROWEST_RUN = 8;
  * @typedef {object} Scene
  * @property {import('./timeline-data.js').TimelineData} data
  * @property {Span} view
+ * @property {{top: number, height: number}} port the part of the lanes that is scrolled into sight
  * @property {Span | undefined} shaded what is being chosen, or what a link points to
  * @property {number | undefined} cursor
  */
@@ -153,6 +154,7 @@ class Painter {
     const peakRate = Math.max(...layers.map(this.peakRate, this));
 
     this.label('events', AXIS_HEIGHT + room / 2);
+    if (!layers.length) this.pen.fillText('Counting…', GUTTER + 4, AXIS_HEIGHT + room / 2);
     for (const bins of layers) {
       this.box(this.colors.surface, bins, AXIS_HEIGHT, room);
       this.eachBinInView(bins, (bin, span) => {
@@ -270,6 +272,7 @@ class Painter {
  */
 export function paintTimeline(head, body, scene) {
   if (head.clientWidth <= GUTTER) return; // as when it is hidden: the axis would have no room between its ticks
+  const { port } = scene;
   const { cpus } = scene.data;
   const pitch = laneHeight(cpus.length);
   const height = cpus.length * pitch + 4;
@@ -279,6 +282,8 @@ export function paintTimeline(head, body, scene) {
   top.axis();
   top.density();
   top.markers();
-  cpus.forEach((cpu, row) => lanes.lane(cpu, row * pitch, pitch));
+  for (let row = Math.floor(port.top / pitch); row < cpus.length && row * pitch < port.top + port.height; row++) {
+    lanes.lane(cpus[row], row * pitch, pitch);
+  }
   lanes.markers();
 }

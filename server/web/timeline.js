@@ -48,6 +48,7 @@ export class Timeline {
     addTooltip(this.plot, visit.signal, (event) => this.describe(event));
     keepDrawn(this.plot, visit.signal, () => this.refresh());
     addEventListener('routenoted', () => this.paint(), { signal: visit.signal });
+    this.element.addEventListener('scroll', () => this.paint());
     visit.updates.addEventListener('change', () => this.refresh());
   }
 
@@ -153,9 +154,10 @@ export class Timeline {
     this.frame ||= requestAnimationFrame(() => {
       const [from, to] = (currentRoute().params.mark ?? '').split('..').map((text) => this.offsetOf(text));
       const shaded = this.choice ?? (from != null && to != null ? { from, to } : undefined);
+      const port = { top: this.element.scrollTop, height: innerHeight };
 
       this.frame = 0;
-      paintTimeline(this.head, this.body, { data: this.data, view: this.view, shaded, cursor: this.cursor });
+      paintTimeline(this.head, this.body, { data: this.data, view: this.view, port, shaded, cursor: this.cursor });
       this.element.ariaBusy = this.isFetching ? 'true' : null;
     });
   }
