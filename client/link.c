@@ -24,6 +24,8 @@ struct link *link_new(const struct remote *remote)
         remote,          allocated(curl_multi_init()),           remote_handle(remote),
         LINK_CONNECTING, clock_steady_ms() + UPGRADE_TIMEOUT_MS, allocated(evbuffer_new())};
     curl_easy_setopt(link->curl, CURLOPT_CONNECT_ONLY, 1L);
+    curl_easy_setopt(link->curl, CURLOPT_NOSIGNAL,
+                     1L); /* or each send changes them, for all threads */
     curl_multi_add_handle(link->multi, link->curl);
     return link;
 }

@@ -205,6 +205,8 @@ static void *send_heartbeats(void *context)
     json_t *body = json_pack("{s{s{}} si}", "health", "labels", "wait_ms", HEARTBEAT_MS);
     struct error err;
 
+    member->api.curl = remote_handle(&member->api.remote);
+    curl_easy_setopt(member->api.curl, CURLOPT_NOSIGNAL, 1L);
     for (json_t *answer = body; answer; json_decref(answer)) {
         struct api_request request = api_request("POST", "/v1/fleet/heartbeat");
 

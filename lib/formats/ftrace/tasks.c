@@ -65,32 +65,40 @@ void tasks_put_lines(const struct tasks *tasks, struct buffer *out)
     }
 }
 
+/*
+ * Every query of a live trace restores these, so they are one string and not a JSON value each:
+ * "TID IS_SAVED SIZE NAME", again and again.
+ */
 json_t *tasks_checkpoint(const struct tasks *tasks)
 {
-    json_t *list = json_array();
+    struct buffer text = {0};
     size_t position = 0;
 
     for (struct map_entry *entry; (entry = map_next(&tasks->by_tid, &position));) {
         const struct task *task = entry->value;
 
-        if (task->name)
-            json_array_append_new(list, json_pack("[Isb]", (json_int_t)entry->key,
-                                                  task->name->bytes, task->is_saved));
+        if (!task->name)
+            continue;
+        put_decimal(&text, entry->key);
+        put_string(&text, task->is_saved ? " 1 " : " 0 ");
+        put_decimal(&text, task->name->size);
+        put_byte(&text, ' ');
+        put_span(&text, text_span(task->name));
     }
-    return list;
+    json_t *checkpoint = json_string_nocheck(buffer_string(&text));
+
+    buffer_free(&text);
+    return checkpoint;
 }
 
 void tasks_restore(struct tasks *tasks, json_t *checkpoint)
 {
-    size_t index;
-    json_t *entry;
+    for (struct reader r =
+             reader_over(span_of_string(json_string_value(checkpoint) ?: ""), ORDER_UNKNOWN);
+         r.left;) {
+        uint32_t tid = read_digits(&r, 10);
+        bool is_saved = read_digits(&r, 10);
 
-    json_array_foreach (checkpoint, index, entry) {
-        json_int_t tid;
-        const char *name;
-        int is_saved;
-
-        if (json_unpack(entry, "[Isb]", &tid, &name, &is_saved) == 0)
-            set_name(tasks, tid, span_of_string(name), is_saved);
+        set_name(tasks, tid, read_span(&r, read_digits(&r, 10)), is_saved);
     }
 }
