@@ -171,6 +171,14 @@ class Built(Case):
         for words, metadata in cases.items():
             self.assert_refused(422, words, self.server.upload, archive({"metadata": metadata, "s": b"\0"}))
 
+    def test_names_for_types_are_no_way_around_the_limits(self):
+        start = tsdl("le", "") + b"typedef unsigned char t;"
+        for step in b"typedef t t[1];", b"typedef struct { t a; } t;":
+            capture = archive({"metadata": start + step * 200000, "s": b"\0"})
+            self.assert_refused(422, "nested too deeply", self.server.upload, capture)
+        doubled = start + b"typedef struct { t a; t b; } t;" * 40 + b"env { huge := t; plain = 1; };"
+        self.assertEqual(self.server.upload(archive({"metadata": doubled, "s": b"\0"}))["recorder"], {"plain": 1})
+
     def test_lttng_0_in_either_byte_order_with_or_without_padding(self):
         for order, alignment in ("<", 0), (">", 4):
             trace = self.server.upload(archive(ltt_files(order, alignment)))

@@ -78,6 +78,17 @@ static int identify(struct run *run, const struct member *file, struct piece *pi
     return found < 0 && err->code != E_DAMAGED ? -1 : 0;
 }
 
+/* A type there shares its parts, and spelled out could have any size. */
+static void add_environment(json_t *recorder, json_t *environment)
+{
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (environment, key, value)
+        if (!json_is_object(value) && !json_is_array(value) && !json_object_get(recorder, key))
+            json_object_set(recorder, key, value);
+}
+
 static void describe(struct run *run, const struct metadata *metadata)
 {
     json_t *environment = metadata->environment, *host = json_object_get(environment, "hostname");
@@ -87,7 +98,7 @@ static void describe(struct run *run, const struct metadata *metadata)
 
     for (struct map_entry *entry; (entry = map_next(&metadata->streams, &position));)
         run->lacks_wall_clock |= !((struct stream_class *)entry->value)->is_wall_clock;
-    json_object_update_missing(json_object_get(run->summary, "recorder"), environment);
+    add_environment(json_object_get(run->summary, "recorder"), environment);
     json_object_update_missing_new(
         run->summary, json_pack("{ss* sO* so*}", "byte_order",
                                 !order               ? NULL

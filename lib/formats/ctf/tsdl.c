@@ -153,6 +153,16 @@ static json_t *parse_number_type(struct parser *parser, bool is_real)
     return type;
 }
 
+/* A type that is used by its name is deeper than the parser is, and freeing it recurses. */
+static void note_part(struct parser *parser, json_t *type, const json_t *part)
+{
+    json_int_t depth = MAX(json_integer_at(type, "depth"), json_integer_at(part, "depth") + 1);
+
+    json_object_set_new(type, "depth", json_integer(depth));
+    if (depth > MAX_DEPTH)
+        lexer_fail(&parser->lexer, "it is nested too deeply");
+}
+
 /* Takes the type, and wraps it in the [LENGTH] that follow, of which the first is outermost. */
 static json_t *parse_dimensions(struct parser *parser, json_t *type, unsigned depth)
 {
@@ -170,6 +180,7 @@ static json_t *parse_dimensions(struct parser *parser, json_t *type, unsigned de
                            "element-field-class", type)
                : json_pack("{ss so so}", "type", "dynamic-length-array", "length-field-location",
                            location_of(string_of(length)), "element-field-class", type);
+    note_part(parser, type, json_object_get(type, "element-field-class"));
     json_decref(given);
     return type;
 }
@@ -194,15 +205,20 @@ static void parse_declaration(struct parser *parser, json_t *members, bool strip
     json_decref(type);
 }
 
-static json_t *parse_members(struct parser *parser, bool strips_underscore)
+static json_t *parse_members(struct parser *parser, bool is_structure)
 {
-    json_t *members = json_array();
+    json_t *members = json_array(), *member;
+    json_t *type = json_pack("{ss so}", "type", is_structure ? "structure" : "variant",
+                             is_structure ? "member-classes" : "options", members);
+    size_t index;
 
     for (json_t *outer = open_scope(parser); !close_scope(parser, outer);
          lexer_expect(&parser->lexer, ";"))
         if (!parse_naming(parser))
-            parse_declaration(parser, members, strips_underscore);
-    return members;
+            parse_declaration(parser, members, is_structure);
+    json_array_foreach (members, index, member)
+        note_part(parser, type, json_object_get(member, "field-class"));
+    return type;
 }
 
 static json_t *find_type(struct parser *parser, const char *name)
@@ -232,8 +248,7 @@ static void parse_type_name(struct lexer *lexer, bool before_name, struct buffer
 static json_t *parse_structure(struct parser *parser)
 {
     struct lexer *lexer = &parser->lexer;
-    json_t *type =
-        json_pack("{ss so}", "type", "structure", "member-classes", parse_members(parser, true));
+    json_t *type = parse_members(parser, true);
     struct lexer ahead = *lexer;
 
     if (lexer_accept(&ahead, "align") && lexer_accept(&ahead, "(")) {
@@ -291,8 +306,7 @@ static json_t *parse_compound(struct parser *parser)
     if (lexer_is_at(lexer, "{") || lexer_is_at(lexer, ":")) {
         type = initial == 's'   ? parse_structure(parser)
                : initial == 'e' ? parse_enumeration(parser)
-                                : json_pack("{ss so}", "type", "variant", "options",
-                                            parse_members(parser, false));
+                                : parse_members(parser, false);
         if (name.size > 1)
             json_object_set(parser->names, buffer_string(&name), type);
     } else {
