@@ -126,7 +126,12 @@ static int parse_lines(struct checks *checks, char *text, const char *path, stru
     size_t before = checks->count, number = 0;
 
     text += strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? 0 : strlen(BYTE_ORDER_MARK);
-    for (const char *line; (line = strsep(&text, "\n"));) {
+    for (char *next = text; *next;) {
+        const char *line = next;
+        char *end = next + strcspn(next, "\r\n");
+
+        next = end + (*end != 0) + (strncmp(end, "\r\n", 2) == 0);
+        *end = 0;
         number++;
         skip_blanks(&line);
         if (*line && *line != '#' && checks_parse(checks, line, err))

@@ -70,9 +70,12 @@ class Kernel:
     def call(self, ts, duration, name="read", result=0, **where):
         return self.add(ts, f"sys_enter_{name}", 3, **where).add(ts + duration, f"sys_exit_{name}", result, **where)
 
+    def rings(self):
+        cpus = (self.stretches.get(cpu, []) for cpu in range(max(self.stretches) + 1))
+        return [b"".join(self.machine.ring(events, lost) for lost, events in stretches) for stretches in cpus]
+
     def file(self):
-        rings = (self.stretches.get(cpu, []) for cpu in range(max(self.stretches) + 1))
-        return self.machine.file(*(b"".join(self.machine.ring(e, lost) for lost, e in ring) for ring in rings))
+        return self.machine.file(*self.rings())
 
 
 def table(answer, name, columns=None):

@@ -134,10 +134,10 @@ class Gate(CompareCase):
     def test_file_of_checks_may_be_saved_on_windows(self):
         self.add_runs("base", [10, 10])
         self.add_runs("new", [20, 20])
-        text = "syscalls.count < +1% task=seven\r\n\r\n  # latency\r\nsyscalls.p50 < +10%\t"
+        text = "syscalls.count < +1% task=seven\r\n\r\n  # latency\rsyscalls.p50 < +10%\t"
         out = self.compare("--json", "--checks", self.save("checks", text.encode("utf-8-sig")), status=FAIL)[0]
         self.assertEqual([check["verdict"] for check in json.loads(out)["checks"]], ["pass", "fail"])
-        for content, words in (text.encode("utf-16"), "UTF-8"), (b"# none\n", "no checks"), (b"\n\nx", "checks:3"):
+        for content, words in (text.encode("utf-16"), "UTF-8"), (b"# none\n", "no checks"), (b"\r\n\nx", "checks:3"):
             self.assertIn(words, self.compare("--checks", self.save("checks", content), status=USAGE)[1])
 
 

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 from harness import MIXED, Case, fixture
 from kerneldat import DEAD, PREEMPTED, RUNNABLE, Kernel, report, table
 from perfdata import Pipe
+from sender import start_live
 
 DISK = 8 << 20 | 16
 
@@ -258,6 +259,27 @@ class Selections(ReportCase):
                 table(report(self.server, "wakeup", trace), "total", "count total max"),
                 [(len(waits), sum(waits), max(waits))],
             )
+
+    def test_live_trace_is_reported_up_to_its_watermark(self):
+        kernel = busy_cpus()
+        sender = start_live(self.server, kernel.machine)
+        for cpu, ring in enumerate(kernel.rings()):
+            sender.ring(cpu, ring)
+        for watermark, waits in (1500, (2, 350)), (3000, (4, 770)):
+            sender.watermark(watermark)
+            sender.sync()
+            self.assertEqual(table(report(self.server, "wakeup", sender.id), "total", "count total"), [waits])
+
+    def test_events_that_two_instances_recorded_count_once(self):
+        kernel, second_at = busy_cpus(), 1 << 16
+        machine, size = kernel.machine, len(kernel.rings()[0])
+        machine.options.append((3, machine.pack("Q", second_at) + b"second\0"))
+        places = machine.pack("4Q", second_at + 4096, size, second_at + 4096 + size, size)
+        second = (b"flyrecord\0" + places).ljust(4096, b"\0") + b"".join(kernel.rings())
+        capture = kernel.file().ljust(second_at, b"\0") + second
+        self.assertEqual(table(self.report("summary", capture), "total", "events"), [(20,)])
+        answer = self.report("wakeup", capture)
+        self.assertEqual((table(answer, "total", "count total"), answer["stats"]["dropped"]), ([(4, 770)], 0))
 
     def test_lttng_syscalls_and_softirqs_are_read(self):
         capture = fixture("amd64-ctf-lttng-kernel.tar.zst")
