@@ -1,6 +1,7 @@
 """tracewell agent and tracewell fleet, with real agents."""
 
 import os
+import resource
 import subprocess
 import time
 from datetime import datetime
@@ -83,6 +84,37 @@ class Orders(AgentCase):
         stacks = [event["stack"] for event in self.server.events(trace["id"], type="cpu-clock*")]
         self.assertTrue(any("symbol" in frame for stack in stacks for frame in stack))
         self.assertEqual((trace["format"], trace["host"], trace["loss"]), ("perf", "a", []))
+
+    def test_killed_agents_perf_trace_is_closed_with_a_gap(self):
+        agent = self.agent("a")
+        order = self.fleet("record", "--preset", "cpu")
+        first = wait_for(lambda: [trace for trace in self.server.traces() if trace["events"]], "samples")[0]["id"]
+        agent.kill()
+        agent.start()
+        wait_for(lambda: len(self.server.traces()) == 2, "the order to go on")
+        self.fleet("stop", order["id"])
+        self.ready_traces(order["traces"], 2)
+        self.assertIn("agent down", [entry["cause"] for entry in self.server.trace(first)["loss"]])
+
+    def test_disk_that_takes_no_more_is_a_full_spool(self):
+        agent = self.agent("a", *MARKERS, "-b", "64")
+        order = self.fleet("record", "-e", "ftrace:print")
+        markers = Markers(agent.instance(order))
+        usual = resource.prlimit(agent.process.pid, resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
+        wait_for(lambda: markers.write(20, 200) or "takes no more" in agent.log.read_text(), "a write to fail")
+        markers.write(3000, 200)
+        resource.prlimit(agent.process.pid, resource.RLIMIT_FSIZE, usual)
+        self.fleet("stop", order["id"])
+        (trace,) = self.ready_traces(order["traces"])
+        self.assert_accounted_for(trace, markers)
+        self.assertEqual({entry["cause"] for entry in trace["loss"]}, {"spool overflow"})
+
+    def test_deleting_a_live_trace_fails_its_order_and_frees_the_spool(self):
+        agent = self.agent("a", "-b", "64")
+        instance = agent.instance(self.fleet("record", "-e", "sched"))
+        self.server.call("DELETE", "/v1/traces/" + wait_for(self.server.traces, "the trace")[0]["id"])
+        agent.said("failed: .*deleted")
+        self.assertEqual((instance.exists(), list(agent.state.glob("spool/*"))), (False, []))
 
     def test_forgotten_agent_stops_tracing_and_exits(self):
         agent = self.agent("a", "-b", "64")
