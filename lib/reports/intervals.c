@@ -124,6 +124,7 @@ static unsigned events_for(const struct interval_sink *sink)
 {
     unsigned kinds = sink->wants_stacks ? KIND_BIT(KERNEL_STACK) | KIND_BIT(KERNEL_USER_STACK) : 0;
 
+    kinds |= sink->is_brief ? KERNEL_BRIEFLY : 0;
     for (enum interval_kind kind = 0; kind < INTERVAL_KIND_COUNT; kind++)
         if (sink->kinds & KIND_BIT(kind))
             kinds |= interval_kinds[kind].begins | interval_kinds[kind].ends;

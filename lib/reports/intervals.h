@@ -48,6 +48,7 @@ struct interval_sink {
         *drop; /* gets those that straddle missing events, and have no true length; or NULL */
     void *context;
     bool wants_stacks;
+    bool is_brief; /* as KERNEL_BRIEFLY */
     bool
         guesses_first_runs; /* they come as they end, before the CPU is known to be wholly traced */
 };

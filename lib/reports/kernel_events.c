@@ -39,6 +39,20 @@ unsigned kernel_kinds_in(const struct trace_view *view)
     return kinds;
 }
 
+static bool is_wakeup(enum kernel_kind kind)
+{
+    return kind == KERNEL_WAKING || kind == KERNEL_WAKEUP || kind == KERNEL_WAKEUP_NEW;
+}
+
+static void leave_out_details(struct reading *reading)
+{
+    const char **paths = reading->projection.paths;
+
+    paths[ROLE_PID] = NULL;
+    if (reading->kind == KERNEL_SWITCH || is_wakeup(reading->kind))
+        paths[ROLE_FIRST] = paths[ROLE_SECOND] = paths[ROLE_NUMBER] = NULL;
+}
+
 static const struct projection *project(void *context, const struct schema *schema)
 {
     struct kernel_walk *walk = context;
@@ -50,12 +64,15 @@ static const struct projection *project(void *context, const struct schema *sche
 
     if (!(walk->kinds & KIND_BIT(KERNEL_STACK)))
         reading.projection.paths[ROLE_STACK] = NULL;
+    if (walk->kinds & KERNEL_BRIEFLY)
+        leave_out_details(&reading);
     reading.projection.filters[0] = walk->filter;
     *source =
         (struct source){reading, reading.name.size ? text_intern(walk->texts, reading.name) : NULL,
                         text_intern(walk->texts, span_of_string(schema->type))};
     source->blank = (struct kernel_event){
         .kind = reading.kind,
+        .pid = NOT_RECORDED,
         .other.tid = NOT_RECORDED,
         .number = NOT_RECORDED,
         .priority = NOT_RECORDED,
@@ -134,12 +151,16 @@ static int32_t priority_in(const struct lane *lane, enum role role, int offset)
     return cell == CELL_NULL ? NOT_RECORDED : (int32_t)(cell + offset);
 }
 
-static void read_switch(const struct lane *lane, const struct reading *reading,
-                        struct kernel_event *event)
+static void read_details(const struct lane *lane, const struct reading *reading,
+                         struct kernel_event *event)
 {
-    event->letter = state_of(lane);
-    event->priority = priority_in(lane, ROLE_FIRST, reading->priority_offset);
-    event->other_priority = priority_in(lane, ROLE_SECOND, reading->priority_offset);
+    event->pid = lane_number(lane, ROLE_PID, NOT_RECORDED);
+    if (event->kind == KERNEL_SWITCH) {
+        event->priority = priority_in(lane, ROLE_FIRST, reading->priority_offset);
+        event->other_priority = priority_in(lane, ROLE_SECOND, reading->priority_offset);
+    } else if (is_wakeup(event->kind)) {
+        event->number = lane_number(lane, ROLE_NUMBER, NOT_RECORDED);
+    }
 }
 
 static void read_call(const struct lane *lane, const struct source *source,
@@ -163,7 +184,6 @@ static void read_event(const struct lane *lane, const struct source *source,
     *event = source->blank;
     event->ts = lane->ts;
     event->cpu = cpu < KERNEL_MAX_CPUS ? (int32_t)cpu : NOT_RECORDED;
-    event->pid = lane_number(lane, ROLE_PID, NOT_RECORDED);
     event->passes = lane_passes(lane, 0);
     event->task.tid = lane_number(lane, ROLE_TID, NOT_RECORDED);
     event->task.comm = lane_text(lane, ROLE_COMM);
@@ -176,9 +196,7 @@ static void read_event(const struct lane *lane, const struct source *source,
     event->other.tid = lane_number(lane, ROLE_OTHER_TID, NOT_RECORDED);
     event->other.comm = lane_text(lane, ROLE_OTHER_COMM);
     if (event->kind == KERNEL_SWITCH)
-        read_switch(lane, &source->reading, event);
-    else
-        event->number = lane_number(lane, ROLE_NUMBER, NOT_RECORDED);
+        event->letter = state_of(lane);
 }
 
 /* The first instance that has a type on a CPU is the one that is read. */
@@ -206,6 +224,8 @@ int kernel_walk_next(struct kernel_walk *walk, struct kernel_event *event, struc
 
         if (!is_repeat(walk, lane, source)) {
             read_event(lane, source, event);
+            if (!(walk->kinds & KERNEL_BRIEFLY))
+                read_details(lane, &source->reading, event);
             break;
         }
     }

@@ -24,6 +24,9 @@ enum kernel_kind {
 /* Sets of kinds are masks of these. */
 #define KIND_BIT(kind) (1U << (kind))
 
+/* Among a walk's kinds, this saves reading pids, priorities and the targets of wakeups. */
+#define KERNEL_BRIEFLY KIND_BIT(KERNEL_KIND_COUNT)
+
 /* A number that was not recorded. */
 enum { NOT_RECORDED = -1 };
 

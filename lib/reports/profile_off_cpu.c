@@ -61,7 +61,7 @@ int collect_off_cpu(struct stack_table *table, struct scan *scan, struct task_ch
     struct collector collector = {table->profile, tasks};
     struct interval_sink sink = {
         KIND_BIT(INTERVAL_OFF_CPU), &collector.texts, take_absence, drop_absence, &collector,
-        .wants_stacks = true};
+        .wants_stacks = true,       .is_brief = true};
     int status =
         select_recorded(scan, has_switch_stacks, NULL,
                         "no task switches with stacks were recorded: use perf record -a -g -e "

@@ -17,7 +17,7 @@ static int report_calls(struct report_run *run, unsigned kinds, const struct lat
                         const char *lack, struct error *err)
 {
     struct latency latency;
-    struct interval_sink sink = {kinds, &run->texts, take, drop, &latency};
+    struct interval_sink sink = {kinds, &run->texts, take, drop, &latency, .is_brief = true};
     bool failed = latency_open(&latency, run, style, err) ||
                   select_with_intervals(run->scan, kinds, lack, err);
 

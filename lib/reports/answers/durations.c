@@ -4,6 +4,7 @@
  */
 #include "reports/answers/durations.h"
 
+#include "base/pipeline.h"
 #include "query/samples.h"
 
 enum { FINE_BITS = 5, BIN_COUNT = POWER_COUNT << FINE_BITS };
@@ -51,19 +52,23 @@ static uint64_t pick(struct samples *members, uint64_t before, uint64_t total, u
     return found;
 }
 
-struct spread spread_of(const struct durations *const *lists, size_t count)
+static void find_spread(void *item, unsigned thread, void *context)
 {
+    struct spread *spread = item;
+    const struct durations *const *lists = spread->lists;
+    size_t count = spread->list_count;
     uint64_t counts[BIN_COUNT] = {0}, total = 0;
     uint8_t wanted_by[BIN_COUNT] = {0}; /* a bit for each percentile */
     struct search searches[PERCENTILE_COUNT];
     struct samples members[PERCENTILE_COUNT] = {0};
-    struct spread spread = {0};
 
     for (size_t list = 0; list < count; total += lists[list++]->count)
         array_each (duration, lists[list])
             counts[bin_of(*duration)]++;
+    if (!total)
+        return;
     for (size_t bin = 0; bin < BIN_COUNT; bin++)
-        spread.by_power[bin >> FINE_BITS] += counts[bin];
+        spread->by_power[bin >> FINE_BITS] += counts[bin];
     for (size_t i = 0; i < PERCENTILE_COUNT; i++) {
         searches[i] = find_bin(counts, howmany(total * percents[i], 100));
         wanted_by[searches[i].bin] |= 1 << i;
@@ -74,6 +79,19 @@ struct spread spread_of(const struct durations *const *lists, size_t count)
                 samples_add(&members[__builtin_ctz(wanted)],
                             (struct value){VALUE_UINT, false, *duration}, 1);
     for (size_t i = 0; i < PERCENTILE_COUNT; i++)
-        spread.percentiles[i] = pick(&members[i], searches[i].before, total, percents[i]);
-    return spread;
+        spread->percentiles[i] = pick(&members[i], searches[i].before, total, percents[i]);
+}
+
+void spreads_find(struct spread *spreads, size_t count)
+{
+    struct pipeline *pipeline = pipeline_new(find_spread, NULL);
+
+    for (size_t i = 0; i < count; i++) {
+        if (pipeline_is_full(pipeline))
+            pipeline_take(pipeline, true);
+        pipeline_submit(pipeline, &spreads[i]);
+    }
+    while (pipeline_take(pipeline, true))
+        continue;
+    pipeline_free(pipeline);
 }

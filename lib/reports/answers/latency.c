@@ -121,44 +121,35 @@ static void put_measures(const struct latency_style *style, const struct group *
         sheet_put_count(sheet, spread->percentiles[i]);
 }
 
-static struct spread write_total(const struct latency *latency, struct sheet *sheet)
+static void write_total(const struct latency *latency, const struct spread *spread,
+                        struct sheet *sheet)
 {
-    const struct breakdown *breakdown = &latency->breakdown;
-    const struct durations **lists = allocate(breakdown->groups.count, sizeof *lists),
-                           **next = lists;
     struct group total = {0};
 
-    array_each (group, &breakdown->groups) {
+    array_each (group, &latency->breakdown.groups) {
         total.count += (*group)->count;
         total.total_ns += (*group)->total_ns;
         total.flagged += (*group)->flagged;
         total.size_bytes += (*group)->size_bytes;
-        *next++ = &(*group)->durations;
     }
-    struct spread spread =
-        total.count ? spread_of(lists, breakdown->groups.count) : (struct spread){0};
-
     add_measure_columns(latency->style, sheet);
-    put_measures(latency->style, &total, &spread, sheet);
-    free(lists);
-    return spread;
+    put_measures(latency->style, &total, spread, sheet);
 }
 
-static void write_groups(struct latency *latency)
+/* That of all the groups, and then that of each of the first. The caller frees them. */
+static struct spread *find_spreads(const struct breakdown *breakdown, size_t shown)
 {
-    struct breakdown *breakdown = &latency->breakdown;
-    struct sheet *sheet = breakdown_begin_sheet(breakdown);
-    size_t shown = sheet_limit(sheet, latency->run, breakdown->groups.count);
+    const struct durations **lists = allocate(breakdown->groups.count, sizeof *lists);
+    struct spread *spreads = allocate(1 + shown, sizeof *spreads);
 
-    add_measure_columns(latency->style, sheet);
-    for (size_t i = 0; i < shown; i++) {
-        const struct group *group = breakdown->groups.items[i];
-        const struct durations *list = &group->durations;
-        struct spread spread = spread_of(&list, 1);
-
-        breakdown_put_keys(breakdown, group, sheet);
-        put_measures(latency->style, group, &spread, sheet);
-    }
+    for (size_t i = 0; i < breakdown->groups.count; i++)
+        lists[i] = &breakdown->groups.items[i]->durations;
+    spreads[0] = (struct spread){lists, breakdown->groups.count};
+    for (size_t i = 0; i < shown; i++)
+        spreads[1 + i] = (struct spread){lists + i, 1};
+    spreads_find(spreads, 1 + shown);
+    free(lists);
+    return spreads;
 }
 
 static void write_histogram(struct report_run *run, const uint64_t *by_power)
@@ -224,11 +215,20 @@ static void write_worst(const struct latency *latency)
 
 struct sheet *latency_write(struct latency *latency)
 {
+    struct breakdown *breakdown = &latency->breakdown;
     struct sheet *total = sheet_begin(latency->run, "total", "In all");
-    struct spread spread = write_total(latency, total);
+    struct sheet *groups = breakdown_begin_sheet(breakdown);
+    size_t shown = sheet_limit(groups, latency->run, breakdown->groups.count);
+    struct spread *spreads = find_spreads(breakdown, shown);
 
-    write_groups(latency);
-    write_histogram(latency->run, spread.by_power);
+    write_total(latency, &spreads[0], total);
+    add_measure_columns(latency->style, groups);
+    for (size_t i = 0; i < shown; i++) {
+        breakdown_put_keys(breakdown, breakdown->groups.items[i], groups);
+        put_measures(latency->style, breakdown->groups.items[i], &spreads[1 + i], groups);
+    }
+    write_histogram(latency->run, spreads[0].by_power);
     write_worst(latency);
+    free(spreads);
     return total;
 }

@@ -153,6 +153,7 @@ int report_wakeup(struct report_run *run, struct error *err)
                                  take,
                                  drop,
                                  &wakeups,
+                                 .is_brief = true,
                                  .guesses_first_runs = true};
     bool failed =
         latency_open(&wakeups.latency, run, &style, err) ||
