@@ -46,8 +46,7 @@ struct interval *pairing_begin(struct pairing *, struct pending *, enum interval
 /* Ends an interval, if it has begun, and passes it on: as dropped if events are missing from it. */
 void pairing_end(struct pairing *, struct pending *, const struct kernel_event *);
 
-/* Gives up on an interval whose end was not recorded. It is dropped if it is broken or straddles
- * loss. */
+/* Gives up on an interval that has no end. It counts as dropped if events are missing from it. */
 void pairing_abandon(struct pairing *, struct pending *, int64_t ts);
 
 void pairing_deliver(struct pairing *, const struct interval *, bool is_whole);
