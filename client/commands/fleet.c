@@ -121,6 +121,24 @@ static void put_progress(struct buffer *out, const json_t *order)
     put_string(out, out->size > start ? "" : "no agents yet");
 }
 
+/* What it records, or why a snapshot was taken. */
+static void put_subject(struct buffer *out, const json_t *order)
+{
+    static const char *const lists[] = {"presets", "events"};
+    const json_t *item;
+    size_t index;
+
+    put_string(out, json_is_true(json_object_get(order, "perf")) ? "perf" : "");
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        json_array_foreach (json_object_get(order, lists[i]), index, item) {
+            put_string(out, out->size ? " " : "");
+            put_plainly(out, json_object_get(item, "event") ?: item);
+        }
+    }
+    if (!out->size)
+        put_plainly(out, json_object_get(order, "reason"));
+}
+
 static void add_order(struct grid *grid, const json_t *order)
 {
     grid_add(grid, json_object_get(order, "id"));
@@ -128,7 +146,7 @@ static void add_order(struct grid *grid, const json_t *order)
     grid_add(grid, json_object_get(order, "state"));
     put_age(grid_cell(grid), json_string_at(order, "created"));
     grid_add(grid, json_object_get(order, "select"));
-    grid_add(grid, json_object_get(order, "name") ?: json_object_get(order, "reason") ?: json_object_get(order, "presets") ?: json_object_get(order, "events"));
+    put_subject(grid_cell(grid), order);
     put_progress(grid_cell(grid), order);
 }
 

@@ -34,6 +34,7 @@ class Orders(AgentCase):
         self.assertLessEqual(abs(health["clock_offset_ns"]), health["clock_error_ns"])
         self.assertIn("clock_error_ns", trace)
         self.assertFalse(agents[0].instance(order).exists())
+        self.assertRegex(self.server.client("fleet", "orders")[0], r"record +ended .* service=db +sched +2 done")
         self.assertRegex(self.server.client("fleet", "ls")[0], rf"db-2 +online .* {os.uname().release} .*service=db")
 
     def test_policy_allows_the_presets_and_what_the_config_file_adds(self):
