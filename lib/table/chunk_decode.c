@@ -87,7 +87,9 @@ static void next_page(struct decoding *d)
     }
     struct span page = read_span(&d->pages, stored_size);
 
-    if (d->decompressor && plain_size <= PAGE_MAX_BYTES) {
+    if (d->decompressor && plain_size != ZSTD_getFrameContentSize(page.bytes, page.size)) {
+        reader_fail(&d->pages); /* before a damaged size costs memory */
+    } else if (d->decompressor && plain_size <= PAGE_MAX_BYTES) {
         uint8_t *room = buffer_reserve(&d->plain, plain_size);
 
         page = span_of(
