@@ -3,9 +3,14 @@
  *
  * A recording of some tasks only has the others' switches now and then. That shows when a task
  * leaves a CPU that another was last seen to enter. Both are then partly traced, and nothing is
- * concluded about them across a time in which switches went unseen.
+ * concluded about them across a time in which switches went unseen. Where that is common, nothing
+ * is concluded about any task until it is known to be one of those that were chosen.
  */
 #include "reports/pairing.h"
+
+/* A recording of all tasks lacks a switch now and then too, but far more rarely than one in this.
+ */
+enum { SELECTIVE_FROM_ONE_IN = 50 };
 
 static void note_unseen_switch(struct pairing *pairing, struct cpu_state *cpu,
                                const struct kernel_event *event)
@@ -23,6 +28,7 @@ static void note_unseen_switch(struct pairing *pairing, struct cpu_state *cpu,
     cpu->is_partly_traced = leaver->is_partly_traced = true;
     leaver->wait.is_broken = leaver->off_cpu.is_broken = true;
     pairing->unseen_switch_ts = event->ts;
+    pairing->unseen_switches++;
 
     run->task = event->task; /* whose run has no beginning */
     run->passes = event->passes;
@@ -89,13 +95,26 @@ static bool may_have_run_unseen(const struct pairing *pairing, const struct task
     return task->is_partly_traced && pairing->unseen_switch_ts > absence->begin;
 }
 
+static bool may_be_unchosen(const struct pairing *pairing, const struct task_state *task)
+{
+    return !task->is_chosen && pairing->unseen_switches * SELECTIVE_FROM_ONE_IN > pairing->switches;
+}
+
+/* A switch is recorded for the sake of one of its two tasks, and that is never the idle one. */
+static void note_chosen(struct task_state *task, const struct task_state *other)
+{
+    if (task && (!other || other->is_partly_traced))
+        task->is_chosen = true;
+}
+
 static void end_absence(struct pairing *pairing, const struct task_state *task,
                         struct pending *absence, const struct kernel_event *event)
 {
     if (!absence->is_open)
         return;
     absence->interval.task = event->other;
-    absence->is_broken = may_have_run_unseen(pairing, task, &absence->interval);
+    absence->is_broken =
+        may_be_unchosen(pairing, task) || may_have_run_unseen(pairing, task, &absence->interval);
     pairing_end(pairing, absence, event);
 }
 
@@ -114,6 +133,9 @@ void pair_switch(struct pairing *pairing, const struct kernel_event *event)
     change_run(pairing, cpu, event);
     cpu->leaver = was_expected ? cpu->runner : unless_idle(pairing, event->task.tid);
     cpu->runner = unless_idle(pairing, event->other.tid);
+    pairing->switches++;
+    note_chosen(cpu->leaver, cpu->runner);
+    note_chosen(cpu->runner, cpu->leaver);
     if (cpu->leaver)
         leave(pairing, cpu->leaver, event);
     if (cpu->runner) {

@@ -15,6 +15,7 @@ struct pending {
 struct task_state {
     struct pending wait, off_cpu, syscall;
     bool is_partly_traced; /* some of its switches were not recorded */
+    bool is_chosen;        /* a switch was recorded that only its being traced explains */
 };
 
 struct cpu_state {
@@ -29,6 +30,7 @@ struct pairing {
     struct gaps gaps;
     struct time_range window;
     int64_t unseen_switch_ts; /* when a switch last showed that the one before it is missing */
+    uint64_t switches, unseen_switches;
     bool has_filter;
     ARRAY(struct cpu_state) cpus; /* by number, from NOT_RECORDED */
     struct map tasks, requests, numbered_names;

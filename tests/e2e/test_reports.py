@@ -80,6 +80,11 @@ class Scheduler(ReportCase):
         self.assertEqual(table(answer, "groups", "comm count max"), [("seven", 2, 50)])
         self.assertEqual(answer["stats"]["dropped"], 1)
 
+    def test_in_a_recording_of_one_task_another_that_it_woke_gets_no_wait(self):
+        kernel = Kernel().switch(100, 0, 7).switch(200, 7, 8).wake(290, 7).switch(300, 0, 7)
+        answer = self.report("wakeup", kernel.wake(310, 9, by=7).switch(90000, 7, 9))
+        self.assertEqual((table(answer, "worst", "tid duration"), answer["stats"]["dropped"] > 0), ([(7, 10)], True))
+
     def test_recording_with_no_switch_to_a_task_does_not_look_complete(self):
         kernel = Kernel().switch(100, 7, 0).wake(150, 7).switch(200, 7, 0).wake(250, 7).switch(300, 7, 0)
         for name in "wakeup", "cpu":
