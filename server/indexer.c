@@ -9,6 +9,9 @@
 /* Queries decode a live trace's tail for themselves. These bound how much of that there is. */
 enum { TAIL_MAX_BYTES = 16 << 20, TAIL_MAX_MS = 15000 };
 
+/* A query of a whole fleet decodes all of them. */
+enum { ALL_TAILS_MAX_BYTES = 512 << 20 };
+
 /* Two at a time, so that a small upload does not wait for a large one. */
 enum { MAX_BATCHES = 2, BATCH_MAX_BYTES = 256 << 20, BATCH_MAX_TRACES = 2048 };
 
@@ -38,7 +41,17 @@ struct indexer {
     struct map by_trace;
     struct batch batches[MAX_BATCHES];
     struct event *timer;
+    uint64_t recent_bytes; /* of live traces, since all were last made due */
 };
+
+static void hasten_all(struct indexer *indexer)
+{
+    array_each (task, &indexer->tasks)
+        if ((*task)->bytes && !(*task)->retry_ms)
+            (*task)->due_ms = MIN((*task)->due_ms, clock_steady_ms());
+    indexer->recent_bytes = 0;
+    event_active(indexer->timer, 0, 0);
+}
 
 void indexer_note(struct indexer *indexer, uint64_t trace, uint64_t new_bytes, bool is_urgent)
 {
@@ -51,6 +64,8 @@ void indexer_note(struct indexer *indexer, uint64_t trace, uint64_t new_bytes, b
     }
     task->bytes += new_bytes;
     task->is_urgent = is_urgent;
+    if (!is_urgent && (indexer->recent_bytes += new_bytes) >= ALL_TAILS_MAX_BYTES)
+        hasten_all(indexer);
     int64_t due_ms =
         clock_steady_ms() + (is_urgent || task->bytes >= TAIL_MAX_BYTES ? 0 : TAIL_MAX_MS);
 

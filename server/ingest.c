@@ -15,6 +15,9 @@ enum { PENDING_FAIR_BYTES = 8 << 20, PENDING_MAX_BYTES = 64 << 20 };
 
 enum { CONTROL_MAX_BYTES = 4096, NUDGE_MS = 50 };
 
+/* A commit visits every sender, so the more there are, the further apart small commits start. */
+enum { SENDERS_IN_MS = 40, LONGEST_PACE_MS = 50 };
+
 struct sender {
     struct ingest *ingest;
     const struct sender_handler *handler;
@@ -30,6 +33,7 @@ struct ingest {
     struct server *server;
     LIST_HEAD(, open_trace) traces;
     LIST_HEAD(, sender) senders;
+    int64_t sender_count;
     uint64_t next_commit;
     bool wants_commit;
     int64_t commit_started_ms;
@@ -40,9 +44,16 @@ struct ingest {
 /* The commit starts once the loop has read what else is ready, and not before the last one ends. */
 static void want_commit(struct ingest *ingest)
 {
+    const struct store *store = ingest->server->store;
+    int64_t pace_ms = MIN(ingest->sender_count / SENDERS_IN_MS, LONGEST_PACE_MS);
+
     ingest->wants_commit = true;
-    if (!ingest->server->store->is_committing)
+    if (store->is_committing)
+        return;
+    if (!pace_ms || store->pending.size >= PENDING_FAIR_BYTES)
         event_active(ingest->start, 0, 0);
+    else if (!evtimer_pending(ingest->start, NULL))
+        timer_start(ingest->start, MAX(ingest->commit_started_ms + pace_ms - clock_steady_ms(), 0));
 }
 
 static void touch(struct ingest *ingest, struct open_trace *trace)
@@ -251,6 +262,7 @@ struct sender *sender_new(struct ingest *ingest, const struct grant *caller,
     *sender = (struct sender){ingest, handler, context, *caller,
                               account_of(ingest->server, caller->project.name)};
     LIST_INSERT_HEAD(&ingest->senders, sender, link);
+    ingest->sender_count++;
     return sender;
 }
 
@@ -260,6 +272,7 @@ void sender_free(struct sender *sender)
         return;
     detach(sender);
     LIST_REMOVE(sender, link);
+    sender->ingest->sender_count--;
     free(sender->traces.items);
     free(sender);
 }

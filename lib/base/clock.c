@@ -65,8 +65,10 @@ bool parse_rfc3339(const char *text, int64_t *ns)
         return false;
     long zone_offset = calendar.tm_gmtoff;
 
+    calendar.tm_wday = -1; /* it stays so if the time does not fit a 32-bit time_t */
     return !__builtin_mul_overflow((int64_t)timegm(&calendar) - zone_offset, NS_PER_S, ns) &&
-           calendar.tm_mday == day && !__builtin_add_overflow(*ns, fraction, ns);
+           calendar.tm_wday >= 0 && calendar.tm_mday == day &&
+           !__builtin_add_overflow(*ns, fraction, ns);
 }
 
 bool parse_duration(const char *text, int64_t *ns)

@@ -102,7 +102,8 @@ static int load_copy(struct frame_loader *loader, const struct frame_place *plac
     struct frame frame;
 
     loader->stored.size = 0;
-    if (storage_get(loader->storage, name.text, place->offset, place->size, &loader->stored, err))
+    if (storage_read(loader->storage, &loader->segments, name.text, place->offset, place->size,
+                     &loader->stored, err))
         return -1;
     if (!loader->decompressor)
         loader->decompressor = allocated(ZSTD_createDCtx());
@@ -131,5 +132,6 @@ int frame_load(struct frame_loader *loader, const struct frame_place *place, str
 void frame_loader_clear(struct frame_loader *loader)
 {
     ZSTD_freeDCtx(loader->decompressor);
+    storage_reader_clear(&loader->segments);
     buffer_free(&loader->stored);
 }

@@ -33,6 +33,7 @@ struct frame_loader {
     const struct storage *storage;
     ZSTD_DCtx *decompressor;
     struct buffer stored;
+    struct storage_reader segments;
 };
 
 /* Appends a frame's plain payload, or fails with E_DAMAGED if it is not as it was written. */

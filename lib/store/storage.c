@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -44,21 +45,55 @@ int storage_put(const struct storage *storage, const char *name, struct span con
     return status;
 }
 
+/* `fd` is -1 if the object did not open. */
+static int read_range(int fd, const char *name, uint64_t offset, size_t size, struct buffer *out,
+                      struct error *err)
+{
+    if (fd >= 0 && lseek(fd, (off_t)offset, SEEK_SET) >= 0 &&
+        fd_read_all(fd, buffer_reserve(out, size), size) == 0) {
+        out->size += size;
+        return 0;
+    }
+    return errno == ENOENT || errno == ENODATA
+               ? fail(err, E_DAMAGED, "%s is missing or cut short", name)
+               : fail_errno(err, "reading %s", name);
+}
+
 int storage_get(const struct storage *storage, const char *name, uint64_t offset, size_t size,
                 struct buffer *out, struct error *err)
 {
-    int fd = open_object(storage, name, O_RDONLY), status = 0;
+    int fd = open_object(storage, name, O_RDONLY),
+        status = read_range(fd, name, offset, size, out, err);
 
-    if (fd >= 0 && lseek(fd, (off_t)offset, SEEK_SET) >= 0 &&
-        fd_read_all(fd, buffer_reserve(out, size), size) == 0)
-        out->size += size;
-    else if (errno == ENOENT || errno == ENODATA)
-        status = fail(err, E_DAMAGED, "%s is missing or cut short", name);
-    else
-        status = fail_errno(err, "reading %s", name);
     if (fd >= 0)
         close(fd);
     return status;
+}
+
+int storage_read(const struct storage *storage, struct storage_reader *reader, const char *name,
+                 uint64_t offset, size_t size, struct buffer *out, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(reader->open); i++)
+        if (strcmp(reader->open[i].name, name) == 0)
+            return read_range(reader->open[i].fd, name, offset, size, out, err);
+    size_t slot = reader->next++ % COUNT_OF(reader->open);
+    int fd = open_object(storage, name, O_RDONLY);
+
+    if (fd >= 0) {
+        if (*reader->open[slot].name)
+            close(reader->open[slot].fd);
+        snprintf(reader->open[slot].name, sizeof reader->open[slot].name, "%s", name);
+        reader->open[slot].fd = fd;
+    }
+    return read_range(fd, name, offset, size, out, err);
+}
+
+void storage_reader_clear(struct storage_reader *reader)
+{
+    for (size_t i = 0; i < COUNT_OF(reader->open); i++)
+        if (*reader->open[i].name)
+            close(reader->open[i].fd);
+    *reader = (struct storage_reader){0};
 }
 
 int storage_remove(const struct storage *storage, const char *name, struct error *err)

@@ -17,6 +17,19 @@ int storage_put(const struct storage *, const char *name, struct span, struct er
 int storage_get(const struct storage *, const char *name, uint64_t offset, size_t size,
                 struct buffer *, struct error *);
 
+/* The same for many small ranges of a few objects, which it keeps open. All zeros is ready. */
+struct storage_reader {
+    struct {
+        char name[32]; /* "" if it is free */
+        int fd;
+    } open[8];
+    unsigned next;
+};
+
+int storage_read(const struct storage *, struct storage_reader *, const char *name, uint64_t offset,
+                 size_t size, struct buffer *, struct error *);
+void storage_reader_clear(struct storage_reader *);
+
 int storage_remove(const struct storage *, const char *name, struct error *);
 
 /* Gives the disk blocks of a range back. It reads as zeros afterwards. */
