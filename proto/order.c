@@ -27,10 +27,11 @@ const struct preset presets[] = {
 };
 
 static const char *const progress_names[] = {
-    [PROGRESS_WAITING] = "waiting", [PROGRESS_RECORDING] = "recording",
-    [PROGRESS_ARMED] = "armed",     [PROGRESS_SENDING] = "sending",
-    [PROGRESS_DONE] = "done",       [PROGRESS_REFUSED] = "refused",
-    [PROGRESS_FAILED] = "failed",   [PROGRESS_MISSED] = "missed",
+    [PROGRESS_WAITING] = "waiting",     [PROGRESS_STARTING] = "starting",
+    [PROGRESS_RECORDING] = "recording", [PROGRESS_ARMED] = "armed",
+    [PROGRESS_SENDING] = "sending",     [PROGRESS_DONE] = "done",
+    [PROGRESS_REFUSED] = "refused",     [PROGRESS_FAILED] = "failed",
+    [PROGRESS_MISSED] = "missed",
 };
 
 const struct preset *preset_named(const char *name)

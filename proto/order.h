@@ -18,6 +18,7 @@ const struct preset *preset_named(const char *name);
 /* Where an agent stands with an order. From PROGRESS_DONE on, it has finished with it. */
 enum order_progress {
     PROGRESS_WAITING,
+    PROGRESS_STARTING,
     PROGRESS_RECORDING,
     PROGRESS_ARMED,
     PROGRESS_SENDING,

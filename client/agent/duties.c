@@ -96,7 +96,7 @@ void duties_resume(struct agent *agent, const json_t *saved, const json_t *due)
 static bool is_snapshot_running(const struct agent *agent)
 {
     array_each (duty, &agent->duties)
-        if (is_snapshot(*duty) && (*duty)->progress == PROGRESS_WAITING)
+        if (is_snapshot(*duty) && (*duty)->progress == PROGRESS_STARTING)
             return true;
     return false;
 }

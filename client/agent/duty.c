@@ -21,6 +21,7 @@ struct duty *duty_new(struct agent *agent, json_t *terms)
                           json_incref(terms),
                           json_string_at(terms, "id"),
                           .stop_fd = eventfd(0, EFD_CLOEXEC),
+                          .progress = PROGRESS_STARTING,
                           .changed_ms = clock_steady_ms(),
                           .ring_lock = PTHREAD_MUTEX_INITIALIZER};
     snprintf(duty->run, sizeof duty->run, "%08x", arc4random());

@@ -259,7 +259,7 @@ static int see_through(struct api *api, json_t *order, int64_t length_ns, struct
     if (waits && order && length_ns > 0)
         notice("%s runs on, even if this is interrupted", json_string_at(order, "traces"));
     if (waits)
-        order = length_ns < 0 ? await(api, order, PROGRESS_WAITING, ANSWER_PATIENCE_MS, err)
+        order = length_ns < 0 ? await(api, order, PROGRESS_STARTING, ANSWER_PATIENCE_MS, err)
                               : await(api, order, PROGRESS_SENDING,
                                       length_ns / NS_PER_MS + DELIVERY_PATIENCE_MS, err);
     if (!order)

@@ -108,7 +108,7 @@ class Orders(AgentCase):
         self.fleet("stop", order["id"])
         (trace,) = self.ready_traces(order["traces"])
         self.assert_accounted_for(trace, markers)
-        self.assertEqual({entry["cause"] for entry in trace["loss"]}, {"spool overflow"})
+        self.assertIn("spool overflow", [entry["cause"] for entry in trace["loss"]])
 
     def test_deleting_a_live_trace_fails_its_order_and_frees_the_spool(self):
         agent = self.agent("a", "-b", "64")

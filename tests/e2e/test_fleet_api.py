@@ -77,6 +77,8 @@ class Fleet(Case):
         self.assertEqual([(each["state"], each["labels"]) for each in self.agents()][0], ("offline", {"service": "db"}))
         self.assertEqual(self.states(standing), {"a": "refused", "silent": "waiting"})
         self.assertEqual(self.states(timed), {"a": "missed", "silent": "missed"})
+        beat(agent, progress={timed["id"]: {"state": "starting"}})
+        self.assertEqual(self.states(timed), {"a": "starting", "silent": "missed"})
         self.server.call("DELETE", f"/v1/fleet/orders/{standing['id']}")
         self.server.kill()
         self.server.start()
