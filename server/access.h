@@ -39,7 +39,7 @@ struct owner access_owner(const struct grant *);
 
 /* Gives the grant an id and a date, stores it, and appends the token's text, which nothing else
  * keeps. */
-int access_issue(struct server *, struct grant *, struct buffer *token, struct error *);
+int access_issue(struct server *, struct grant *, struct buffer *text, struct error *);
 
 /* Its leases lapse once the current call has returned. A NULL project stands for any. */
 int access_revoke(struct server *, const char *project, uint64_t token, struct error *);
