@@ -147,15 +147,25 @@ static void pair_event(struct pairing *pairing, const struct kernel_event *event
     }
 }
 
+/* Reading an event back just after it was written stalls the processor. */
+enum { EVENTS_AT_A_TIME = 128 };
+
 /* As one function, it takes a quarter less time. */
 __attribute__((flatten)) static int pair_events(struct pairing *pairing, struct kernel_walk *walk,
                                                 struct error *err)
 {
-    struct kernel_event event;
-    int found;
+    struct kernel_event events[EVENTS_AT_A_TIME];
+    size_t room = pairing->sink->wants_stacks ? 1 : EVENTS_AT_A_TIME; /* a stack does not last */
+    int found = 1;
 
-    while ((found = kernel_walk_next(walk, &event, err)) > 0)
-        pair_event(pairing, &event);
+    while (found > 0) {
+        size_t count = 0;
+
+        while (count < room && (found = kernel_walk_next(walk, &events[count], err)) > 0)
+            count++;
+        for (size_t i = 0; i < count; i++)
+            pair_event(pairing, &events[i]);
+    }
     return found;
 }
 
