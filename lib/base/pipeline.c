@@ -102,6 +102,13 @@ bool pipeline_is_full(const struct pipeline *pipeline)
            (size_t)ITEMS_PER_THREAD * pipeline->thread_limit;
 }
 
+void pipeline_add_thread(struct pipeline *pipeline)
+{
+    if (pipeline->spawned + 1 < pipeline->thread_limit &&
+        pthread_create(&pipeline->threads[pipeline->spawned], NULL, run_thread, pipeline) == 0)
+        pipeline->spawned++;
+}
+
 void pipeline_submit(struct pipeline *pipeline, void *item)
 {
     assert(!pipeline_is_full(pipeline));
@@ -112,9 +119,8 @@ void pipeline_submit(struct pipeline *pipeline, void *item)
     pthread_cond_signal(&pipeline->changed);
     pthread_mutex_unlock(&pipeline->lock);
 
-    if (has_backlog && pipeline->spawned + 1 < pipeline->thread_limit &&
-        pthread_create(&pipeline->threads[pipeline->spawned], NULL, run_thread, pipeline) == 0)
-        pipeline->spawned++;
+    if (has_backlog)
+        pipeline_add_thread(pipeline);
 }
 
 void *pipeline_take(struct pipeline *pipeline, bool wait)

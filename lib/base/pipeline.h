@@ -19,6 +19,9 @@ struct pipeline *pipeline_new(pipeline_fn *, void *context);
 /* Every item must have been taken. Accepts NULL. */
 void pipeline_free(struct pipeline *);
 
+/* Starts one now, if there is a core for it: for a caller that submits one item at a time. */
+void pipeline_add_thread(struct pipeline *);
+
 bool pipeline_is_full(const struct pipeline *);
 
 /* The pipeline must not be full. */

@@ -1,6 +1,9 @@
 #include "reports/intervals.h"
 
+#include "base/pipeline.h"
 #include "reports/pairing.h"
+
+enum { BATCH_EVENTS = 128, BATCH_AHEAD_EVENTS = 16384 };
 
 #define SWITCHES KIND_BIT(KERNEL_SWITCH)
 #define WAKEUPS (KIND_BIT(KERNEL_WAKING) | KIND_BIT(KERNEL_WAKEUP) | KIND_BIT(KERNEL_WAKEUP_NEW))
@@ -147,26 +150,63 @@ static void pair_event(struct pairing *pairing, const struct kernel_event *event
     }
 }
 
-/* Reading an event back just after it was written stalls the processor. */
-enum { EVENTS_AT_A_TIME = 128 };
+/* `found` is what the walk last returned. */
+struct event_batch {
+    struct kernel_event *events;
+    size_t count, room;
+    int found;
+    struct error err;
+};
 
-/* As one function, it takes a quarter less time. */
-__attribute__((flatten)) static int pair_events(struct pairing *pairing, struct kernel_walk *walk,
-                                                struct error *err)
+/* Flattened, this and the next take a quarter less time. */
+__attribute__((flatten)) static void read_batch(void *item, unsigned thread, void *walk)
 {
-    struct kernel_event events[EVENTS_AT_A_TIME];
-    size_t room = pairing->sink->wants_stacks ? 1 : EVENTS_AT_A_TIME; /* a stack does not last */
+    struct event_batch *batch = item;
+    size_t count = 0;
     int found = 1;
 
-    while (found > 0) {
-        size_t count = 0;
+    while (count < batch->room &&
+           (found = kernel_walk_next(walk, &batch->events[count], &batch->err)) > 0)
+        count++;
+    batch->count = count;
+    batch->found = found;
+}
 
-        while (count < room && (found = kernel_walk_next(walk, &events[count], err)) > 0)
-            count++;
-        for (size_t i = 0; i < count; i++)
-            pair_event(pairing, &events[i]);
+__attribute__((flatten)) static void pair_batch(struct pairing *pairing,
+                                                const struct event_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        pair_event(pairing, &batch->events[i]);
+}
+
+/* One batch is paired while the other is read. A stack lasts only until the next event is read. */
+static int pair_events(struct pairing *pairing, struct kernel_walk *walk, struct error *err)
+{
+    const struct interval_sink *sink = pairing->sink;
+    size_t room = sink->reads_ahead ? BATCH_AHEAD_EVENTS : sink->wants_stacks ? 1 : BATCH_EVENTS;
+    struct kernel_event *events = reallocate(NULL, 2 * room, sizeof *events);
+    struct event_batch batches[] = {{events, .room = room}, {events + room, .room = room}},
+                       *ready = batches;
+    struct pipeline *pipeline = pipeline_new(read_batch, walk);
+
+    read_batch(ready, 0, walk);
+    if (sink->reads_ahead && ready->found > 0)
+        pipeline_add_thread(pipeline);
+    while (ready->found > 0) {
+        if (sink->reads_ahead)
+            pipeline_submit(pipeline, &batches[ready == batches]);
+        pair_batch(pairing, ready);
+        if (sink->reads_ahead)
+            ready = pipeline_take(pipeline, true);
+        else
+            read_batch(ready, 0, walk);
     }
-    return found;
+    pair_batch(pairing, ready);
+    pipeline_free(pipeline);
+    free(events);
+    if (ready->found)
+        *err = ready->err;
+    return ready->found;
 }
 
 int intervals_find(struct scan *scan, const struct trace_view *view,

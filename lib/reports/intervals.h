@@ -51,6 +51,9 @@ struct interval_sink {
     bool is_brief; /* as KERNEL_BRIEFLY */
     bool
         guesses_first_runs; /* they come as they end, before the CPU is known to be wholly traced */
+
+    /* Another core then reads the events and adds to `texts`. Only for runs and waits. */
+    bool reads_ahead;
 };
 
 /*

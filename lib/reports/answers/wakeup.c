@@ -154,7 +154,8 @@ int report_wakeup(struct report_run *run, struct error *err)
                                  drop,
                                  &wakeups,
                                  .is_brief = true,
-                                 .guesses_first_runs = true};
+                                 .guesses_first_runs = true,
+                                 .reads_ahead = true};
     bool failed =
         latency_open(&wakeups.latency, run, &style, err) ||
         select_with_intervals(run->scan, KIND_BIT(INTERVAL_WAIT),
