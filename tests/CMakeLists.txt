@@ -19,6 +19,10 @@ foreach(source ${end_to_end_tests})
   set_tests_properties(e2e/${name} PROPERTIES ENVIRONMENT TRACEWELL_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
 endforeach()
 
+# These trace the whole machine, so other tests' work would fill their buffers.
+set_tests_properties(e2e/test_agent e2e/test_fleet_outages e2e/test_record e2e/test_perf_record
+                     e2e/test_reports_record PROPERTIES RUN_SERIAL ON)
+
 add_executable(fleet_load bench/fleet_load.c)
 target_link_libraries(fleet_load client)
 

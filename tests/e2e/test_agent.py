@@ -17,9 +17,7 @@ def states(order):
 
 class Orders(AgentCase):
     def test_timed_order_records_on_the_selected_agents_on_the_servers_time(self):
-        agents = [
-            self.agent(name, "--label", f"service={name[:-2]}", "-b", "1024") for name in ("db-1", "db-2", "web-1")
-        ]
+        agents = [self.agent(name, "--label", f"service={name[:-2]}") for name in ("db-1", "db-2", "web-1")]
         began = time.time()
         order = self.fleet("record", "-s", "service=db", "-e", "sched", "--duration", "1500ms", "--label", "why=test")
         self.assertEqual(states(order), {"db-1": "done", "db-2": "done"})
