@@ -15,10 +15,17 @@
 static struct server server;
 static struct buffer token;
 
-void __wrap_relay_start(struct request *);
+/* These three stand in for server/api/relay.c, which hands a request to a worker. */
+void relay_on_drained(struct relay *relay)
+{
+}
 
-/* The linker puts this in place of handing the request to a worker. SQL may loop for minutes. */
-void __wrap_relay_start(struct request *request)
+void relay_free(struct relay *relay)
+{
+}
+
+/* SQL may loop for minutes. */
+void relay_start(struct request *request)
 {
     struct call call = {.name = request->name, request->parameters, request->body};
     struct error err;
