@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("TRACEWELL_BUILD", ROOT / "build")).resolve()
+os.environ["PATH"] = f"{BUILD}:{os.environ['PATH']}"
 
 
 class Server:
@@ -75,14 +77,31 @@ def median_time(command: str, runs: int) -> float:
     return statistics.median(run(command)[0] for _ in range(runs))
 
 
+def figure(value: float, unit: str) -> str:
+    return f"{value:.{3 if unit == 's' else 1}f} {unit}"
+
+
 class Report:
+    """A Markdown table, printed a row at a time. Less is better in every row."""
+
     def __init__(self) -> None:
         self.has_missed = False
         print("| path | Tracewell | peer | | ratio | target |\n|---|---|---|---|---|---|")
 
-    def row(self, path: str, ours: float, peer: str, theirs: float, target: int | None = None, unit: str = "s") -> None:
-        missed = target is not None and theirs / ours < target
-        self.has_missed |= missed
-        goal = f"{target or ''}{' MISSED' if missed else ''}"
-        our_text, their_text = (f"{value:.{3 if unit == 's' else 0}f} {unit}" for value in (ours, theirs))
-        print(f"| {path} | {our_text} | {peer} | {their_text} | {theirs / ours:.1f} | {goal} |", flush=True)
+    def line(self, cells: list[str], target: str, is_met: bool) -> None:
+        self.has_missed |= not is_met
+        print("|", " | ".join([*cells, target if is_met else f"{target} MISSED"]), "|", flush=True)
+
+    def row(self, path: str, ours: float, peer: str, theirs: float, target: float = 0, unit: str = "s") -> None:
+        """The peer's figure must be at least `target` times Tracewell's."""
+        cells = [path, figure(ours, unit), peer, figure(theirs, unit), f"{theirs / ours:.1f}"]
+        self.line(cells, f"{target:g}" if target else "", theirs / ours >= target)
+
+    def limit(self, path: str, ours: float, limit: float, unit: str) -> None:
+        """A figure that has no peer, and must stay under a limit."""
+        self.line([path, figure(ours, unit), "", "", ""], f"under {limit:g} {unit}", ours < limit)
+
+    def check(self, what: str, holds: bool) -> None:
+        """Something that must be true for the figures to count. It has a row only if it is not."""
+        if not holds:
+            self.line([what, "", "", "", ""], "true", False)
