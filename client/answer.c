@@ -1,8 +1,8 @@
 #include "client/answer.h"
 
 #include "base/clock.h"
-#include "client/display.h"
-#include "client/grid.h"
+#include "client/output/display.h"
+#include "client/output/grid.h"
 
 enum { BAR_WIDTH = 40 };
 

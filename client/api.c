@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "client/display.h"
-#include "client/uplink.h"
+#include "client/output/display.h"
+#include "client/uplink/uplink.h"
 #include "proto/trace_id.h"
 
 enum { ERROR_BODY_MAX_BYTES = 1 << 20, LIST_PAGE = 1000, RETRY_MS = 200 };

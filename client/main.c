@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "client/api.h"
-#include "client/display.h"
+#include "client/output/display.h"
 
 static const struct command *const commands[] = {
     &record_command,  &upload_command, &relay_command, &agent_command, &ls_command,

@@ -3,7 +3,7 @@
 
 #include <curl/curl.h>
 
-#include "client/command.h"
+#include "client/cli/command.h"
 #include "proto/token.h"
 
 struct remote {

@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 #include "client/agent/policy.h"
-#include "client/display.h"
+#include "client/output/display.h"
 #include "proto/description.h"
 
 #define USUAL_DIRECTORY "/var/lib/tracewell-agent"

@@ -6,7 +6,7 @@
 #include "client/agent/option_list.h"
 #include "client/agent/server_clock.h"
 #include "client/api.h"
-#include "client/egress.h"
+#include "client/uplink/egress.h"
 
 struct agent {
     struct option_list settings;

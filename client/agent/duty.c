@@ -4,7 +4,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "client/display.h"
+#include "client/output/display.h"
 #include "client/sources/boot.h"
 
 /* A trace has one offset to the server's clock. Past this much drift it gives way to a new one. */

@@ -3,7 +3,7 @@
 
 #include "client/agent/agent.h"
 #include "client/sources/ftrace_setup.h"
-#include "client/uplink.h"
+#include "client/uplink/uplink.h"
 #include "proto/order.h"
 
 struct duty {

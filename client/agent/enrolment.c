@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "client/state_files.h"
+#include "base/state_files.h"
 #include "proto/order.h"
 
 enum { ENROLMENT_TIMEOUT_MS = 30000 };

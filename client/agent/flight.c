@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "client/display.h"
+#include "client/output/display.h"
 #include "client/sources/ftrace_recorder.h"
 #include "proto/trace_id.h"
 

@@ -5,9 +5,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "client/display.h"
-#include "client/leftovers.h"
-#include "client/state_files.h"
+#include "base/state_files.h"
+#include "client/output/display.h"
+#include "client/uplink/leftovers.h"
 
 enum { HEARTBEAT_MS = 5000, ANSWER_TIMEOUT_MS = 10000, FIRST_ANSWER_TIMEOUT_MS = 2000 };
 

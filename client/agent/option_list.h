@@ -1,7 +1,7 @@
 /* The agent's settings: its options, and a file of NAME = VALUE lines with the same names. */
 #pragma once
 
-#include "client/command.h"
+#include "client/cli/command.h"
 
 struct option_list {
     struct arguments arguments;

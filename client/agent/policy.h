@@ -1,7 +1,7 @@
 /* The local policy: which events the server may ask this machine for. */
 #pragma once
 
-#include "client/command.h"
+#include "client/cli/command.h"
 
 /* Fails if an --allow or --deny cannot match any event, as a list in one value cannot. */
 int policy_check_patterns(const struct arguments *, struct error *);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "client/agent/policy.h"
-#include "client/display.h"
+#include "client/output/display.h"
 #include "client/sources/perf_recorder.h"
 
 enum { USUAL_FREQUENCY = 99, REVIEW_MS = 1000 };

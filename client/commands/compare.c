@@ -1,7 +1,7 @@
 /* tracewell compare */
 #include "base/clock.h"
 #include "client/compare/render.h"
-#include "client/display.h"
+#include "client/output/display.h"
 #include "client/reports/question.h"
 #include "client/reports/tables.h"
 

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "client/answer.h"
-#include "client/display.h"
-#include "client/progress.h"
+#include "client/output/display.h"
+#include "client/output/progress.h"
 
 struct download {
     const char *path;

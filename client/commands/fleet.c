@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "client/api.h"
-#include "client/display.h"
-#include "client/grid.h"
+#include "client/output/display.h"
+#include "client/output/grid.h"
 #include "proto/description.h"
 #include "proto/order.h"
 

@@ -1,6 +1,6 @@
 /* tracewell login */
 #include "client/api.h"
-#include "client/display.h"
+#include "client/output/display.h"
 
 static int log_in(const struct arguments *arguments, struct error *err)
 {

@@ -5,12 +5,13 @@
 
 #include "base/clock.h"
 #include "client/api.h"
-#include "client/display.h"
-#include "client/leftovers.h"
+#include "client/commands/delivery.h"
+#include "client/output/display.h"
 #include "client/sources/boot.h"
 #include "client/sources/ftrace_recorder.h"
 #include "client/sources/ftrace_setup.h"
 #include "client/sources/perf_recorder.h"
+#include "client/uplink/leftovers.h"
 #include "proto/trace_id.h"
 
 struct session {

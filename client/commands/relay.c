@@ -1,7 +1,7 @@
 /* tracewell relay */
 #include "client/relay/relay.h"
 #include "base/clock.h"
-#include "client/leftovers.h"
+#include "client/uplink/leftovers.h"
 
 static int read_port(const struct arguments *arguments, const char *flag, struct service *service,
                      struct error *err)

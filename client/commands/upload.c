@@ -3,8 +3,9 @@
 #include <sys/stat.h>
 
 #include "client/api.h"
-#include "client/display.h"
-#include "client/progress.h"
+#include "client/commands/delivery.h"
+#include "client/output/display.h"
+#include "client/output/progress.h"
 #include "client/sources/file.h"
 
 struct sent {

@@ -1,6 +1,6 @@
 #include "client/compare/comparison.h"
 
-#include "client/display.h"
+#include "client/output/display.h"
 
 const char *verdict_name(enum verdict verdict)
 {

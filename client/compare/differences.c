@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "client/compare/comparison.h"
-#include "client/display.h"
+#include "client/output/display.h"
 #include "client/reports/tables.h"
 
 /* Of these, a table's rows are ranked by the first that it has. */

@@ -1,6 +1,6 @@
 #include "client/compare/measure.h"
 
-#include "client/display.h"
+#include "client/output/display.h"
 #include "client/reports/tables.h"
 
 static bool is_key(const json_t *table, size_t column)

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "client/display.h"
-#include "client/grid.h"
+#include "client/output/display.h"
+#include "client/output/grid.h"
 #include "client/reports/tables.h"
 
 enum { CELL_NAME, CELL_BASE, CELL_NEW, CELL_CHANGE, CELL_BOUNDS, CELL_VERDICT, CELL_COUNT };

@@ -1,6 +1,6 @@
 #include "client/compare/runs.h"
 
-#include "client/display.h"
+#include "client/output/display.h"
 #include "client/reports/question.h"
 #include "client/reports/tables.h"
 

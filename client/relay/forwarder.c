@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "client/display.h"
-#include "client/uplink.h"
+#include "client/output/display.h"
+#include "client/uplink/uplink.h"
 #include "proto/trace_id.h"
 
 enum { WAITING_MAX_BYTES = 8 << 20, BACKLOG_MAX_BYTES = 128 << 20, IDLE_MS = 1000 };

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "client/egress.h"
+#include "client/uplink/egress.h"
 #include "proto/frame.h"
 
 struct forwarder;

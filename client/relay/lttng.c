@@ -6,7 +6,7 @@
 
 #include "client/relay/lttng_session.h"
 #include "client/relay/port.h"
-#include "client/uplink.h"
+#include "client/uplink/uplink.h"
 #include "formats/ctf/packets.h"
 
 enum { MAJOR = 2, OLDEST_MINOR = 11, NEWEST_MINOR = 15, MINOR_WITH_FORMAT = 15 };

@@ -5,7 +5,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "client/display.h"
+#include "client/output/display.h"
 #include "client/relay/lttng_session.h"
 #include "client/relay/port.h"
 

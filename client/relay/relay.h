@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "client/egress.h"
+#include "client/uplink/egress.h"
 
 struct relay {
     struct egress *egress;

@@ -2,8 +2,9 @@
 
 #include <math.h>
 
-#include "client/display.h"
-#include "client/grid.h"
+#include "client/api.h"
+#include "client/output/display.h"
+#include "client/output/grid.h"
 
 enum { BAR_WIDTH = 40 };
 

@@ -9,7 +9,7 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
-#include "client/progress.h"
+#include "client/output/progress.h"
 #include "client/sources/anchor.h"
 #include "client/sources/perf_pipe.h"
 #include "client/symbols/survey.h"

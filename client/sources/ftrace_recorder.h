@@ -5,7 +5,7 @@
 #pragma once
 
 #include "client/sources/ftrace_setup.h"
-#include "client/uplink.h"
+#include "client/uplink/uplink.h"
 
 struct ftrace_recorder;
 

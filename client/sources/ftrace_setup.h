@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "client/command.h"
+#include "client/cli/command.h"
 #include "client/sources/instance.h"
 
 /* Events as "SYSTEM/NAME", sorted. */

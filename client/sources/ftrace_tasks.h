@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/sources/instance.h"
-#include "client/uplink.h"
+#include "client/uplink/uplink.h"
 #include "formats/ftrace/tasks.h"
 
 /* A stream of "TIME TID NAME" lines, and what it has said so far. */

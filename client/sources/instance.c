@@ -9,8 +9,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "client/display.h"
-#include "client/state_files.h"
+#include "base/state_files.h"
+#include "client/output/display.h"
 
 #define NAME_PREFIX "tracewell-"
 

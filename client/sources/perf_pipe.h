@@ -1,7 +1,7 @@
 /* Streaming what `perf record -o -` writes, as it writes it. */
 #pragma once
 
-#include "client/uplink.h"
+#include "client/uplink/uplink.h"
 
 enum { PERF_PIPE_HEADER_SIZE = 16 };
 

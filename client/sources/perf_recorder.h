@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/sources/perf_pipe.h"
-#include "client/workload.h"
+#include "client/sources/workload.h"
 
 /* All zeros is none. */
 struct perf_recorder {

@@ -5,7 +5,7 @@
 #include <semaphore.h>
 
 #include "client/symbols/locate.h"
-#include "client/uplink.h"
+#include "client/uplink/uplink.h"
 #include "pack/packer.h"
 
 /* Each binary that waits holds a descriptor. */

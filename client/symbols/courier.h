@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "client/egress.h"
+#include "client/uplink/egress.h"
 #include "symbols/elf_file.h"
 
 struct courier;

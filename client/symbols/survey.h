@@ -1,7 +1,7 @@
 /* Reads a perf capture for the code that it ran, and sends what this machine has of its symbols. */
 #pragma once
 
-#include "client/uplink.h"
+#include "client/uplink/uplink.h"
 #include "formats/capture.h"
 
 struct survey;

@@ -14,8 +14,8 @@
 
 #include "base/file.h"
 #include "client/api.h"
-#include "client/display.h"
-#include "client/uplink.h"
+#include "client/output/display.h"
+#include "client/uplink/uplink.h"
 #include "formats/ftrace/dat.h"
 
 enum { STREAMS = 8, TICK_MS = 250, WATERMARK_LAG_MS = 200, HEARTBEAT_MS = 5000 };

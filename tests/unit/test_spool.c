@@ -1,4 +1,4 @@
-#include "client/spool.h"
+#include "client/uplink/spool.h"
 
 #include <glob.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "client/state_files.h"
+#include "base/state_files.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "client/link.h"
+#include "client/uplink/link.h"
 
 #include "base/clock.h"
 #include "proto/frame.h"

@@ -1,7 +1,7 @@
 /* Delivers the traces that were left in a spool. */
 #pragma once
 
-#include "client/uplink.h"
+#include "client/uplink/uplink.h"
 
 /*
  * Sends and closes each one that no uplink is using. A trace that had not ended gets an "agent

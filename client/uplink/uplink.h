@@ -7,7 +7,7 @@
 
 #include <poll.h>
 
-#include "client/egress.h"
+#include "client/uplink/egress.h"
 #include "proto/frame.h"
 #include "table/loss.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/remote.h"
-#include "client/spool.h"
+#include "client/uplink/spool.h"
 
 // clang-format off
 #define EGRESS_LIMIT_FLAGS \

@@ -1,4 +1,4 @@
-#include "client/egress.h"
+#include "client/uplink/egress.h"
 
 #include <inttypes.h>
 #include <poll.h>

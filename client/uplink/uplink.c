@@ -1,11 +1,11 @@
-#include "client/uplink.h"
+#include "client/uplink/uplink.h"
 
 #include <signal.h>
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "client/display.h"
-#include "client/link.h"
+#include "client/output/display.h"
+#include "client/uplink/link.h"
 #include "proto/frame_stream.h"
 
 enum { FIRST_PATIENCE_MS = 1500, FIRST_RETRY_MS = 50, LONGEST_RETRY_MS = 1000 };

@@ -1,4 +1,4 @@
-#include "client/workload.h"
+#include "client/sources/workload.h"
 
 #include <errno.h>
 #include <sys/socket.h>

@@ -1,6 +1,6 @@
-#include "client/leftovers.h"
+#include "client/uplink/leftovers.h"
 
-#include "client/display.h"
+#include "client/output/display.h"
 
 /* By now the machine is running again, so the gap ends. */
 static void note_outage(struct uplink *uplink)

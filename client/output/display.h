@@ -1,9 +1,7 @@
-/*
- * Output for people. Text from a trace or a server is shown, never sent to the terminal as codes.
- */
+/* Output for people. Text from a trace or a server is shown, never sent as terminal codes. */
 #pragma once
 
-#include "client/api.h"
+#include "client/cli/command.h"
 #include "proto/trace_id.h"
 
 /* Where the web page shows a trace. It takes the server's URL and the trace's id. */
@@ -35,7 +33,3 @@ void put_duration(struct buffer *, int64_t ns);
 
 /* A line of JSON on standard output, minding --int64. */
 void print_json(const struct arguments *, const json_t *);
-
-/* Prints what became of a trace that was sent: its object, or a line that ends with its page's URL.
- * Fails if the trace did. */
-int print_delivery(const struct api *, const json_t *trace, struct error *);

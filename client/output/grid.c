@@ -1,9 +1,9 @@
-#include "client/grid.h"
+#include "client/output/grid.h"
 
 #include <stdio.h>
 #include <uniwidth.h>
 
-#include "client/display.h"
+#include "client/output/display.h"
 
 struct grid_column {
     int width;

@@ -1,4 +1,4 @@
-#include "client/spool.h"
+#include "client/uplink/spool.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "client/state_files.h"
+#include "base/state_files.h"
 #include "proto/frame_stream.h"
 
 #define DESCRIPTION_FILE "description"
