@@ -66,8 +66,11 @@ static void remove_if_unpublished(void *context, const char *name)
 
 static void sweep(struct janitor *janitor, const char *tag)
 {
-    storage_list(&janitor->server->store->storage, TABLES_FOLDER, remove_if_unpublished,
-                 &(struct sweep){janitor, tag});
+    struct error err;
+
+    if (storage_list(&janitor->server->store->storage, TABLES_FOLDER, remove_if_unpublished,
+                     &(struct sweep){janitor, tag}, &err))
+        log_error("looking for unpublished tables", &err);
 }
 
 static void on_removal(int fd, short what, void *context)

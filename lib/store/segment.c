@@ -20,12 +20,10 @@ static void raise_to_number(void *highest, const char *name)
         *(uint32_t *)highest = MAX(*(uint32_t *)highest, number);
 }
 
-uint32_t segment_find_last(const struct storage *storage)
+int segment_find_last(const struct storage *storage, uint32_t *last, struct error *err)
 {
-    uint32_t last = 0;
-
-    storage_list(storage, JOURNAL_FOLDER, raise_to_number, &last);
-    return last;
+    *last = 0;
+    return storage_list(storage, JOURNAL_FOLDER, raise_to_number, last, err);
 }
 
 int segment_scan(const struct storage *storage, uint32_t segment, uint64_t from, uint64_t to,

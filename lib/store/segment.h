@@ -12,8 +12,8 @@ struct segment_name {
 
 struct segment_name segment_name(uint32_t segment);
 
-/* The highest number among the segments that exist, or 0. */
-uint32_t segment_find_last(const struct storage *);
+/* Finds the highest number among the segments that exist, or 0. */
+int segment_find_last(const struct storage *, uint32_t *last, struct error *);
 
 typedef int segment_visit_fn(void *context, const struct frame *, uint64_t offset, struct error *);
 

@@ -11,6 +11,16 @@
 
 #include "base/file.h"
 
+int storage_open(struct storage *storage, const char *root, const char *url, struct error *err)
+{
+    *storage = (struct storage){root};
+    return url ? fail(err, E_INVALID, "%s: only local storage is supported", url) : 0;
+}
+
+void storage_close(struct storage *storage)
+{
+}
+
 char *storage_path(const struct storage *storage, const char *name)
 {
     return string_format("%s/%s", storage->root, name);
@@ -118,24 +128,40 @@ int storage_erase(const struct storage *storage, const char *name, uint64_t offs
     return status;
 }
 
-void storage_list(const struct storage *storage, const char *folder,
-                  void (*visit)(void *context, const char *name), void *context)
+/* A folder that we may not enter, such as lost+found, holds nothing of ours. */
+int storage_list(const struct storage *storage, const char *folder,
+                 void (*visit)(void *context, const char *name), void *context, struct error *err)
 {
     char *path = storage_path(storage, folder);
     DIR *directory = opendir(path);
+    int status = 0;
 
     if (!directory && errno == ENOTDIR)
         visit(context, folder);
-    for (struct dirent *entry; directory && (entry = readdir(directory));) {
+    else if (!directory && errno != ENOENT && errno != EACCES)
+        status = fail_errno(err, "listing %s", folder);
+    for (struct dirent *entry; directory && !status && (entry = readdir(directory));) {
         char *name = string_format("%s/%s", folder, entry->d_name);
 
         if (entry->d_name[0] != '.')
-            storage_list(storage, name, visit, context);
+            status = storage_list(storage, name, visit, context, err);
         free(name);
     }
     if (directory)
         closedir(directory);
     free(path);
+    return status;
+}
+
+char *storage_location(const struct storage *storage)
+{
+    char *path = realpath(storage->root, NULL);
+
+    return path ? path : string_copy(storage->root);
+}
+
+void storage_trim_cache(const struct storage *storage, int64_t max_bytes)
+{
 }
 
 int64_t storage_used_bytes(const struct storage *storage, const char *except_folder)

@@ -5,15 +5,26 @@
 
 #define TABLES_FOLDER "tables"
 
-/* Names are relative paths that the server made. */
+/*
+ * Names are relative paths that the server made. Any number of threads may share a storage.
+ *
+ * The objects are files below `root`, or else they are in a bucket, and ROOT/cache has copies of
+ * parts of them. The cache relies on this: once a name has been read, its content never changes.
+ */
 struct storage {
     const char *root;
+    struct bucket *bucket; /* or NULL */
 };
 
-/* The object is not synced. */
+/* `url` is s3://BUCKET/PREFIX, or NULL for files. It sends no request. `root` must outlast it. */
+int storage_open(struct storage *, const char *root, const char *url, struct error *);
+void storage_close(struct storage *);
+
+/* A file must be new, and is not synced. In a bucket the object is durable, and replaces any. */
 int storage_put(const struct storage *, const char *name, struct span, struct error *);
 
-/* Appends a range. If the object is missing or too short, the error is E_DAMAGED. */
+/* Appends a range. The error is E_DAMAGED only if the object is known to be missing or too short.
+ */
 int storage_get(const struct storage *, const char *name, uint64_t offset, size_t size,
                 struct buffer *, struct error *);
 
@@ -30,19 +41,34 @@ int storage_read(const struct storage *, struct storage_reader *, const char *na
                  size_t size, struct buffer *, struct error *);
 void storage_reader_clear(struct storage_reader *);
 
+/* An object that is not there is no error. */
 int storage_remove(const struct storage *, const char *name, struct error *);
+
+/* Visits every object below a folder. The visitor may remove it. */
+int storage_list(const struct storage *, const char *folder,
+                 void (*visit)(void *context, const char *name), void *context, struct error *);
+
+/* The space that is left, which in a bucket is INT64_MAX. */
+int64_t storage_free_bytes(const struct storage *);
+
+/* What other programs put before a name: s3://BUCKET/PREFIX or a real path. The caller frees it. */
+char *storage_location(const struct storage *);
+
+/*
+ * Shrinks a bucket's cache, dropping first what was used longest ago. It walks the whole cache, so
+ * keep it off the event loop. Call it with 0 at start: the cache is not synced, so a crash may have
+ * damaged it.
+ */
+void storage_trim_cache(const struct storage *, int64_t max_bytes);
+
+/* The rest is about the files below `root`, whether there is a bucket or not. */
 
 /* Gives the disk blocks of a range back. It reads as zeros afterwards. */
 int storage_erase(const struct storage *, const char *name, uint64_t offset, uint64_t size,
                   struct error *);
 
-/* Visits every object below a folder. The visitor may remove it. */
-void storage_list(const struct storage *, const char *folder,
-                  void (*visit)(void *context, const char *name), void *context);
-
-/* The disk space of every object that is not below a folder, and the space that is left. */
+/* The disk space of every file that is not below a folder. */
 int64_t storage_used_bytes(const struct storage *, const char *except_folder);
-int64_t storage_free_bytes(const struct storage *);
 
-/* The object's place in the file system. The caller frees it. */
+/* The file's place in the file system. The caller frees it. */
 char *storage_path(const struct storage *, const char *name);

@@ -151,9 +151,11 @@ static int recover_segment(struct store *store, uint64_t whole_to, struct error 
 /* There is one segment to replay, unless the catalog has been lost. */
 static int recover(struct store *store, struct error *err)
 {
-    uint32_t last = segment_find_last(&store->storage);
+    uint32_t last;
     uint64_t end;
 
+    if (segment_find_last(&store->storage, &last, err))
+        return -1;
     catalog_begin(store->catalog, false);
     catalog_get_journal_end(store->catalog, &store->open.segment, &end);
     catalog_update_tables(store->catalog);
