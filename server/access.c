@@ -65,7 +65,7 @@ static int find_grant(struct catalog *catalog, const struct token *token, struct
 {
     uint8_t hash[SHA256_DIGEST_LENGTH];
 
-    catalog_begin(catalog, false);
+    catalog_begin(catalog, TO_READ);
     bool found = catalog_find_grant(catalog, hash_secret(token, hash), grant);
 
     if (catalog_end(catalog, err))
@@ -123,7 +123,7 @@ int access_issue(struct server *server, struct grant *grant, struct buffer *text
         arc4random_buf(&grant->token, sizeof grant->token);
     grant->created_ns = clock_now_ns(CLOCK_REALTIME);
     put_token(text, &token);
-    catalog_begin(catalog, true);
+    catalog_begin(catalog, TO_WRITE_DURABLY);
     catalog_add_grant(catalog, grant, hash_secret(&token, hash));
     return catalog_end(catalog, err);
 }
@@ -175,7 +175,7 @@ int access_revoke(struct server *server, const char *project, uint64_t token, st
 {
     struct catalog *catalog = server->store->catalog;
 
-    catalog_begin(catalog, true);
+    catalog_begin(catalog, TO_WRITE_DURABLY);
     catalog_confine(catalog, project);
     bool found = catalog_revoke_grant(catalog, token, clock_now_ns(CLOCK_REALTIME));
 

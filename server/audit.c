@@ -12,7 +12,7 @@ void audit_record(struct server *server, const char *project, bool durable, json
 
     json_object_update_new(whole, entry);
     log_event("audit", json_incref(whole));
-    catalog_begin(catalog, durable);
+    catalog_begin(catalog, durable ? TO_WRITE_DURABLY : TO_WRITE);
     catalog_add_audit_entry(catalog, project, whole);
     if (catalog_end(catalog, &err))
         log_error("writing the audit log", &err);

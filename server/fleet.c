@@ -96,7 +96,7 @@ static json_t *agent_document(const char *name, const struct agent *agent)
 static int set_durably(struct roster *roster, const char *kind, const char *name, json_t *document,
                        struct error *err)
 {
-    catalog_begin(catalog_of(roster), true);
+    catalog_begin(catalog_of(roster), TO_WRITE_DURABLY);
     catalog_set_fleet_entry(catalog_of(roster), roster->project.name, kind, name, document);
     return catalog_end(catalog_of(roster), err);
 }
@@ -319,7 +319,7 @@ static void save_all(int fd, short what, void *context)
     struct fleet *fleet = context;
     struct error err;
 
-    catalog_begin(fleet->server->store->catalog, false);
+    catalog_begin(fleet->server->store->catalog, TO_WRITE);
     array_each (roster, &fleet->rosters) {
         save_orders(*roster);
         array_each (agent, &(*roster)->agents) {
@@ -345,7 +345,7 @@ static void load(struct fleet *fleet)
     json_t *entry;
     size_t index;
 
-    catalog_begin(catalog, false);
+    catalog_begin(catalog, TO_READ);
     json_t *agents = catalog_list_fleet_entries(catalog, "agent");
     json_t *orders = catalog_list_fleet_entries(catalog, "order");
 

@@ -82,7 +82,7 @@ static void take_up(struct indexer *indexer, bool only_dropped)
     size_t index;
     json_t *id;
 
-    catalog_begin(catalog, false);
+    catalog_begin(catalog, TO_READ);
     json_t *ids = catalog_list_unindexed(catalog, only_dropped);
 
     if (catalog_end(catalog, &err))
@@ -155,7 +155,7 @@ static void handle_failure(struct batch *batch, struct task *task, const struct 
     retry_later(task);
     if (is_passing)
         return;
-    catalog_begin(catalog, false);
+    catalog_begin(catalog, TO_WRITE);
     catalog_fail_trace(catalog, task->trace, err);
     if (catalog_end(catalog, &unrecorded) == 0)
         task->due_ms = INT64_MAX;
@@ -191,7 +191,7 @@ static bool has_project(struct indexer *indexer, struct task *task)
 
     if (*task->project.name)
         return true;
-    catalog_begin(catalog, false);
+    catalog_begin(catalog, TO_READ);
     task->project = catalog_project_of_trace(catalog, task->trace);
     if (catalog_end(catalog, &err) == 0)
         return true;

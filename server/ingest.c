@@ -110,7 +110,7 @@ static void show_connection(struct server *server, struct open_trace *trace)
     if (trace->shows_connected == (trace->sender_count > 0))
         return;
     trace->shows_connected = trace->sender_count > 0;
-    catalog_begin(server->store->catalog, false);
+    catalog_begin(server->store->catalog, TO_WRITE);
     catalog_set_connected(server->store->catalog, trace->id, trace->shows_connected);
     if (catalog_end(server->store->catalog, &err))
         log_error("recording a trace's state", &err);

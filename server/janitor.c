@@ -57,7 +57,7 @@ static void remove_if_unpublished(void *context, const char *name)
 
     if (!strstr(name, sweep->tag))
         return;
-    catalog_begin(catalog, false);
+    catalog_begin(catalog, TO_READ);
     bool is_published = catalog_has_file(catalog, name);
 
     if (catalog_end(catalog, &err) == 0 && !is_published)
@@ -115,7 +115,7 @@ int janitor_publish(struct janitor *janitor, const struct table_tag *tag, json_t
     if (job_error) {
         *err = *job_error;
     } else {
-        catalog_begin(catalog, false);
+        catalog_begin(catalog, TO_WRITE);
         catalog_publish(catalog, json_object_get(result, "outcome"));
         if (commit(janitor, err) == 0)
             return 0;
@@ -134,7 +134,7 @@ void janitor_repair(struct janitor *janitor, json_t *result)
         return;
     json_to_error(json_object_get(result, "error"), &err);
     log_error("reading a table", &err);
-    catalog_begin(catalog, false);
+    catalog_begin(catalog, TO_WRITE);
     catalog_discard_file(catalog, file);
     if (commit(janitor, &err))
         log_error("discarding a damaged table", &err);
@@ -168,7 +168,7 @@ static void on_work(int fd, short what, void *context)
     struct project project;
     struct error err;
 
-    catalog_begin(catalog, false);
+    catalog_begin(catalog, TO_WRITE);
     json_t *files = janitor->merge ? NULL : catalog_choose_merge(catalog, &project);
 
     if (commit(janitor, &err)) {

@@ -45,7 +45,7 @@ int open_trace_load(struct store *store, uint64_t id, const json_t *wanted,
     const char *owner = json_string_at(wanted, "owner");
     struct trace stored;
 
-    catalog_begin(catalog, false);
+    catalog_begin(catalog, TO_READ);
     catalog_confine(catalog, json_string_at(wanted, "project"));
     id = id ?: catalog_find_key(catalog, owner, json_string_at(wanted, "key"));
     uint64_t twin = catalog_find_twin(catalog, id);

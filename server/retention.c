@@ -38,7 +38,7 @@ static int advance_epoch(struct retention *retention, int64_t now, struct error 
     if (now - retention->epoch_ns < length_ns &&
         received < (settings->max_size_bytes / EPOCHS_PER_LIMIT ?: INT64_MAX))
         return 0;
-    catalog_begin(server->store->catalog, false);
+    catalog_begin(server->store->catalog, TO_WRITE);
     catalog_set_epoch(server->store->catalog, now);
     if (catalog_end(server->store->catalog, err))
         return -1;
@@ -68,7 +68,7 @@ static int delete_traces(struct server *server, const struct expendable *traces,
 
 static int shorten_recordings(struct server *server, int64_t epoch_ns, struct error *err)
 {
-    catalog_begin(server->store->catalog, true);
+    catalog_begin(server->store->catalog, TO_WRITE_DURABLY);
     size_t count = catalog_expire_before(server->store->catalog, epoch_ns);
 
     if (catalog_end(server->store->catalog, err))
@@ -87,7 +87,7 @@ static int trim(struct server *server, struct excess excess, struct error *err)
     struct expendables idle = {0};
     size_t count = 0;
 
-    catalog_begin(catalog, false);
+    catalog_begin(catalog, TO_READ);
     catalog_list_expendable(catalog, TRACES_PER_PASS, &idle);
     int64_t mark_ns = catalog_oldest_mark(catalog);
     int status = catalog_end(catalog, err);

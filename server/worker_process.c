@@ -24,6 +24,7 @@ int worker_process_start(struct worker_process *process, const char *directory, 
 
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
     int cause = posix_spawn(&process->pid, "/proc/self/exe", &actions, NULL, arguments, environ);
 
     posix_spawn_file_actions_destroy(&actions);

@@ -68,7 +68,7 @@ static int list_parts(struct merge *merge, json_t *file_ids, struct stored_parts
     size_t index;
     json_t *id;
 
-    catalog_begin(catalog, false);
+    catalog_begin(catalog, TO_READ);
     json_array_foreach (file_ids, index, id)
         catalog_parts_of_file(catalog, json_integer_value(id), parts);
     array_sort(parts, compare_parts);

@@ -35,21 +35,21 @@ const char *trace_state_name(enum trace_state state)
     "kept_from"                                                                                    \
     " FROM traces WHERE" IN_PROJECT "AND state NOT IN ('unlisted', 'deleted')"
 
-static struct trace read_trace(sqlite3_stmt *row)
+static struct trace read_trace(struct statement *row)
 {
     enum trace_state state = TRACE_LIVE;
 
     while (state < TRACE_DELETED && strcmp(state_names[state], column_string(row, 2)) != 0)
         state++;
     return (struct trace){
-        .id = sqlite3_column_int64(row, 0),
-        .sequence = sqlite3_column_int64(row, 1),
+        .id = column_integer(row, 0),
+        .sequence = column_integer(row, 1),
         .state = state,
-        .is_closed = sqlite3_column_int(row, 3),
-        .is_pinned = sqlite3_column_int(row, 4),
-        .has_expired = sqlite3_column_type(row, 9) != SQLITE_NULL,
-        .kept_from_ts = sqlite3_column_int64(row, 9),
-        .generation = sqlite3_column_int64(row, 5),
+        .is_closed = column_integer(row, 3),
+        .is_pinned = column_integer(row, 4),
+        .has_expired = !column_is_null(row, 9),
+        .kept_from_ts = column_integer(row, 9),
+        .generation = column_integer(row, 5),
         .description = column_json(row, 6),
         .summary = column_json(row, 7),
         .error = column_json(row, 8),
@@ -58,7 +58,7 @@ static struct trace read_trace(sqlite3_stmt *row)
 
 bool catalog_get_trace(struct catalog *catalog, uint64_t id, struct trace *trace)
 {
-    sqlite3_stmt *row =
+    struct statement *row =
         database_query(catalog->database, SELECT_TRACES " AND id = ?2", "si", catalog->project, id);
 
     *trace = (struct trace){0};
@@ -69,9 +69,9 @@ bool catalog_get_trace(struct catalog *catalog, uint64_t id, struct trace *trace
 
 void catalog_list_traces(struct catalog *catalog, struct traces *traces)
 {
-    sqlite3_stmt *row = database_query(catalog->database,
-                                       SELECT_TRACES " AND symbols IS NULL ORDER BY sequence DESC",
-                                       "s", catalog->project);
+    struct statement *row = database_query(
+        catalog->database, SELECT_TRACES " AND symbols IS NULL ORDER BY sequence DESC", "s",
+        catalog->project);
 
     while (database_step(catalog->database, row))
         *array_push(traces) = read_trace(row);
@@ -87,7 +87,7 @@ uint64_t catalog_find_key(struct catalog *catalog, const char *owner, const char
 
 struct project catalog_project_of_trace(struct catalog *catalog, uint64_t id)
 {
-    sqlite3_stmt *row =
+    struct statement *row =
         database_query(catalog->database,
                        "SELECT project FROM traces WHERE id = ? AND state != 'deleted'", "i", id);
     struct project project = {""};

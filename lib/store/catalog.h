@@ -6,14 +6,14 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "store/database/database.h"
 #include "store/frame_index.h"
 
 struct catalog;
 
 struct catalog *catalog_open(const char *directory, bool writable, struct error *);
 void catalog_close(struct catalog *);
-void catalog_begin(struct catalog *, bool durable);
+void catalog_begin(struct catalog *, enum transaction);
 int catalog_end(struct catalog *, struct error *);
 void catalog_abandon(struct catalog *);
 
@@ -150,8 +150,8 @@ json_t *catalog_find_symbols(struct catalog *, const char *key);
 /* ---- The journal ---- */
 
 /* The open segment, and how much of it is durable. All before it have their extents recorded. */
-void catalog_get_journal_end(struct catalog *, uint32_t *segment, uint64_t *offset);
-void catalog_set_journal_end(struct catalog *, uint32_t segment, uint64_t offset);
+void catalog_get_journal_end(struct catalog *, uint64_t *segment, uint64_t *offset);
+void catalog_set_journal_end(struct catalog *, uint64_t segment, uint64_t offset);
 
 void catalog_add_extents(struct catalog *, const struct segment_index *);
 
@@ -160,9 +160,9 @@ struct trace_index catalog_index_trace(struct catalog *, uint64_t id,
                                        const struct segment_index *open);
 
 /* Finds a sealed segment with frames that were deleted or have expired, or 0. */
-uint32_t catalog_find_segment_to_scrub(struct catalog *);
-void catalog_list_kept_frames(struct catalog *, uint32_t segment, struct stream_index *kept);
-void catalog_note_scrubbed(struct catalog *, uint32_t segment);
+uint64_t catalog_find_segment_to_scrub(struct catalog *);
+void catalog_list_kept_frames(struct catalog *, uint64_t segment, struct stream_index *kept);
+void catalog_note_scrubbed(struct catalog *, uint64_t segment);
 
 /* ---- Tables ---- */
 

@@ -1,20 +1,19 @@
 /* The catalog's record of the journal: an extent is one stream's frames in one sealed segment. */
 #include "store/catalog_parts.h"
 
-void catalog_get_journal_end(struct catalog *catalog, uint32_t *segment, uint64_t *offset)
+void catalog_get_journal_end(struct catalog *catalog, uint64_t *segment, uint64_t *offset)
 {
     *segment = database_run(catalog->database, "SELECT segment FROM journal", "");
     *offset = database_run(catalog->database, "SELECT size FROM journal", "");
 }
 
-void catalog_set_journal_end(struct catalog *catalog, uint32_t segment, uint64_t offset)
+void catalog_set_journal_end(struct catalog *catalog, uint64_t segment, uint64_t offset)
 {
-    database_run(catalog->database, "UPDATE journal SET segment = ?, size = ?", "ii",
-                 (int64_t)segment, offset);
+    database_run(catalog->database, "UPDATE journal SET segment = ?, size = ?", "ii", segment,
+                 offset);
 }
 
-static void add_extent(struct catalog *catalog, uint64_t trace, uint32_t segment,
-                       const struct stream_index *stream)
+void catalog_add_extent(struct catalog *catalog, uint64_t trace, const struct stream_index *stream)
 {
     const struct stream_label *label = &stream->label;
     struct buffer frames = {0};
@@ -28,14 +27,14 @@ static void add_extent(struct catalog *catalog, uint64_t trace, uint32_t segment
         size_bytes += frame_place_room(frame);
     }
     database_run(catalog->database, "INSERT INTO extents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                 "iibiiiiiib", trace, (int64_t)segment, span_of_string(label->name),
+                 "iibiiiiiib", trace, stream->frames.items->segment, span_of_string(label->name),
                  (int64_t)label->content, (int64_t)label->byte_order, (int64_t)label->word_size,
                  stream->frames.items->position, stream_index_size(stream), size_bytes,
                  buffer_span(&frames));
     buffer_free(&frames);
 }
 
-static void read_frames(struct span frames, uint32_t segment, struct stream_index *stream)
+static void read_frames(struct span frames, uint64_t segment, struct stream_index *stream)
 {
     for (struct reader r = reader_over(frames, ORDER_LITTLE); r.left;) {
         struct frame_place *frame = array_push(&stream->frames);
@@ -50,26 +49,47 @@ static void read_frames(struct span frames, uint32_t segment, struct stream_inde
     }
 }
 
+void catalog_read_extent(struct statement *row, struct trace_index *trace)
+{
+    struct stream_label label = {"", column_integer(row, 1), column_integer(row, 2),
+                                 column_integer(row, 3)};
+    struct span name = column_span(row, 0);
+
+    if (name.size)
+        memcpy(label.name, name.bytes, MIN(name.size, FRAME_MAX_NAME_SIZE));
+    uint64_t segment = column_integer(row, 4);
+
+    read_frames(column_span(row, 5), segment, trace_index_stream(trace, &label));
+}
+
 #define SCRUB "INSERT INTO segments_to_scrub "
+
+void catalog_scrub_segment(struct catalog *catalog, uint64_t segment)
+{
+    database_run(catalog->database, SCRUB "VALUES (?) ON CONFLICT DO NOTHING", "i", segment);
+}
+
+void catalog_add_frames(struct catalog *catalog, uint64_t id, const struct trace_index *trace)
+{
+    database_run(catalog->database,
+                 "UPDATE traces SET journal_bytes = journal_bytes + ?2, watermark = CASE"
+                 " WHEN watermark > ?3 THEN watermark ELSE ?3 END WHERE id = ?1",
+                 "iii", id, trace->stored_bytes, trace->watermark);
+    array_each (stream, &trace->streams)
+        catalog_add_extent(catalog, id, stream);
+}
 
 void catalog_add_extents(struct catalog *catalog, const struct segment_index *index)
 {
-    struct database *database = catalog->database;
     size_t position = 0;
 
     for (struct map_entry *entry; (entry = map_next(&index->traces, &position));) {
-        const struct trace_index *trace = entry->value;
-
-        if (database_run(database,
-                         "UPDATE traces SET journal_bytes = journal_bytes + ?2, watermark = CASE"
-                         " WHEN watermark > ?3 THEN watermark ELSE ?3 END WHERE id = ?1"
-                         " RETURNING state = 'deleted'",
-                         "iii", entry->key, trace->stored_bytes, trace->watermark))
-            database_run(database, SCRUB "VALUES (?) ON CONFLICT DO NOTHING", "i",
-                         (int64_t)index->segment);
+        if (database_run(catalog->database,
+                         "SELECT 1 FROM traces WHERE id = ? AND state = 'deleted'", "i",
+                         entry->key))
+            catalog_scrub_segment(catalog, index->segment);
         else
-            array_each (stream, &trace->streams)
-                add_extent(catalog, entry->key, index->segment, stream);
+            catalog_add_frames(catalog, entry->key, entry->value);
     }
 }
 
@@ -111,43 +131,33 @@ struct trace_index catalog_index_trace(struct catalog *catalog, uint64_t id,
         .watermark =
             database_run(database, "SELECT coalesce(watermark, ?) FROM traces WHERE id = ?", "ii",
                          INT64_MIN, id)};
-    sqlite3_stmt *row =
-        database_query(database,
-                       "SELECT stream, content, byte_order, word_size, segment, frames"
-                       " FROM extents WHERE trace = ? ORDER BY segment",
-                       "i", id);
+    struct statement *row = database_query(
+        database, "SELECT " EXTENT_COLUMNS " FROM extents WHERE trace = ? ORDER BY " EXTENT_ORDER,
+        "i", id);
 
-    while (database_step(database, row)) {
-        struct stream_label label = {"", sqlite3_column_int(row, 1), sqlite3_column_int(row, 2),
-                                     sqlite3_column_int(row, 3)};
-        struct span name = column_span(row, 0);
-
-        if (name.size)
-            memcpy(label.name, name.bytes, MIN(name.size, FRAME_MAX_NAME_SIZE));
-        read_frames(column_span(row, 5), sqlite3_column_int(row, 4),
-                    trace_index_stream(&trace, &label));
-    }
+    while (database_step(database, row))
+        catalog_read_extent(row, &trace);
     if (recent)
         add_open_frames(&trace, recent);
     return trace;
 }
 
-uint32_t catalog_find_segment_to_scrub(struct catalog *catalog)
+uint64_t catalog_find_segment_to_scrub(struct catalog *catalog)
 {
     return database_run(catalog->database, "SELECT min(segment) FROM segments_to_scrub", "");
 }
 
-void catalog_list_kept_frames(struct catalog *catalog, uint32_t segment, struct stream_index *kept)
+void catalog_list_kept_frames(struct catalog *catalog, uint64_t segment, struct stream_index *kept)
 {
-    sqlite3_stmt *row = database_query(
-        catalog->database, "SELECT frames FROM extents WHERE segment = ?", "i", (int64_t)segment);
+    struct statement *row = database_query(
+        catalog->database, "SELECT frames FROM extents WHERE segment = ?", "i", segment);
 
     while (database_step(catalog->database, row))
         read_frames(column_span(row, 0), segment, kept);
 }
 
-void catalog_note_scrubbed(struct catalog *catalog, uint32_t segment)
+void catalog_note_scrubbed(struct catalog *catalog, uint64_t segment)
 {
     database_run(catalog->database, "DELETE FROM segments_to_scrub WHERE segment = ?", "i",
-                 (int64_t)segment);
+                 segment);
 }

@@ -6,8 +6,9 @@ void catalog_set_fleet_entry(struct catalog *catalog, const char *project, const
                              const char *name, json_t *document)
 {
     if (document)
-        database_run(catalog->database, "REPLACE INTO fleet VALUES (?, ?, ?, ?)", "sssj", project,
-                     kind, name, document);
+        database_run(catalog->database,
+                     "REPLACE INTO fleet (project, kind, name, document) VALUES (?, ?, ?, ?)",
+                     "sssj", project, kind, name, document);
     else
         database_run(catalog->database,
                      "DELETE FROM fleet WHERE project = ? AND kind = ? AND name = ?", "sss",

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "store/catalog.h"
-#include "store/database.h"
 
 struct catalog {
     struct database *database;
@@ -12,6 +11,22 @@ struct catalog {
 
 /* The condition that confines a statement. Its first argument is catalog->project. */
 #define IN_PROJECT " project = coalesce(?1, project) "
+
+/* A cluster's segments are not numbered in order, so frames are put in order by their position. */
+#define EXTENT_COLUMNS "stream, content, byte_order, word_size, segment, frames"
+#define EXTENT_ORDER "first_position, stream"
+
+/* Adds the frames of a row that starts with those columns. */
+void catalog_read_extent(struct statement *row, struct trace_index *);
+
+/* The stream's frames are all in one segment. */
+void catalog_add_extent(struct catalog *, uint64_t trace, const struct stream_index *);
+
+/* The same for all the streams of a trace that has grown by them. */
+void catalog_add_frames(struct catalog *, uint64_t trace, const struct trace_index *);
+
+/* Notes that the segment has frames that no extent lists. */
+void catalog_scrub_segment(struct catalog *, uint64_t segment);
 
 /* Forgets a trace's events. The files that held them are then stale, and get rewritten. */
 void catalog_drop_parts(struct catalog *, uint64_t trace);

@@ -19,7 +19,7 @@ struct usage *usages_find(struct usages *usages, const char *project)
 
 void catalog_measure(struct catalog *catalog, struct usages *usages)
 {
-    sqlite3_stmt *row = database_query(
+    struct statement *row = database_query(
         catalog->database,
         "SELECT project, sum(journal_bytes), 0 FROM traces WHERE state != 'deleted' GROUP BY 1"
         " UNION ALL SELECT project, 0, sum(" BYTES_OF_PART ")"
@@ -29,31 +29,31 @@ void catalog_measure(struct catalog *catalog, struct usages *usages)
     while (database_step(catalog->database, row)) {
         struct usage *usage = usages_find(usages, column_string(row, 0));
 
-        usage->journal_bytes += sqlite3_column_int64(row, 1);
-        usage->table_bytes += sqlite3_column_int64(row, 2);
+        usage->journal_bytes += column_integer(row, 1);
+        usage->table_bytes += column_integer(row, 2);
     }
 }
 
 json_t *catalog_count_traces(struct catalog *catalog)
 {
     json_t *counts = json_array();
-    sqlite3_stmt *row =
+    struct statement *row =
         database_query(catalog->database,
                        "SELECT project, state, count(*) FROM traces WHERE symbols IS"
                        " NULL AND state NOT IN ('unlisted', 'deleted') GROUP BY 1, 2",
                        "");
 
     while (database_step(catalog->database, row))
-        json_array_append_new(counts, json_pack("{ss ss sI}", "project", column_string(row, 0),
-                                                "state", column_string(row, 1), "count",
-                                                sqlite3_column_int64(row, 2)));
+        json_array_append_new(counts,
+                              json_pack("{ss ss sI}", "project", column_string(row, 0), "state",
+                                        column_string(row, 1), "count", column_integer(row, 2)));
     return counts;
 }
 
 /* A trace that waits for its tables has yet to say which symbols it needs. */
 void catalog_list_expendable(struct catalog *catalog, int64_t limit, struct expendables *list)
 {
-    sqlite3_stmt *row = database_query(
+    struct statement *row = database_query(
         catalog->database,
         "SELECT id, project, active, journal_bytes + (SELECT coalesce(sum(" BYTES_OF_PART "), 0)"
         "  FROM parts JOIN files ON files.id = file WHERE trace = idle.id)"
@@ -69,10 +69,10 @@ void catalog_list_expendable(struct catalog *catalog, int64_t limit, struct expe
     while (database_step(catalog->database, row)) {
         struct expendable *trace = array_push(list);
 
-        trace->id = sqlite3_column_int64(row, 0);
+        trace->id = column_integer(row, 0);
         column_copy(row, 1, trace->project.name);
-        trace->active_ns = sqlite3_column_int64(row, 2);
-        trace->size_bytes = sqlite3_column_int64(row, 3);
+        trace->active_ns = column_integer(row, 2);
+        trace->size_bytes = column_integer(row, 3);
     }
 }
 

@@ -5,24 +5,24 @@
 
 #define CATALOG_FILE "catalog.db"
 
-enum { CATALOG_VERSION = 3 };
+enum { CATALOG_VERSION = 4 };
 
 // clang-format off
 static const char *const tables[] = {
     "CREATE TABLE journal (segment INTEGER NOT NULL, size INTEGER NOT NULL,"
-    "  epoch INTEGER NOT NULL, tables_version INTEGER NOT NULL);"
+    "  epoch INTEGER NOT NULL, tables_version INTEGER NOT NULL)",
     "INSERT INTO journal VALUES (1, 0, 0, 0)",
 
-    "CREATE TABLE traces (sequence INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE,"
+    "CREATE TABLE traces (sequence INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL UNIQUE,"
     "  project TEXT NOT NULL, owner TEXT, key TEXT, symbols TEXT, digest TEXT, twin INTEGER,"
     "  state TEXT NOT NULL, closed INTEGER NOT NULL DEFAULT 0, pinned INTEGER NOT NULL DEFAULT 0,"
     "  generation INTEGER NOT NULL DEFAULT 0, watermark INTEGER, kept_from INTEGER,"
     "  active INTEGER NOT NULL DEFAULT 0, epoch INTEGER NOT NULL DEFAULT 0,"
-    "  journal_bytes INTEGER NOT NULL DEFAULT 0,"
-    "  description TEXT, summary TEXT, error TEXT, checkpoint TEXT, origin TEXT);"
-    "CREATE INDEX traces_by_key ON traces (key);"
-    "CREATE INDEX traces_by_symbols ON traces (symbols) WHERE symbols IS NOT NULL;"
-    "CREATE INDEX traces_by_digest ON traces (digest) WHERE digest IS NOT NULL;"
+    "  journal_bytes INTEGER NOT NULL DEFAULT 0, holder INTEGER NOT NULL DEFAULT 0,"
+    "  description TEXT, summary TEXT, error TEXT, checkpoint TEXT, origin TEXT)",
+    "CREATE INDEX traces_by_key ON traces (key)",
+    "CREATE INDEX traces_by_symbols ON traces (symbols) WHERE symbols IS NOT NULL",
+    "CREATE INDEX traces_by_digest ON traces (digest) WHERE digest IS NOT NULL",
     "CREATE INDEX traces_by_state ON traces (state)",
 
     "CREATE TABLE symbol_uses (symbols TEXT NOT NULL, trace INTEGER NOT NULL,"
@@ -32,14 +32,14 @@ static const char *const tables[] = {
     "CREATE TABLE extents (trace INTEGER NOT NULL, segment INTEGER NOT NULL, stream BLOB NOT NULL,"
     "  content INTEGER NOT NULL, byte_order INTEGER NOT NULL, word_size INTEGER NOT NULL,"
     "  first_position INTEGER NOT NULL, end_position INTEGER NOT NULL, bytes INTEGER NOT NULL,"
-    "  frames BLOB NOT NULL);"
-    "CREATE INDEX extents_by_trace ON extents (trace, segment);"
+    "  frames BLOB NOT NULL)",
+    "CREATE INDEX extents_by_trace ON extents (trace, segment)",
     "CREATE INDEX extents_by_segment ON extents (segment)",
 
     "CREATE TABLE segments_to_scrub (segment INTEGER PRIMARY KEY)",
 
     "CREATE TABLE marks (epoch INTEGER NOT NULL, trace INTEGER NOT NULL, ts INTEGER NOT NULL,"
-    "  checkpoint TEXT NOT NULL, spent TEXT NOT NULL, PRIMARY KEY (trace, epoch));"
+    "  checkpoint TEXT NOT NULL, spent TEXT NOT NULL, PRIMARY KEY (trace, epoch))",
     "CREATE INDEX marks_by_epoch ON marks (epoch)",
 
     "CREATE TABLE schemas (id INTEGER NOT NULL, project TEXT NOT NULL, type TEXT NOT NULL,"
@@ -48,7 +48,7 @@ static const char *const tables[] = {
     "CREATE TABLE files (id INTEGER PRIMARY KEY AUTOINCREMENT, project TEXT NOT NULL,"
     "  schema INTEGER NOT NULL, name TEXT NOT NULL UNIQUE, footer_offset INTEGER NOT NULL,"
     "  size INTEGER NOT NULL, footer_checksum INTEGER NOT NULL, rows INTEGER NOT NULL,"
-    "  stale INTEGER NOT NULL DEFAULT 0);"
+    "  stale INTEGER NOT NULL DEFAULT 0)",
     "CREATE INDEX stale_files ON files (id) WHERE stale = 1",
 
     "CREATE TABLE parts (trace INTEGER NOT NULL, file INTEGER NOT NULL, rows INTEGER NOT NULL,"
@@ -59,28 +59,44 @@ static const char *const tables[] = {
     "CREATE TABLE tokens (id INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE, project TEXT NOT NULL,"
     "  scopes INTEGER NOT NULL, name TEXT NOT NULL, host TEXT NOT NULL, created INTEGER NOT NULL,"
     "  expires INTEGER NOT NULL, revoked INTEGER NOT NULL)",
+    "CREATE INDEX revoked_tokens ON tokens (id) WHERE revoked != 0",
 
-    "CREATE TABLE audit (sequence INTEGER PRIMARY KEY, project TEXT NOT NULL, entry TEXT NOT NULL)",
+    "CREATE TABLE audit (sequence INTEGER PRIMARY KEY AUTOINCREMENT, project TEXT NOT NULL,"
+    "  entry TEXT NOT NULL)",
 
     "CREATE TABLE fleet (project TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL,"
-    "  document TEXT NOT NULL, PRIMARY KEY (project, kind, name)) WITHOUT ROWID",
+    "  document TEXT, revision INTEGER NOT NULL DEFAULT 1,"
+    "  PRIMARY KEY (project, kind, name)) WITHOUT ROWID",
+    "CREATE INDEX fleet_by_revision ON fleet (revision)",
+
+    /* The rest stay empty on a single server. */
+    "CREATE TABLE servers (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL,"
+    "  last_segment INTEGER NOT NULL DEFAULT 0, horizon INTEGER NOT NULL)",
+
+    "CREATE TABLE claims (kind TEXT NOT NULL, subject INTEGER NOT NULL, server INTEGER NOT NULL,"
+    "  tag INTEGER NOT NULL, PRIMARY KEY (kind, subject))",
+
+    "CREATE TABLE segments (id INTEGER PRIMARY KEY, size INTEGER NOT NULL, epoch INTEGER NOT NULL,"
+    "  damaged INTEGER NOT NULL DEFAULT 0)",
+    "CREATE INDEX segments_by_size ON segments (size)",
+
+    "CREATE TABLE garbage (name TEXT PRIMARY KEY, horizon INTEGER NOT NULL, since INTEGER NOT NULL)",
+
+    "CREATE TABLE secrets (name TEXT PRIMARY KEY, content BLOB NOT NULL)",
 };
 // clang-format on
 
 static void create_tables(struct catalog *catalog)
 {
-    char *stamp = string_format("PRAGMA user_version = %d", CATALOG_VERSION);
-
     for (size_t i = 0; i < COUNT_OF(tables); i++)
-        database_script(catalog->database, tables[i]);
-    database_script(catalog->database, stamp);
-    free(stamp);
+        database_run(catalog->database, tables[i], "");
+    database_set_version(catalog->database, CATALOG_VERSION);
 }
 
 static int check_version(struct catalog *catalog, bool writable, struct error *err)
 {
-    catalog_begin(catalog, writable);
-    int version = (int)database_run(catalog->database, "PRAGMA user_version", "");
+    catalog_begin(catalog, writable ? TO_WRITE_DURABLY : TO_READ);
+    int version = (int)database_get_version(catalog->database);
 
     if (!version && writable) {
         create_tables(catalog);
@@ -103,7 +119,7 @@ struct catalog *catalog_open(const char *directory, bool writable, struct error 
     if (!writable && access(path, F_OK))
         error_set_errno(err, "%s", path);
     else
-        catalog->database = database_open(path, writable, err);
+        catalog->database = database_open_sqlite(path, writable, err);
     free(path);
     if (catalog->database && check_version(catalog, writable, err) == 0)
         return catalog;
@@ -118,9 +134,9 @@ void catalog_close(struct catalog *catalog)
     free(catalog);
 }
 
-void catalog_begin(struct catalog *catalog, bool durable)
+void catalog_begin(struct catalog *catalog, enum transaction transaction)
 {
-    database_begin(catalog->database, durable);
+    database_begin(catalog->database, transaction);
 }
 
 int catalog_end(struct catalog *catalog, struct error *err)
@@ -159,7 +175,7 @@ int catalog_copy(struct catalog *catalog, const char *directory, struct error *e
 
 int catalog_check(struct catalog *catalog, struct error *err)
 {
-    catalog_begin(catalog, false);
+    catalog_begin(catalog, TO_READ);
     json_t *findings = database_list(catalog->database, "PRAGMA integrity_check(1)", "");
     const char *first = json_string_value(json_array_get(findings, 0));
     int status = catalog_end(catalog, err);

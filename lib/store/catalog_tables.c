@@ -1,6 +1,8 @@
 /* The catalog's record of table files. A stale file has rows that belong to no part any more. */
 #include "store/catalog_parts.h"
 
+#include <inttypes.h>
+
 void stored_parts_clear(struct stored_parts *parts)
 {
     array_each (part, parts)
@@ -15,18 +17,18 @@ void stored_parts_clear(struct stored_parts *parts)
     "SELECT files.id, schema, name, footer_offset, size, footer_checksum, trace, parts.rows,"      \
     " first_ts, last_ts, side_band FROM parts JOIN files ON files.id = file" JOIN_SCHEMAS
 
-static void read_parts(struct catalog *catalog, sqlite3_stmt *row, struct stored_parts *parts)
+static void read_parts(struct catalog *catalog, struct statement *row, struct stored_parts *parts)
 {
     while (database_step(catalog->database, row))
         *array_push(parts) = (struct stored_part){
-            .file = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
-                     string_copy(column_string(row, 2)), sqlite3_column_int64(row, 3),
-                     sqlite3_column_int64(row, 4), sqlite3_column_int64(row, 5)},
-            .trace = sqlite3_column_int64(row, 6),
-            .rows = sqlite3_column_int64(row, 7),
-            .first_ts = sqlite3_column_int64(row, 8),
-            .last_ts = sqlite3_column_int64(row, 9),
-            .is_side_band = sqlite3_column_int(row, 10),
+            .file = {column_integer(row, 0), column_integer(row, 1),
+                     string_copy(column_string(row, 2)), column_integer(row, 3),
+                     column_integer(row, 4), column_integer(row, 5)},
+            .trace = column_integer(row, 6),
+            .rows = column_integer(row, 7),
+            .first_ts = column_integer(row, 8),
+            .last_ts = column_integer(row, 9),
+            .is_side_band = column_integer(row, 10),
         };
 }
 
@@ -59,18 +61,18 @@ json_t *catalog_get_checkpoint(struct catalog *catalog, uint64_t trace)
 json_t *catalog_list_files(struct catalog *catalog)
 {
     json_t *files = json_array();
-    sqlite3_stmt *row = database_query(
+    struct statement *row = database_query(
         catalog->database,
         "SELECT type, schema, name, rows, size FROM (SELECT * FROM files WHERE" IN_PROJECT
         ") AS files" JOIN_SCHEMAS " ORDER BY type, files.id",
         "s", catalog->project);
 
     while (database_step(catalog->database, row))
-        json_array_append_new(
-            files, json_pack("{ss so ss sI sI}", "type", column_string(row, 0), "schema",
-                             json_sprintf("%016llx", sqlite3_column_int64(row, 1)), "path",
-                             column_string(row, 2), "rows", sqlite3_column_int64(row, 3), "bytes",
-                             sqlite3_column_int64(row, 4)));
+        json_array_append_new(files,
+                              json_pack("{ss so ss sI sI}", "type", column_string(row, 0), "schema",
+                                        json_sprintf("%016" PRIx64, column_integer(row, 1)), "path",
+                                        column_string(row, 2), "rows", column_integer(row, 3),
+                                        "bytes", column_integer(row, 4)));
     return files;
 }
 
@@ -89,7 +91,7 @@ json_t *catalog_choose_merge(struct catalog *catalog, struct project *project)
     "(SELECT *, length(CAST(rows AS TEXT)) AS digits FROM files WHERE size < 4000000)"
     struct database *database = catalog->database;
     json_t *ids = json_array();
-    sqlite3_stmt *row =
+    struct statement *row =
         database_run(database, "SELECT 1 FROM files WHERE stale = 1 LIMIT 1", "")
             ? database_query(database, "SELECT id, project FROM files WHERE stale = 1 LIMIT 1", "")
             : database_query(database,
@@ -100,7 +102,7 @@ json_t *catalog_choose_merge(struct catalog *catalog, struct project *project)
                              "");
 
     while (database_step(database, row)) {
-        json_array_append_new(ids, json_integer(sqlite3_column_int64(row, 0)));
+        json_array_append_new(ids, json_integer(column_integer(row, 0)));
         column_copy(row, 1, project->name);
     }
     if (json_array_size(ids))

@@ -12,22 +12,22 @@ void catalog_add_grant(struct catalog *catalog, const struct grant *grant, struc
                  grant->name, grant->host, grant->created_ns, grant->expires_ns);
 }
 
-static void read_grant(sqlite3_stmt *row, struct grant *grant)
+static void read_grant(struct statement *row, struct grant *grant)
 {
-    grant->token = sqlite3_column_int64(row, 0);
+    grant->token = column_integer(row, 0);
     column_copy(row, 1, grant->project.name);
-    grant->scopes = sqlite3_column_int(row, 2);
+    grant->scopes = column_integer(row, 2);
     column_copy(row, 3, grant->name);
     column_copy(row, 4, grant->host);
-    grant->created_ns = sqlite3_column_int64(row, 5);
-    grant->expires_ns = sqlite3_column_int64(row, 6);
-    grant->revoked_ns = sqlite3_column_int64(row, 7);
+    grant->created_ns = column_integer(row, 5);
+    grant->expires_ns = column_integer(row, 6);
+    grant->revoked_ns = column_integer(row, 7);
 }
 
 bool catalog_find_grant(struct catalog *catalog, struct span hash, struct grant *grant)
 {
-    sqlite3_stmt *row = database_query(catalog->database, SELECT_GRANTS "AND hash = ?2", "sb",
-                                       catalog->project, hash);
+    struct statement *row = database_query(catalog->database, SELECT_GRANTS "AND hash = ?2", "sb",
+                                           catalog->project, hash);
 
     *grant = (struct grant){0};
     while (database_step(catalog->database, row))
@@ -37,7 +37,7 @@ bool catalog_find_grant(struct catalog *catalog, struct span hash, struct grant 
 
 void catalog_list_grants(struct catalog *catalog, struct grants *grants)
 {
-    sqlite3_stmt *row =
+    struct statement *row =
         database_query(catalog->database, SELECT_GRANTS "ORDER BY created", "s", catalog->project);
 
     while (database_step(catalog->database, row))
@@ -61,15 +61,15 @@ void catalog_add_audit_entry(struct catalog *catalog, const char *project, json_
 json_t *catalog_list_audit_entries(struct catalog *catalog, int64_t before, int64_t limit)
 {
     json_t *entries = json_array();
-    sqlite3_stmt *row = database_query(catalog->database,
-                                       "SELECT sequence, entry FROM audit WHERE" IN_PROJECT
-                                       "AND sequence < ?2 ORDER BY sequence DESC LIMIT ?3",
-                                       "sii", catalog->project, before, limit);
+    struct statement *row = database_query(catalog->database,
+                                           "SELECT sequence, entry FROM audit WHERE" IN_PROJECT
+                                           "AND sequence < ?2 ORDER BY sequence DESC LIMIT ?3",
+                                           "sii", catalog->project, before, limit);
 
     while (database_step(catalog->database, row)) {
         json_t *entry = column_json(row, 1);
 
-        json_object_set_new(entry, "sequence", json_integer(sqlite3_column_int64(row, 0)));
+        json_object_set_new(entry, "sequence", json_integer(column_integer(row, 0)));
         json_array_append_new(entries, entry);
     }
     return entries;

@@ -13,7 +13,7 @@ static bool have_same(const json_t *a, const json_t *b, const char *key)
 /* Names count only where the sender insists on one. */
 uint64_t catalog_choose_twin(struct catalog *catalog, uint64_t id, const json_t *closing)
 {
-    sqlite3_stmt *row = database_query(
+    struct statement *row = database_query(
         catalog->database,
         "SELECT old.id, old.description, new.description FROM traces AS old JOIN traces AS new"
         " ON old.project = new.project AND old.owner = new.owner WHERE new.id = ? AND new.closed = "
@@ -27,7 +27,7 @@ uint64_t catalog_choose_twin(struct catalog *catalog, uint64_t id, const json_t 
 
         if (have_same(old, new, "labels") && have_same(old, new, "host") &&
             (!json_object_get(closing, "name") || have_same(old, closing, "name")))
-            twin = sqlite3_column_int64(row, 0);
+            twin = column_integer(row, 0);
         json_decref(old);
         json_decref(new);
     }

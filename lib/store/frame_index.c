@@ -67,7 +67,7 @@ void segment_index_add(struct segment_index *index, const struct frame *frame, u
         last->has_spare = true;
     else
         *array_push(&stream->frames) = (struct frame_place){
-            frame->position, frame->plain_size, index->segment, offset, frame_size(frame)};
+            frame->position, index->segment, frame->plain_size, offset, frame_size(frame)};
 }
 
 static void free_trace(void *trace)
@@ -76,7 +76,7 @@ static void free_trace(void *trace)
     free(trace);
 }
 
-void segment_index_reset(struct segment_index *index, uint32_t segment)
+void segment_index_reset(struct segment_index *index, uint64_t segment)
 {
     map_clear(&index->traces, free_trace);
     *index = (struct segment_index){.segment = segment};

@@ -6,9 +6,10 @@
 
 struct frame_place {
     uint64_t position; /* in the stream */
+    uint64_t segment;
     uint32_t plain_size;
-    uint32_t segment, offset, size; /* in the journal */
-    bool has_spare;                 /* a second copy follows it */
+    uint32_t offset, size; /* in the segment */
+    bool has_spare;        /* a second copy follows it */
 };
 
 static inline uint32_t frame_place_room(const struct frame_place *place)
@@ -39,11 +40,11 @@ const struct frame_place *stream_index_find(const struct stream_index *, uint64_
 
 /* The frames of one segment, up to an offset. All zeros is an empty index. */
 struct segment_index {
-    uint32_t segment;
+    uint64_t segment;
     uint64_t end;
     struct map traces; /* of struct trace_index, by id */
 };
 
 void segment_index_add(struct segment_index *, const struct frame *, uint64_t offset);
 /* Empties it, for another segment or to start over. */
-void segment_index_reset(struct segment_index *, uint32_t segment);
+void segment_index_reset(struct segment_index *, uint64_t segment);

@@ -18,7 +18,7 @@ struct journal_writer {
     bool is_busy, is_stopping;
 
     /* These belong to the thread from `started` until `finished`. */
-    uint32_t segment;
+    uint64_t segment;
     uint64_t offset;
     struct buffer batch;
     int status;
@@ -26,7 +26,7 @@ struct journal_writer {
 
     /* These always do. */
     int fd;
-    uint32_t open_segment;
+    uint64_t open_segment;
     uint64_t open_size;
 };
 
@@ -120,7 +120,7 @@ void journal_writer_free(struct journal_writer *writer)
     free(writer);
 }
 
-void journal_writer_start(struct journal_writer *writer, uint32_t segment, uint64_t offset,
+void journal_writer_start(struct journal_writer *writer, uint64_t segment, uint64_t offset,
                           struct buffer *batch)
 {
     struct buffer empty = writer->batch;

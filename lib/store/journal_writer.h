@@ -13,7 +13,7 @@ void journal_writer_free(struct journal_writer *);
  * Starts to write `batch` at an offset of a segment, in place of anything from there on. The batch
  * is exchanged for an empty buffer.
  */
-void journal_writer_start(struct journal_writer *, uint32_t segment, uint64_t offset,
+void journal_writer_start(struct journal_writer *, uint64_t segment, uint64_t offset,
                           struct buffer *batch);
 
 /* Becomes readable when the batch is done. */

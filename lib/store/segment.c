@@ -1,32 +1,33 @@
 #include "store/segment.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 enum { SCAN_WINDOW_BYTES = 8192 };
 
-struct segment_name segment_name(uint32_t segment)
+struct segment_name segment_name(uint64_t segment)
 {
     struct segment_name name;
 
-    snprintf(name.text, sizeof name.text, JOURNAL_FOLDER "/%010u.log", segment);
+    snprintf(name.text, sizeof name.text, JOURNAL_FOLDER "/%010" PRIu64 ".log", segment);
     return name;
 }
 
 static void raise_to_number(void *highest, const char *name)
 {
-    uint32_t number = strtoul(basename(name), NULL, 10);
+    uint64_t number = strtoull(basename(name), NULL, 10);
 
     if (strcmp(segment_name(number).text, name) == 0)
-        *(uint32_t *)highest = MAX(*(uint32_t *)highest, number);
+        *(uint64_t *)highest = MAX(*(uint64_t *)highest, number);
 }
 
-int segment_find_last(const struct storage *storage, uint32_t *last, struct error *err)
+int segment_find_last(const struct storage *storage, uint64_t *last, struct error *err)
 {
     *last = 0;
     return storage_list(storage, JOURNAL_FOLDER, raise_to_number, last, err);
 }
 
-int segment_scan(const struct storage *storage, uint32_t segment, uint64_t from, uint64_t to,
+int segment_scan(const struct storage *storage, uint64_t segment, uint64_t from, uint64_t to,
                  segment_visit_fn *visit, void *context, struct error *err)
 {
     struct buffer window = {0};
@@ -62,7 +63,7 @@ int segment_scan(const struct storage *storage, uint32_t segment, uint64_t from,
 
 struct end_search {
     const struct storage *storage;
-    uint32_t segment;
+    uint64_t segment;
     struct buffer bytes;
     uint64_t end; /* of what is known to be whole or synced */
 };
@@ -82,7 +83,7 @@ static int extend_end(void *context, const struct frame *frame, uint64_t offset,
     return 0;
 }
 
-int segment_find_end(const struct storage *storage, uint32_t segment, uint64_t size, uint64_t *end,
+int segment_find_end(const struct storage *storage, uint64_t segment, uint64_t size, uint64_t *end,
                      struct error *err)
 {
     struct end_search search = {.storage = storage, .segment = segment};

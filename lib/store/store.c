@@ -26,7 +26,7 @@ static json_t *load_document(struct store *store, const struct frame *frame, uin
                              struct error *err)
 {
     struct frame_loader loader = {&store->storage};
-    struct frame_place place = {frame->position, frame->plain_size, store->open.segment, offset,
+    struct frame_place place = {frame->position, store->open.segment, frame->plain_size, offset,
                                 frame_size(frame)};
     struct buffer payload = {0};
     json_t *document = NULL;
@@ -74,11 +74,11 @@ static int scan_to(struct store *store, uint64_t end, segment_visit_fn *visit, s
 /* The open segment may be sealed and removed under the scan. Then the next snapshot will do. */
 int store_begin_snapshot(struct store *store, struct error *err)
 {
-    uint32_t segment, failed_segment = 0;
+    uint64_t segment, failed_segment = 0;
     uint64_t end;
 
     for (;; failed_segment = segment) {
-        catalog_begin(store->catalog, false);
+        catalog_begin(store->catalog, TO_READ);
         catalog_get_journal_end(store->catalog, &segment, &end);
         if (segment != store->open.segment || end < store->open.end)
             segment_index_reset(&store->open, segment);
@@ -100,7 +100,7 @@ static int apply(struct store *store, uint64_t end, bool seal, struct error *err
     uint64_t start = open->end;
     struct error ignored;
 
-    catalog_begin(store->catalog, seal);
+    catalog_begin(store->catalog, seal ? TO_WRITE_DURABLY : TO_WRITE);
     if (scan_to(store, end, apply_frame, err)) {
         catalog_abandon(store->catalog);
     } else {
@@ -151,12 +151,12 @@ static int recover_segment(struct store *store, uint64_t whole_to, struct error 
 /* There is one segment to replay, unless the catalog has been lost. */
 static int recover(struct store *store, struct error *err)
 {
-    uint32_t last;
+    uint64_t last;
     uint64_t end;
 
     if (segment_find_last(&store->storage, &last, err))
         return -1;
-    catalog_begin(store->catalog, false);
+    catalog_begin(store->catalog, TO_WRITE);
     catalog_get_journal_end(store->catalog, &store->open.segment, &end);
     catalog_update_tables(store->catalog);
     if (catalog_end(store->catalog, err))
@@ -169,7 +169,7 @@ static int recover(struct store *store, struct error *err)
         if (recover_segment(store, was_sealed ? UINT64_MAX : end, err))
             return fail_within(err, "recovering the journal");
     }
-    catalog_begin(store->catalog, true);
+    catalog_begin(store->catalog, TO_WRITE_DURABLY);
     catalog_drop_connections(store->catalog);
     if (catalog_end(store->catalog, err))
         return -1;

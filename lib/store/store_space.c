@@ -20,7 +20,7 @@ static int compare_offsets(const void *a, const void *b)
 }
 
 /* Erases all but the kept frames. Those stay where they are, so readers are not disturbed. */
-static int erase_around(struct store *store, uint32_t segment, struct stream_index *kept,
+static int erase_around(struct store *store, uint64_t segment, struct stream_index *kept,
                         struct error *err)
 {
     struct segment_name name = segment_name(segment);
@@ -45,14 +45,14 @@ static int scrub_one_segment(struct store *store, struct error *err)
 {
     struct stream_index kept = {0};
 
-    catalog_begin(store->catalog, false);
-    uint32_t segment = catalog_find_segment_to_scrub(store->catalog);
+    catalog_begin(store->catalog, TO_READ);
+    uint64_t segment = catalog_find_segment_to_scrub(store->catalog);
 
     catalog_list_kept_frames(store->catalog, segment, &kept);
     int status = catalog_end(store->catalog, err);
 
     if (!status && segment && !(status = erase_around(store, segment, &kept, err))) {
-        catalog_begin(store->catalog, false);
+        catalog_begin(store->catalog, TO_WRITE);
         catalog_note_scrubbed(store->catalog, segment);
         status = catalog_end(store->catalog, err);
         store->wants_purge = true;
@@ -113,7 +113,7 @@ void store_tidy(struct store *store)
 
 static int delete_traces(struct store *store, const uint64_t *ids, size_t count, struct error *err)
 {
-    catalog_begin(store->catalog, true);
+    catalog_begin(store->catalog, TO_WRITE_DURABLY);
     for (size_t i = 0; i < count; i++)
         catalog_delete_trace(store->catalog, ids[i]);
     return catalog_end(store->catalog, err);
@@ -142,7 +142,7 @@ int store_measure(struct store *store, struct usages *usages, int64_t *total_byt
 {
     size_t position = 0;
 
-    catalog_begin(store->catalog, false);
+    catalog_begin(store->catalog, TO_READ);
     catalog_measure(store->catalog, usages);
     for (struct map_entry *entry; (entry = map_next(&store->open.traces, &position));) {
         struct project project = catalog_project_of_trace(store->catalog, entry->key);

@@ -9,7 +9,7 @@
 static int load(struct request *request, struct trace *trace, struct error *err)
 {
     const struct grant *caller = &request->caller;
-    bool found = catalog_get_trace(request_begin(request, false), request->trace, trace) &&
+    bool found = catalog_get_trace(request_begin(request, TO_READ), request->trace, trace) &&
                  ((caller->scopes & request->route->scopes) != SCOPE_INGEST ||
                   trace_is_owned_by(trace, access_owner(caller).name));
 
@@ -23,7 +23,7 @@ int admit_to_trace(struct request *request, struct error *err)
     struct trace trace;
 
     request->trace =
-        catalog_find_twin(request_begin(request, false), request->trace) ?: request->trace;
+        catalog_find_twin(request_begin(request, TO_READ), request->trace) ?: request->trace;
     if (request_end(request, err))
         return -1;
     int status = load(request, &trace, err);
@@ -78,7 +78,7 @@ int edit_trace(struct request *request, struct error *err)
     int status = load(request, &trace, err) || change(&trace, request->body, err) ? -1 : 0;
 
     if (!status) {
-        catalog_edit_trace(request_begin(request, true), &trace);
+        catalog_edit_trace(request_begin(request, TO_WRITE_DURABLY), &trace);
         status = request_end(request, err);
     }
     if (!status)

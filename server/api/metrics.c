@@ -83,7 +83,7 @@ static int put_traces(struct buffer *out, struct catalog *catalog, struct error 
     size_t index;
     json_t *row;
 
-    catalog_begin(catalog, false);
+    catalog_begin(catalog, TO_READ);
     json_t *counts = catalog_count_traces(catalog);
 
     put_heading(out, "traces", "Traces, by project and state.");

@@ -232,11 +232,11 @@ void route_request(void *server, struct exchange *exchange)
         exchange_fail(exchange, &err);
 }
 
-struct catalog *request_begin(struct request *request, bool durable)
+struct catalog *request_begin(struct request *request, enum transaction transaction)
 {
     struct catalog *catalog = request->server->store->catalog;
 
-    catalog_begin(catalog, durable);
+    catalog_begin(catalog, transaction);
     catalog_confine(catalog, request->caller.project.name);
     return catalog;
 }

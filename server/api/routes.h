@@ -45,7 +45,7 @@ struct request {
 http_route_fn route_request;
 
 /* A catalog transaction in which only the caller's project exists. */
-struct catalog *request_begin(struct request *, bool durable);
+struct catalog *request_begin(struct request *, enum transaction);
 int request_end(struct request *, struct error *);
 
 /* Answers with a document, which it takes, minding "int64". The document is NULL for 204. */

@@ -117,7 +117,7 @@ static const char *administered_project(const struct request *request)
 
 static struct catalog *begin_administration(struct request *request)
 {
-    struct catalog *catalog = request_begin(request, false);
+    struct catalog *catalog = request_begin(request, TO_READ);
 
     catalog_confine(catalog, administered_project(request));
     return catalog;

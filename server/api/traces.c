@@ -98,7 +98,7 @@ int list_tables(struct call *call, struct error *err)
     json_t *id;
     size_t index;
 
-    catalog_begin(catalog, false);
+    catalog_begin(catalog, TO_READ);
     json_t *files = catalog_list_files(catalog),
            *unindexed = catalog_list_unindexed(catalog, false);
     char *root = realpath(call->store->storage.root, NULL);

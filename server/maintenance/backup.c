@@ -52,7 +52,7 @@ static int copy_file(const struct storage *source, const struct storage *copy, c
 }
 
 /* Tells the last segment that the copy of the catalog needs. */
-static int copy_catalog(struct store *store, const char *directory, uint32_t *last,
+static int copy_catalog(struct store *store, const char *directory, uint64_t *last,
                         struct error *err)
 {
     struct catalog *copy =
@@ -61,7 +61,7 @@ static int copy_catalog(struct store *store, const char *directory, uint32_t *la
 
     if (!copy)
         return -1;
-    catalog_begin(copy, true);
+    catalog_begin(copy, TO_WRITE_DURABLY);
     catalog_get_journal_end(copy, last, &end);
     catalog_discard_tables(copy, 0);
     json_decref(catalog_take_unused_files(copy));
@@ -75,13 +75,13 @@ static int fill(struct store *store, const struct storage *copy, struct error *e
 {
     static const char *const keys[] = {"admin.token", "tls/ca.pem", "tls/ca.key"};
     int lock = store_lock_journal(store, LOCK_SH);
-    uint32_t last = 0;
+    uint64_t last = 0;
 
     if (lock < 0)
         return fail_errno(err, "locking the journal");
     int status = copy_catalog(store, copy->root, &last, err);
 
-    for (uint32_t segment = 1; segment <= last && !status; segment++)
+    for (uint64_t segment = 1; segment <= last && !status; segment++)
         status = copy_file(&store->storage, copy, segment_name(segment).text, err);
     close(lock);
     for (size_t i = 0; i < COUNT_OF(keys) && !status; i++)

@@ -5,7 +5,7 @@
 
 static int discard(struct catalog *catalog, char **ids, struct error *err)
 {
-    catalog_begin(catalog, true);
+    catalog_begin(catalog, TO_WRITE_DURABLY);
     size_t count = *ids ? 0 : catalog_discard_tables(catalog, 0);
 
     for (; *ids; ids++, count++) {

@@ -127,7 +127,7 @@ int verify_store(const struct settings *settings, char **operands, struct error 
     int status = store ? catalog_check(store->catalog, err) : -1;
 
     if (!status) {
-        catalog_begin(store->catalog, false);
+        catalog_begin(store->catalog, TO_READ);
         ids = catalog_list_ids(store->catalog);
         status = catalog_end(store->catalog, err) ? -1 : check_traces(store, ids, err);
     }

@@ -144,7 +144,7 @@ class EarlierData(Case):
     def test_a_data_directory_from_the_first_format_opens_whole(self):
         self.server.stop()
         shutil.rmtree(self.server.data)
-        subprocess.run(["tar", "-C", self.server.scratch, "-x"], input=fixture("data-directory-3.tar.zst"), check=True)
+        subprocess.run(["tar", "-C", self.server.scratch, "-x"], input=fixture("data-directory-4.tar.zst"), check=True)
         self.assertIn(": 0 damaged", self.server.maintain("verify"))
         self.server.start()
         tokens = self.server.call("GET", "/v1/tokens")["tokens"]

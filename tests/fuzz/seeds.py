@@ -254,7 +254,7 @@ def prepare(program: Path, work: Path) -> None:
         for number, seed in enumerate(target()):
             (work / target.__name__ / "seeds" / str(number)).write_bytes(seed)
     for name in "query", "http":
-        subprocess.run(["tar", "-C", work / name, "-x"], input=fixture("data-directory-3.tar.zst"), check=True)
+        subprocess.run(["tar", "-C", work / name, "-x"], input=fixture("data-directory-4.tar.zst"), check=True)
     for name in "ftrace", "perf", "ctf", "symbols":
         command = [program, f"--target={name}", *(work / name / "seeds").iterdir()]
         environment = {**os.environ, "TRACEWELL_FUZZ_SEEDS": str(work)}
