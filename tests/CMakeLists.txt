@@ -23,6 +23,16 @@ endforeach()
 set_tests_properties(e2e/test_agent e2e/test_fleet_outages e2e/test_record e2e/test_perf_record
                      e2e/test_reports_record PROPERTIES RUN_SERIAL ON)
 
+# It needs programs that Debian lacks, so it runs only under `ctest -C Cluster`: see cluster/run.
+add_test(NAME cluster CONFIGURATIONS Cluster
+         COMMAND ${Python3_EXECUTABLE} -B -W ignore::ResourceWarning -m unittest discover -v
+         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cluster)
+set_tests_properties(cluster PROPERTIES TIMEOUT 3600 ENVIRONMENT
+                     "TRACEWELL_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/e2e")
+
+add_executable(storage_probe cluster/storage_probe.c)
+target_link_libraries(storage_probe store)
+
 add_executable(fleet_load bench/fleet_load.c)
 target_link_libraries(fleet_load client)
 

@@ -10,15 +10,21 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "store/bucket.h"
+#include "store/cache.h"
+
+enum { BLOCKS_PER_REQUEST = 16 };
 
 int storage_open(struct storage *storage, const char *root, const char *url, struct error *err)
 {
     *storage = (struct storage){root};
-    return url ? fail(err, E_INVALID, "%s: only local storage is supported", url) : 0;
+    return url && !(storage->bucket = bucket_open(url, err)) ? -1 : 0;
 }
 
 void storage_close(struct storage *storage)
 {
+    bucket_close(storage->bucket);
+    storage->bucket = NULL;
 }
 
 char *storage_path(const struct storage *storage, const char *name)
@@ -35,8 +41,8 @@ static int open_object(const struct storage *storage, const char *name, int flag
     return fd;
 }
 
-int storage_put(const struct storage *storage, const char *name, struct span content,
-                struct error *err)
+static int put_file(const struct storage *storage, const char *name, struct span content,
+                    struct error *err)
 {
     char *path = storage_path(storage, name);
     int status = file_make_parents(path, err);
@@ -55,6 +61,61 @@ int storage_put(const struct storage *storage, const char *name, struct span con
     return status;
 }
 
+int storage_put(const struct storage *storage, const char *name, struct span content,
+                struct error *err)
+{
+    if (!storage->bucket)
+        return put_file(storage, name, content, err);
+    cache_forget(storage, name);
+    if (bucket_put(storage->bucket, name, content, err))
+        return -1;
+    cache_write(storage, name, 0, content);
+    return 0;
+}
+
+static int fail_missing(const char *name, struct error *err)
+{
+    return fail(err, E_DAMAGED, "%s is missing or cut short", name);
+}
+
+/* Fetches whole blocks into the cache, and appends what they have of from..to, or its start. */
+static int fetch_blocks(const struct storage *storage, const char *name, uint64_t from, uint64_t to,
+                        struct buffer *out, struct error *err)
+{
+    uint64_t start = from - from % CACHE_BLOCK_BYTES;
+    size_t wanted = MIN(to - start, BLOCKS_PER_REQUEST * CACHE_BLOCK_BYTES);
+    struct buffer blocks = {0};
+    int status =
+        bucket_get(storage->bucket, name, start, roundup(wanted, CACHE_BLOCK_BYTES), &blocks, err);
+
+    if (!status && blocks.size < wanted)
+        status = fail_missing(name, err);
+    if (!status) {
+        cache_write(storage, name, start, buffer_span(&blocks));
+        put_bytes(out, blocks.bytes + (from - start), wanted - (from - start));
+    }
+    buffer_free(&blocks);
+    return status;
+}
+
+static int get_through_cache(const struct storage *storage, const char *name, uint64_t offset,
+                             size_t size, struct buffer *out, struct error *err)
+{
+    size_t size_before = out->size;
+
+    for (uint64_t at = offset, end = offset + size; at < end;
+         at = offset + out->size - size_before) {
+        size_t in_block = MIN(end - at, CACHE_BLOCK_BYTES - at % CACHE_BLOCK_BYTES);
+
+        if (!cache_read(storage, name, at, in_block, out) &&
+            fetch_blocks(storage, name, at, end, out, err)) {
+            out->size = size_before;
+            return -1;
+        }
+    }
+    return 0;
+}
+
 /* `fd` is -1 if the object did not open. */
 static int read_range(int fd, const char *name, uint64_t offset, size_t size, struct buffer *out,
                       struct error *err)
@@ -64,14 +125,15 @@ static int read_range(int fd, const char *name, uint64_t offset, size_t size, st
         out->size += size;
         return 0;
     }
-    return errno == ENOENT || errno == ENODATA
-               ? fail(err, E_DAMAGED, "%s is missing or cut short", name)
-               : fail_errno(err, "reading %s", name);
+    return errno == ENOENT || errno == ENODATA ? fail_missing(name, err)
+                                               : fail_errno(err, "reading %s", name);
 }
 
 int storage_get(const struct storage *storage, const char *name, uint64_t offset, size_t size,
                 struct buffer *out, struct error *err)
 {
+    if (storage->bucket)
+        return get_through_cache(storage, name, offset, size, out, err);
     int fd = open_object(storage, name, O_RDONLY),
         status = read_range(fd, name, offset, size, out, err);
 
@@ -83,6 +145,8 @@ int storage_get(const struct storage *storage, const char *name, uint64_t offset
 int storage_read(const struct storage *storage, struct storage_reader *reader, const char *name,
                  uint64_t offset, size_t size, struct buffer *out, struct error *err)
 {
+    if (storage->bucket)
+        return get_through_cache(storage, name, offset, size, out, err);
     for (size_t i = 0; i < COUNT_OF(reader->open); i++)
         if (strcmp(reader->open[i].name, name) == 0)
             return read_range(reader->open[i].fd, name, offset, size, out, err);
@@ -108,6 +172,10 @@ void storage_reader_clear(struct storage_reader *reader)
 
 int storage_remove(const struct storage *storage, const char *name, struct error *err)
 {
+    if (storage->bucket) {
+        cache_forget(storage, name);
+        return bucket_remove(storage->bucket, name, err);
+    }
     char *path = storage_path(storage, name);
     int status = unlink(path) && errno != ENOENT ? fail_errno(err, "removing %s", name) : 0;
 
@@ -132,6 +200,8 @@ int storage_erase(const struct storage *storage, const char *name, uint64_t offs
 int storage_list(const struct storage *storage, const char *folder,
                  void (*visit)(void *context, const char *name), void *context, struct error *err)
 {
+    if (storage->bucket)
+        return bucket_list(storage->bucket, folder, visit, context, err);
     char *path = storage_path(storage, folder);
     DIR *directory = opendir(path);
     int status = 0;
@@ -155,6 +225,8 @@ int storage_list(const struct storage *storage, const char *folder,
 
 char *storage_location(const struct storage *storage)
 {
+    if (storage->bucket)
+        return string_copy(bucket_location(storage->bucket));
     char *path = realpath(storage->root, NULL);
 
     return path ? path : string_copy(storage->root);
@@ -162,6 +234,8 @@ char *storage_location(const struct storage *storage)
 
 void storage_trim_cache(const struct storage *storage, int64_t max_bytes)
 {
+    if (storage->bucket)
+        cache_trim(storage, max_bytes);
 }
 
 int64_t storage_used_bytes(const struct storage *storage, const char *except_folder)
@@ -185,7 +259,7 @@ int64_t storage_free_bytes(const struct storage *storage)
 {
     struct statvfs disk;
 
-    return statvfs(storage->root, &disk) || !disk.f_blocks
+    return storage->bucket || statvfs(storage->root, &disk) || !disk.f_blocks
                ? INT64_MAX
                : (int64_t)disk.f_bavail * (int64_t)disk.f_frsize;
 }

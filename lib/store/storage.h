@@ -55,9 +55,8 @@ int64_t storage_free_bytes(const struct storage *);
 char *storage_location(const struct storage *);
 
 /*
- * Shrinks a bucket's cache, dropping first what was used longest ago. It walks the whole cache, so
- * keep it off the event loop. Call it with 0 at start: the cache is not synced, so a crash may have
- * damaged it.
+ * Shrinks a bucket's cache, dropping first what was used longest ago. What has not been used for
+ * an hour goes in any case, and 0 empties it. It walks the whole cache: keep it off the event loop.
  */
 void storage_trim_cache(const struct storage *, int64_t max_bytes);
 
