@@ -68,6 +68,11 @@ void error_prefix(struct error *err, const char *format, ...)
     va_end(arguments);
 }
 
+bool error_may_pass(const struct error *err)
+{
+    return err->code == E_UNAVAILABLE || err->code == E_IO || err->code == E_NO_SPACE;
+}
+
 const char *error_name(enum error_code code)
 {
     return codes[code].name;

@@ -1,6 +1,8 @@
 /* Errors: a stable code and a trail of causes. */
 #pragma once
 
+#include <stdbool.h>
+
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 enum error_code {
@@ -39,6 +41,9 @@ void error_prefix(struct error *, const char *format, ...) PRINTF_LIKE(2);
 #define fail(...) (error_set(__VA_ARGS__), -1)
 #define fail_errno(...) (error_set_errno(__VA_ARGS__), -1)
 #define fail_within(...) (error_prefix(__VA_ARGS__), -1)
+
+/* Whether a server's error is one that goes by, so that its client should try again. */
+bool error_may_pass(const struct error *);
 
 const char *error_name(enum error_code);
 int error_http_status(enum error_code);
