@@ -1,8 +1,8 @@
 /* tracewell: finds the command and runs it. */
 #include <stdio.h>
 
-#include "client/api.h"
 #include "client/output/display.h"
+#include "client/remote/api.h"
 
 static const struct command *const commands[] = {
     &record_command,  &upload_command, &relay_command, &agent_command, &ls_command,

@@ -3,12 +3,11 @@
 #include <xxhash.h>
 
 #include "client/agent/policy.h"
-#include "client/output/display.h"
 #include "proto/description.h"
 
 #define USUAL_DIRECTORY "/var/lib/tracewell-agent"
 
-enum { USUAL_MAX_ORDERS = 4, FIRST_RETRY_MS = 100, LONGEST_RETRY_MS = 8000 };
+enum { USUAL_MAX_ORDERS = 4 };
 
 /* A trace gets the label of its order too, and any that the order has. */
 enum { MAX_OWN_LABELS = 32 };
@@ -40,20 +39,19 @@ json_t *agent_call(struct agent *agent, struct api *api, const char *path, json_
     curl_easy_setopt(api->curl, CURLOPT_XFERINFOFUNCTION, check_quitting);
     curl_easy_setopt(api->curl, CURLOPT_XFERINFODATA, &agent->egress);
     request.body = body;
+    request.repeat = REPEAT_NEVER;
     json_t *answer = api_call(api, request, err);
 
     json_decref(body);
     return answer;
 }
 
-bool agent_back_off(struct agent *agent, unsigned failures, const struct error *cause)
+bool agent_back_off(struct agent *agent, struct backoff *backoff, const struct error *cause)
 {
-    int longest_ms = MIN(FIRST_RETRY_MS << MIN(failures, 10), LONGEST_RETRY_MS);
-
-    if (!failures && !egress_is_quitting(&agent->egress, 0))
-        notice("%s; trying again", cause->message);
-    return !egress_is_quitting(&agent->egress,
-                               longest_ms / 2 + (int)arc4random_uniform(longest_ms / 2));
+    backoff_fail(backoff, PACE_GENTLE, cause);
+    if (!egress_is_quitting(&agent->egress, 0))
+        backoff_complain(backoff, "trying again");
+    return !egress_is_quitting(&agent->egress, backoff_wait_ms(backoff));
 }
 
 static int read_count(const struct arguments *arguments, const char *name, int64_t *count,

@@ -5,7 +5,8 @@
 
 #include "client/agent/option_list.h"
 #include "client/agent/server_clock.h"
-#include "client/api.h"
+#include "client/remote/api.h"
+#include "client/remote/backoff.h"
 #include "client/uplink/egress.h"
 
 struct agent {
@@ -34,8 +35,8 @@ struct server_clock agent_clock(struct agent *);
 json_t *agent_call(struct agent *, struct api *, const char *path, json_t *body, int timeout_ms,
                    struct error *);
 
-/* Waits for longer after each failure in a row, by a random part. Fails if the agent is to quit. */
-bool agent_back_off(struct agent *, unsigned failures, const struct error *cause);
+/* Notes a failure, and waits until the next try. Returns false if the agent is to quit. */
+bool agent_back_off(struct agent *, struct backoff *, const struct error *cause);
 
 /* Sets the name and the API from the state directory, enrolling first if that has no token. */
 int agent_identify(struct agent *, struct error *);

@@ -28,11 +28,11 @@ static void free_names(struct identity_files files)
 static json_t *ask_for_token(struct agent *agent, struct api *api, const char *name,
                              struct error *err)
 {
-    for (unsigned failures = 0;; failures++) {
+    for (struct backoff backoff = {0};;) {
         json_t *answer = agent_call(agent, api, "/v1/fleet/agents", json_pack("{ss}", "name", name),
                                     ENROLMENT_TIMEOUT_MS, err);
 
-        if (answer || err->code != E_UNAVAILABLE || !agent_back_off(agent, failures, err))
+        if (answer || !error_may_pass(err) || !agent_back_off(agent, &backoff, err))
             return answer;
     }
 }
@@ -70,7 +70,9 @@ static int assume(struct agent *agent, const json_t *identity, const char *token
     if (wanted && strcmp(wanted, agent->name) != 0)
         return fail(err, E_CONFLICT, "%s is that of the agent %s; delete %s to enrol as %s",
                     agent->directory, agent->name, token_path, wanted);
-    option_list_add(&own, "url", argument(&agent->settings.arguments, "url") ?: getenv("TRACEWELL_URL") ?: json_string_at(identity, "url"));
+    const char *url = argument(&agent->settings.arguments, "url") ?: getenv("TRACEWELL_URL");
+
+    option_list_add(&own, "url", url && *url ? url : json_string_at(identity, "url"));
     option_list_add(&own, "token-file", token_path);
     int status = remote_find(&agent->api.remote, &own.arguments, err);
 

@@ -9,7 +9,10 @@
 #include "client/sources/ftrace_recorder.h"
 #include "proto/trace_id.h"
 
-enum { REVIEW_MS = 1000, TRIGGER_TIMEOUT_MS = 2000 };
+enum { REVIEW_MS = 1000 };
+
+/* The rings go on overwriting themselves while the server is asked. */
+enum { TRIGGER_TIMEOUT_MS = 2000, TRIGGER_RETRIES = 3 };
 
 /* Rings that start later than this after their order have missed something. */
 enum { START_GRACE_MS = 5000 };
@@ -110,19 +113,33 @@ static void save_alone(struct duty *flight, int64_t at_ts)
     uplink_free(uplink);
 }
 
-/* The server orders the snapshot, of this agent as of the others. */
+/* The server orders the snapshot, of this agent as of the others. A conflict means that it has. */
+static bool ask_for_snapshot(struct duty *flight)
+{
+    struct api api = {*flight->agent->egress.remote};
+    struct backoff backoff = {0};
+    int64_t end_ms = clock_steady_ms() + TRIGGER_TIMEOUT_MS;
+    struct error err;
+    json_t *snapshot;
+
+    do
+        snapshot = agent_call(flight->agent, &api, "/v1/fleet/triggers",
+                              json_pack("{ss}", "order", flight->id), TRIGGER_TIMEOUT_MS, &err);
+    while (!snapshot && error_may_pass(&err) && backoff.failures < TRIGGER_RETRIES &&
+           clock_steady_ms() < end_ms && agent_back_off(flight->agent, &backoff, &err));
+    bool is_ordered = snapshot || err.code == E_CONFLICT;
+
+    json_decref(snapshot);
+    curl_easy_cleanup(api.curl);
+    return is_ordered;
+}
+
 static void fire(struct duty *flight)
 {
     int64_t now_ts = clock_now_ns(CLOCK_MONOTONIC);
-    struct api api = {*flight->agent->egress.remote};
-    struct error err;
-    json_t *snapshot = agent_call(flight->agent, &api, "/v1/fleet/triggers",
-                                  json_pack("{ss}", "order", flight->id), TRIGGER_TIMEOUT_MS, &err);
 
-    if (!snapshot && err.code != E_CONFLICT)
+    if (!ask_for_snapshot(flight))
         save_alone(flight, now_ts);
-    json_decref(snapshot);
-    curl_easy_cleanup(api.curl);
 }
 
 static bool take_events(int pipe)

@@ -14,7 +14,7 @@ enum { HEARTBEAT_MS = 5000, ANSWER_TIMEOUT_MS = 10000, FIRST_ANSWER_TIMEOUT_MS =
 /* The first one includes the handshake, and so measures the clock badly. */
 enum { OPENING_HEARTBEATS = 3 };
 
-enum { RATE_LEAST_MS = 1000, LEFTOVERS_MS = 500, LEFTOVERS_REFUSED_MS = 30000 };
+enum { RATE_LEAST_MS = 1000 };
 
 struct meter {
     uint64_t total;
@@ -120,34 +120,21 @@ static bool is_disowned(const struct agent *agent, const struct error *err)
 static int keep_beating(struct pulse *pulse, struct error *err)
 {
     struct agent *agent = pulse->agent;
+    struct backoff backoff = {0};
 
-    for (unsigned failures = 0; !egress_is_quitting(&agent->egress, 0);) {
+    while (!egress_is_quitting(&agent->egress, 0)) {
         duties_follow(agent, pulse->orders);
-        if (beat(pulse, failures ? 0 : duties_quiet_ms(agent, HEARTBEAT_MS), ANSWER_TIMEOUT_MS,
-                 err) == 0) {
-            if (failures)
-                notice("the server is back");
-            failures = 0;
+        if (beat(pulse, backoff.failures ? 0 : duties_quiet_ms(agent, HEARTBEAT_MS),
+                 ANSWER_TIMEOUT_MS, err) == 0) {
+            backoff_succeed(&backoff);
         } else if (is_disowned(agent, err)) {
             agent_forget_identity(agent);
             return fail_within(err, "the server has disowned this agent, which must enrol again");
         } else {
-            agent_back_off(agent, failures++, err);
+            agent_back_off(agent, &backoff, err);
         }
     }
     return 0;
-}
-
-static void *deliver_leftovers(void *egress)
-{
-    struct error err;
-    bool failed;
-
-    do {
-        if ((failed = leftovers_deliver(egress, &err)) && !egress_is_quitting(egress, 0))
-            notice("warning: spooled traces wait: %s", err.message);
-    } while (!egress_is_quitting(egress, failed ? LEFTOVERS_REFUSED_MS : LEFTOVERS_MS));
-    return NULL;
 }
 
 static void start_up(struct pulse *pulse)
@@ -166,18 +153,15 @@ static void start_up(struct pulse *pulse)
 int agent_serve(struct agent *agent, struct error *err)
 {
     struct pulse pulse = {agent, string_format("%s/orders.json", agent->directory)};
-    pthread_t porter;
+    struct porter porter = {0};
 
     notice("agent %s of %s", agent->name, agent->api.remote.url);
     start_up(&pulse);
-    bool has_porter = pthread_create(&porter, NULL, deliver_leftovers, &agent->egress) == 0;
-    int status = has_porter ? keep_beating(&pulse, err)
-                            : fail(err, E_LIMIT, "the agent cannot start a thread");
+    int status = porter_start(&porter, &agent->egress, err) ? -1 : keep_beating(&pulse, err);
 
     eventfd_write(agent->egress.quit_fd, 1);
     duties_end(agent);
-    if (has_porter)
-        pthread_join(porter, NULL);
+    porter_stop(&porter);
     json_decref(pulse.orders);
     free(pulse.orders_path);
     return status;

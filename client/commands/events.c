@@ -1,6 +1,6 @@
 /* tracewell events */
-#include "client/api.h"
 #include "client/output/display.h"
+#include "client/remote/traces.h"
 #include "proto/trace_id.h"
 
 struct printer {

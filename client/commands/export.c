@@ -4,9 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/answer.h"
 #include "client/output/display.h"
 #include "client/output/progress.h"
+#include "client/remote/traces.h"
+#include "client/reports/answer.h"
 
 struct download {
     const char *path;

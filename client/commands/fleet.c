@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "client/api.h"
 #include "client/output/display.h"
 #include "client/output/grid.h"
+#include "client/remote/api.h"
 #include "proto/description.h"
 #include "proto/order.h"
 

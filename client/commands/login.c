@@ -1,6 +1,6 @@
 /* tracewell login */
-#include "client/api.h"
 #include "client/output/display.h"
+#include "client/remote/api.h"
 
 static int log_in(const struct arguments *arguments, struct error *err)
 {

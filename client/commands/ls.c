@@ -1,8 +1,8 @@
 /* tracewell ls */
 #include "base/clock.h"
-#include "client/api.h"
 #include "client/output/display.h"
 #include "client/output/grid.h"
+#include "client/remote/traces.h"
 
 static void add_row(struct grid *grid, const json_t *trace)
 {

@@ -1,6 +1,6 @@
 /* tracewell query */
 #include "base/file.h"
-#include "client/answer.h"
+#include "client/reports/answer.h"
 
 /* Splits at the commas that are outside parentheses. */
 static void add_items(json_t *query, const char *key, const char *list)

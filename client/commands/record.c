@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "client/api.h"
 #include "client/commands/delivery.h"
 #include "client/output/display.h"
+#include "client/remote/traces.h"
 #include "client/sources/boot.h"
 #include "client/sources/ftrace_recorder.h"
 #include "client/sources/ftrace_setup.h"

@@ -1,7 +1,9 @@
 /* tracewell relay */
 #include "client/relay/relay.h"
+
+#include <sys/eventfd.h>
+
 #include "base/clock.h"
-#include "client/uplink/leftovers.h"
 
 static int read_port(const struct arguments *arguments, const char *flag, struct service *service,
                      struct error *err)
@@ -13,6 +15,13 @@ static int read_port(const struct arguments *arguments, const char *flag, struct
         return fail(err, E_INVALID, "--%s takes a port from 1 to 65535, or 0 for a free one", flag);
     service->port = (uint16_t)port;
     return 0;
+}
+
+static int be_patient(struct egress *egress, struct error *err)
+{
+    egress->is_patient = true;
+    egress->quit_fd = eventfd(0, EFD_CLOEXEC);
+    return egress->quit_fd < 0 ? fail_errno(err, "starting") : 0;
 }
 
 static int run(const struct arguments *arguments, struct error *err)
@@ -29,8 +38,7 @@ static int run(const struct arguments *arguments, struct error *err)
                   read_port(arguments, "data-port", &services[1], err) ||
                   read_port(arguments, "trace-cmd-port", &services[2], err) ||
                   remote_find(&remote, arguments, err) ||
-                  egress_open(&egress, &remote, arguments, err) ||
-                  leftovers_deliver(&egress, err) ||
+                  egress_open(&egress, &remote, arguments, err) || be_patient(&egress, err) ||
                   relay_run(&egress, description, services, COUNT_OF(services), err);
 
     egress_close(&egress);

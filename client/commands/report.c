@@ -1,7 +1,7 @@
 /* tracewell report */
-#include "client/answer.h"
 #include "client/output/display.h"
 #include "client/output/grid.h"
+#include "client/reports/answer.h"
 #include "client/reports/question.h"
 #include "client/reports/tables.h"
 

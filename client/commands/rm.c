@@ -1,6 +1,6 @@
 /* tracewell rm */
-#include "client/api.h"
 #include "client/output/display.h"
+#include "client/remote/traces.h"
 #include "proto/trace_id.h"
 
 static int add_matches(struct api *api, const char *operand, json_t *doomed, struct error *err)

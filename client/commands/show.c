@@ -1,8 +1,8 @@
 /* tracewell show */
 #include "base/text.h"
-#include "client/api.h"
 #include "client/output/display.h"
 #include "client/output/grid.h"
+#include "client/remote/traces.h"
 #include "proto/trace_id.h"
 
 static void print_properties(json_t *trace)

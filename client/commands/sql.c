@@ -2,7 +2,7 @@
 #include <unistr.h>
 
 #include "base/file.h"
-#include "client/answer.h"
+#include "client/reports/answer.h"
 
 static int read_statement(const char *path, struct buffer *text, struct error *err)
 {

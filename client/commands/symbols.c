@@ -1,6 +1,6 @@
 /* tracewell symbols */
-#include "client/api.h"
 #include "client/output/display.h"
+#include "client/remote/traces.h"
 #include "client/symbols/courier.h"
 #include "proto/trace_id.h"
 

@@ -1,7 +1,7 @@
 /* tracewell token */
-#include "client/api.h"
 #include "client/output/display.h"
 #include "client/output/grid.h"
+#include "client/remote/api.h"
 #include "proto/trace_id.h"
 
 static json_t *describe_wish(const struct arguments *arguments, const char *name)

@@ -2,10 +2,10 @@
 #include <fts.h>
 #include <sys/stat.h>
 
-#include "client/api.h"
 #include "client/commands/delivery.h"
 #include "client/output/display.h"
 #include "client/output/progress.h"
+#include "client/remote/traces.h"
 #include "client/sources/file.h"
 
 struct sent {

@@ -1,6 +1,7 @@
 #include "client/compare/runs.h"
 
 #include "client/output/display.h"
+#include "client/remote/traces.h"
 #include "client/reports/question.h"
 #include "client/reports/tables.h"
 
@@ -148,12 +149,10 @@ static int ask_by_report(struct runs *runs, struct inquiry *inquiry, json_t *que
 /* Sums may pass 64 bits, so integers are read as reals. */
 static json_t *ask_query(struct api *api, const json_t *question, struct error *err)
 {
-    struct api_request request = api_request("POST", "/v1/query");
     struct buffer text = {0};
     json_t *answer = NULL;
 
-    request.body = question;
-    if (!api_stream(api, request, api_gather, &text, err) &&
+    if (!api_fetch(api, api_question("/v1/query", question), &text, err) &&
         !(answer = json_loads(buffer_string(&text), JSON_DECODE_INT_AS_REAL, NULL)))
         error_set(err, E_INTERNAL, "the server's answer is not JSON");
     buffer_free(&text);

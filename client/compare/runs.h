@@ -1,7 +1,7 @@
 /* The traces on the two sides of a comparison, and what each of them answers. */
 #pragma once
 
-#include "client/api.h"
+#include "client/remote/api.h"
 
 enum side { SIDE_BASE, SIDE_NEW, SIDE_COUNT };
 

@@ -59,14 +59,7 @@ static struct uplink *open_uplink(struct forwarder *forwarder, struct error *err
     if (forwarder->egress->spool)
         return uplink_start(forwarder->egress, json_string_at(description, "key"), description,
                             err);
-    for (bool has_complained = false;; has_complained = true) {
-        struct uplink *uplink = uplink_open_through(forwarder->egress, description, err);
-
-        if (uplink || (err->code != E_UNAVAILABLE && err->code != E_IO && err->code != E_NO_SPACE))
-            return uplink;
-        if (!has_complained)
-            notice("%s; holding the data and trying again", err->message);
-    }
+    return uplink_open_through(forwarder->egress, description, err);
 }
 
 static bool has_room(const struct forwarder *forwarder, const struct uplink *uplink)
@@ -161,9 +154,12 @@ struct forwarder *forwarder_new(struct egress *egress, json_t *description)
 {
     struct forwarder *forwarder = allocate(1, sizeof *forwarder);
 
-    *forwarder = (struct forwarder){
-        egress,        description_make_live(description), INT64_MIN,
-        .wake_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER,  .changed = PTHREAD_COND_INITIALIZER};
+    *forwarder = (struct forwarder){.egress = egress,
+                                    .description = description_make_live(description),
+                                    .watermark = INT64_MIN,
+                                    .wake_fd = -1,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .changed = PTHREAD_COND_INITIALIZER};
     return forwarder;
 }
 

@@ -9,7 +9,7 @@
 
 struct forwarder;
 
-/* Takes the description. */
+/* Takes the description. The egress must be patient. */
 struct forwarder *forwarder_new(struct egress *, json_t *description);
 
 /*

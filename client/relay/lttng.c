@@ -6,7 +6,6 @@
 
 #include "client/relay/lttng_session.h"
 #include "client/relay/port.h"
-#include "client/uplink/uplink.h"
 #include "formats/ctf/packets.h"
 
 enum { MAJOR = 2, OLDEST_MINOR = 11, NEWEST_MINOR = 15, MINOR_WITH_FORMAT = 15 };
@@ -183,7 +182,7 @@ static int close_chunk(struct control *control, struct reader *r, struct error *
 {
     if ((control->is_over = control->is_snapshot))
         consumer_seal(control->consumer);
-    if (control->is_over && consumer_await(control->consumer, UPLINK_PATIENCE_MS, err) <= 0) {
+    if (control->is_over && consumer_await(control->consumer, REMOTE_PATIENCE_MS, err) <= 0) {
         reply_u32(control, REPLY_UNKNOWN_ERROR);
         reply_u32(control, 0);
         return 0;

@@ -8,6 +8,7 @@
 #include "client/output/display.h"
 #include "client/relay/lttng_session.h"
 #include "client/relay/port.h"
+#include "client/uplink/leftovers.h"
 
 enum { MAX_CONNECTIONS = 512, REAP_EVERY_MS = 1000, TEXT_MAX_BYTES = 255 };
 
@@ -137,7 +138,9 @@ int relay_run(struct egress *egress, const json_t *description, struct service *
     sigaddset(&stopping, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &stopping, &usual);
     int signal_fd = signalfd(-1, &stopping, SFD_CLOEXEC);
-    int status = signal_fd < 0 ? fail_errno(err, "catching signals") : 0;
+    struct porter porter = {0};
+    int status =
+        signal_fd < 0 ? fail_errno(err, "catching signals") : porter_start(&porter, egress, err);
 
     for (; !status && opened < count; opened++)
         if (port_open(&fds[opened * PORT_SOCKETS], SOCK_STREAM, &services[opened].port, err))
@@ -153,6 +156,7 @@ int relay_run(struct egress *egress, const json_t *description, struct service *
         port_close(&fds[opened * PORT_SOCKETS]);
     pthread_sigmask(SIG_SETMASK, &usual, NULL);
     hang_up(&connections);
+    porter_stop(&porter);
     close(signal_fd);
     lttng_sessions_free(relay.sessions);
     free(fds);

@@ -56,11 +56,11 @@ int report_fetch(struct api *api, const char *name, const json_t *question, cons
 {
     if (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz")])
         return fail(err, E_INVALID, "\"%s\" is not a report; 'tracewell report' lists them", name);
-    struct api_request request = api_request("POST", "/v1/reports/%s", name);
+    struct api_request request = api_question("/v1/reports/", question);
 
-    request.body = question;
+    put_string(&request.target, name);
     api_add(&request, "int64", integers);
-    return api_stream(api, request, api_gather, answer, err);
+    return api_fetch(api, request, answer, err);
 }
 
 json_t *report_parse(struct buffer *answer, bool wants_tables, struct error *err)

@@ -1,7 +1,7 @@
 /* Asking for a report, with its options given as flags. */
 #pragma once
 
-#include "client/api.h"
+#include "client/remote/api.h"
 
 // clang-format off
 #define REPORT_FLAGS \

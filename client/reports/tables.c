@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "client/api.h"
 #include "client/output/display.h"
 #include "client/output/grid.h"
+#include "client/remote/api.h"
 
 enum { BAR_WIDTH = 40 };
 

@@ -1,7 +1,7 @@
 /* Sending a capture file. */
 #pragma once
 
-#include "client/remote.h"
+#include "client/remote/remote.h"
 #include "client/sources/tar.h"
 
 enum file_choice { FILE_AS_IT_IS, FILE_IF_CAPTURE };

@@ -1,7 +1,7 @@
 /* What a program's uplinks share, across threads: the server, the spool and the bandwidth cap. */
 #pragma once
 
-#include "client/remote.h"
+#include "client/remote/remote.h"
 #include "client/uplink/spool.h"
 
 // clang-format off
@@ -23,8 +23,8 @@ struct egress {
     bool is_patient;
     int quit_fd;
 
-    _Atomic int64_t
-        clock_offset_ns; /* from this wall clock to the server's, where that is measured */
+    _Atomic bool has_opened;         /* the server has taken a trace */
+    _Atomic int64_t clock_offset_ns; /* from this wall clock to the server's, if it is measured */
     _Atomic int64_t booked_until_ns;
     _Atomic uint64_t sent_bytes;
 };

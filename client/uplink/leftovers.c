@@ -1,6 +1,10 @@
 #include "client/uplink/leftovers.h"
 
+#include <sys/eventfd.h>
+
 #include "client/output/display.h"
+
+enum { ROUND_MS = 500, REFUSED_ROUND_MS = 30000 };
 
 /* By now the machine is running again, so the gap ends. */
 static void note_outage(struct uplink *uplink)
@@ -43,4 +47,32 @@ int leftovers_deliver(struct egress *egress, struct error *err)
     }
     json_decref(names);
     return status;
+}
+
+static void *keep_delivering(void *egress)
+{
+    struct error err;
+    bool failed;
+
+    do {
+        if ((failed = leftovers_deliver(egress, &err)) && !egress_is_quitting(egress, 0))
+            notice("warning: spooled traces wait: %s", err.message);
+    } while (!egress_is_quitting(egress, failed ? REFUSED_ROUND_MS : ROUND_MS));
+    return NULL;
+}
+
+int porter_start(struct porter *porter, struct egress *egress, struct error *err)
+{
+    if (pthread_create(&porter->thread, NULL, keep_delivering, egress))
+        return fail(err, E_LIMIT, "there are too many threads");
+    porter->egress = egress;
+    return 0;
+}
+
+void porter_stop(struct porter *porter)
+{
+    if (!porter->egress)
+        return;
+    eventfd_write(porter->egress->quit_fd, 1);
+    pthread_join(porter->thread, NULL);
 }

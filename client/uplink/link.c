@@ -20,12 +20,14 @@ struct link *link_new(const struct remote *remote)
 {
     struct link *link = allocate(1, sizeof *link);
 
-    *link = (struct link){
-        remote,          allocated(curl_multi_init()),           remote_handle(remote),
-        LINK_CONNECTING, clock_steady_ms() + UPGRADE_TIMEOUT_MS, allocated(evbuffer_new())};
+    link->remote = remote;
+    link->multi = allocated(curl_multi_init());
+    link->curl = remote_handle(remote);
+    link->deadline_ms = clock_steady_ms() + UPGRADE_TIMEOUT_MS;
+    link->input = allocated(evbuffer_new());
     curl_easy_setopt(link->curl, CURLOPT_CONNECT_ONLY, 1L);
-    curl_easy_setopt(link->curl, CURLOPT_NOSIGNAL,
-                     1L); /* or each send changes them, for all threads */
+    /* Or each send would change the handling of signals, for all threads. */
+    curl_easy_setopt(link->curl, CURLOPT_NOSIGNAL, 1L);
     curl_multi_add_handle(link->multi, link->curl);
     return link;
 }
@@ -103,6 +105,15 @@ static int receive(struct link *link, struct error *err)
     }
 }
 
+/* A refusal's body may come in pieces, and is of use only when it is whole. */
+static bool is_body_whole(struct span head, struct span body)
+{
+    static const char name[] = "\r\nContent-Length: ";
+    const uint8_t *header = memmem(head.bytes, head.size, name, strlen(name));
+
+    return !header || strtoull((const char *)header + strlen(name), NULL, 10) <= body.size;
+}
+
 static int read_upgrade(struct link *link, struct error *err)
 {
     size_t size = evbuffer_get_length(link->input);
@@ -111,15 +122,16 @@ static int read_upgrade(struct link *link, struct error *err)
 
     if (!blank)
         return size > HEAD_MAX_BYTES ? fail(err, E_INTERNAL, "the answer is not HTTP") : 0;
-    struct span body = span_of(blank + 4, start + size - blank - 4);
-    struct reader status_line = reader_over(span_of(start, blank - start), ORDER_UNKNOWN);
+    struct span head = span_of(start, blank + 4 - start);
+    struct span body = span_of(blank + 4, size - head.size);
+    struct reader status_line = reader_over(head, ORDER_UNKNOWN);
 
     read_span(&status_line, strlen("HTTP/1.1 "));
     long status = (long)read_digits(&status_line, 10);
 
     if (status != 101)
-        return body.size || status >= 500 ? remote_refusal(status, body, err) : 0;
-    evbuffer_drain(link->input, size - body.size);
+        return is_body_whole(head, body) ? remote_refusal(status, body, err) : 0;
+    evbuffer_drain(link->input, head.size);
     link->state = LINK_OPEN;
     return 0;
 }
@@ -143,8 +155,8 @@ void link_wait(struct link *link, bool wants_to_send, struct pollfd *others, siz
     if (count)
         memcpy(all, others, count * sizeof *all);
     all[count] = (struct pollfd){-1, POLLIN | (wants_to_send ? POLLOUT : 0)};
-    if (link && link->state ==
-                    LINK_CONNECTING) { /* libcurl has the sockets; the others can wait a little */
+    if (link && link->state == LINK_CONNECTING) {
+        /* libcurl has the sockets. The others can wait a little. */
         curl_multi_poll(link->multi, NULL, 0, MIN(timeout_ms, 10), NULL);
         timeout_ms = 0;
     } else if (link) {

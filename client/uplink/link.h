@@ -4,7 +4,7 @@
 #include <event2/buffer.h>
 #include <poll.h>
 
-#include "client/remote.h"
+#include "client/remote/remote.h"
 
 struct link;
 

@@ -1,7 +1,6 @@
 /*
- * Delivers one trace's frames. It keeps each until the server says that it is durable, and after a
- * break it connects again and repeats those that it still has. Where its egress has a
- * spool, a live trace's frames wait there, and outlast the process.
+ * Makes one trace's frames, and sees them delivered. Where its egress has a spool, a live trace's
+ * frames wait there, and outlast the process.
  */
 #pragma once
 
@@ -10,9 +9,6 @@
 #include "client/uplink/egress.h"
 #include "proto/frame.h"
 #include "table/loss.h"
-
-/* How long a sender with nothing else to do waits for a server that has gone. */
-enum { UPLINK_PATIENCE_MS = 120000 };
 
 struct uplink;
 
@@ -100,8 +96,10 @@ size_t uplink_backlog(const struct uplink *);
 int uplink_poll(struct uplink *, struct pollfd *others, size_t count, int timeout_ms,
                 struct error *);
 
-/* Works until the backlog is at most `size_bytes` and the spool has room for more. It gives up on a
- * server that stays away, or if the egress is patient, when that quits. */
+/*
+ * Works until the backlog is at most `size_bytes` and the spool has room for more. It gives up on a
+ * server that stays away, or if the egress is patient, when that quits.
+ */
 int uplink_drain(struct uplink *, size_t size_bytes, struct error *);
 
 /* Works until there is no backlog, but no longer than this, and only while the server is there. */

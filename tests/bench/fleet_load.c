@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "client/api.h"
 #include "client/output/display.h"
+#include "client/remote/api.h"
 #include "client/uplink/uplink.h"
 #include "formats/ftrace/dat.h"
 

@@ -1,7 +1,7 @@
 /* Asking a question of the events, and showing its answer of columns and rows. */
 #pragma once
 
-#include "client/api.h"
+#include "client/remote/api.h"
 
 /* Sets "traces" to what a TRACES operand stands for. */
 void question_set_traces(json_t *question, const char *operand);

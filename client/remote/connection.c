@@ -1,5 +1,5 @@
 /* Connecting to the server: making sure that it is the right one, and explaining failures. */
-#include "client/remote.h"
+#include "client/remote/remote.h"
 
 #include <openssl/ssl.h>
 
@@ -32,12 +32,13 @@ static int verify_against_token(X509_STORE_CTX *verification, void *context)
 
 static CURLcode prepare_tls(CURL *curl, void *tls, void *context)
 {
-    struct token *token = context;
+    struct remote *remote = context;
 
+    remote->was_reached = true;
     SSL_CTX_set_mode((SSL_CTX *)tls,
                      SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_ENABLE_PARTIAL_WRITE);
-    if (token->has_fingerprint)
-        SSL_CTX_set_cert_verify_callback(tls, verify_against_token, token);
+    if (remote->token.has_fingerprint)
+        SSL_CTX_set_cert_verify_callback(tls, verify_against_token, &remote->token);
     return CURLE_OK;
 }
 
@@ -58,7 +59,7 @@ CURL *remote_handle(const struct remote *remote)
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
     curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, prepare_tls);
-    curl_easy_setopt(curl, CURLOPT_SSL_CTX_DATA, &remote->token);
+    curl_easy_setopt(curl, CURLOPT_SSL_CTX_DATA, remote);
     curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, tune_socket);
     if (remote->is_loopback)
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
@@ -70,6 +71,11 @@ CURL *remote_handle(const struct remote *remote)
         curl_easy_setopt(curl, CURLOPT_CAINFO, getenv("SSL_CERT_FILE"));
     }
     return curl;
+}
+
+int remote_patience_ms(const struct remote *remote)
+{
+    return remote->was_reached ? REMOTE_PATIENCE_MS : REMOTE_FIRST_PATIENCE_MS;
 }
 
 int remote_fail(const struct remote *remote, CURL *curl, CURLcode code, struct error *err)

@@ -1,8 +1,9 @@
-#include "client/answer.h"
+#include "client/reports/answer.h"
 
 #include "base/clock.h"
 #include "client/output/display.h"
 #include "client/output/grid.h"
+#include "client/remote/traces.h"
 
 enum { BAR_WIDTH = 40 };
 
@@ -148,11 +149,10 @@ int answer_ask(struct api *api, const char *path, json_t *question, struct error
     int status = question_add_flags(question, api->arguments, err);
 
     if (!status) {
-        struct api_request request = api_request("POST", "%s", path);
+        struct api_request request = api_question(path, question);
 
-        request.body = question;
         api_add(&request, "int64", is_for_people ? "string" : argument(api->arguments, "int64"));
-        status = api_stream(api, request, api_gather, &text, err);
+        status = api_fetch(api, request, &text, err);
     }
     status = status ? status : show(&text, is_for_people, err);
     json_decref(question);

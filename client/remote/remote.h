@@ -6,11 +6,15 @@
 #include "client/cli/command.h"
 #include "proto/token.h"
 
+/* How long a client waits for a server that has gone, and for one that it has never reached. */
+enum { REMOTE_PATIENCE_MS = 120000, REMOTE_FIRST_PATIENCE_MS = 1500 };
+
 struct remote {
     char *url;           /* with no trailing slash */
     char *authorization; /* the whole header */
     struct token token;
     bool is_loopback;
+    _Atomic bool was_reached; /* something has taken a connection, if only a balancer */
 };
 
 /*
@@ -29,6 +33,9 @@ void remote_clear(struct remote *);
 
 /* A handle that sends nothing until the server has proved to be the token's. */
 CURL *remote_handle(const struct remote *);
+
+/* Whichever of the two patiences holds by now. */
+int remote_patience_ms(const struct remote *);
 
 /* Explains a failure of such a handle. */
 int remote_fail(const struct remote *, CURL *, CURLcode, struct error *);

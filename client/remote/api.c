@@ -1,16 +1,19 @@
-#include "client/api.h"
+#include "client/remote/api.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
-#include <unistd.h>
 
-#include "base/clock.h"
 #include "client/output/display.h"
-#include "client/uplink/uplink.h"
-#include "proto/trace_id.h"
 
-enum { ERROR_BODY_MAX_BYTES = 1 << 20, LIST_PAGE = 1000, RETRY_MS = 200 };
+enum { ERROR_BODY_MAX_BYTES = 1 << 20 };
+
+/* A question may be what ended its worker, so it is not asked for as long as a sender would try. */
+enum { QUESTION_PATIENCE_MS = 30000 };
+
+/* A wait that the server has held for this long was sound until it broke. */
+enum { SOUND_WAIT_US = 3000000 };
 
 void api_close(struct api *api)
 {
@@ -30,7 +33,8 @@ int api_run(const struct arguments *arguments, int (*run)(struct api *, struct e
 
 struct api_request api_request(const char *method, const char *path_format, ...)
 {
-    struct api_request request = {method};
+    struct api_request request = {method, .repeat = strcmp(method, "POST") == 0 ? REPEAT_IF_UNSENT
+                                                                                : REPEAT_FREELY};
     char path[128];
     va_list arguments;
 
@@ -38,6 +42,15 @@ struct api_request api_request(const char *method, const char *path_format, ...)
     vsnprintf(path, sizeof path, path_format, arguments);
     va_end(arguments);
     put_string(&request.target, path);
+    return request;
+}
+
+struct api_request api_question(const char *path, const json_t *question)
+{
+    struct api_request request = api_request("POST", "%s", path);
+
+    request.body = question;
+    request.repeat = REPEAT_FREELY;
     return request;
 }
 
@@ -94,22 +107,23 @@ static size_t on_header(char *bytes, size_t one, size_t size, void *context)
     return size;
 }
 
-int api_stream(struct api *api, struct api_request request, api_receive_fn *receive, void *context,
-               struct error *err)
+int api_try(struct api *api, const struct api_request *request, api_receive_fn *receive,
+            void *context, struct error *err)
 {
     CURL *curl = api->curl = api->curl ? api->curl : remote_handle(&api->remote);
     struct transfer transfer = {curl, receive, context, .err = err};
     struct curl_slist *headers = allocated(curl_slist_append(NULL, api->remote.authorization));
-    char *url = string_format("%s%s", api->remote.url, buffer_string(&request.target));
+    char *url =
+        string_format("%s%.*s", api->remote.url, (int)request->target.size, request->target.bytes);
     struct buffer body = {0};
 
     curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
-    if (request.body) {
-        put_json(&body, request.body, false);
+    if (request->body) {
+        put_json(&body, request->body, false);
         headers = allocated(curl_slist_append(headers, "Content-Type: application/json"));
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, buffer_string(&body));
     }
-    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request.method);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
@@ -126,6 +140,63 @@ int api_stream(struct api *api, struct api_request request, api_receive_fn *rece
     free(url);
     buffer_free(&body);
     buffer_free(&transfer.refusal);
+    api->has_receiver_failed = transfer.failed;
+    return status;
+}
+
+static bool was_sent(const struct api *api)
+{
+    long size = 0;
+
+    curl_easy_getinfo(api->curl, CURLINFO_REQUEST_SIZE, &size);
+    return size;
+}
+
+bool api_pause(struct api *api, struct api_patience *patience, const struct error *err)
+{
+    struct backoff *backoff = &patience->backoff;
+    int patience_ms = remote_patience_ms(&api->remote);
+    curl_off_t lasted_us = 0;
+
+    if (api->has_receiver_failed ||
+        !(patience->is_wait ? error_may_pass(err) : err->code == E_UNAVAILABLE))
+        return false;
+    curl_easy_getinfo(api->curl, CURLINFO_TOTAL_TIME_T, &lasted_us);
+    if (patience->is_wait && was_sent(api) && lasted_us >= SOUND_WAIT_US)
+        backoff_succeed(backoff);
+    if (backoff_has_lasted(backoff, patience->is_wait ? patience_ms
+                                                      : MIN(patience_ms, QUESTION_PATIENCE_MS)))
+        return false;
+    backoff_fail(backoff, PACE_BRISK, err);
+    if (api->remote.was_reached)
+        backoff_complain(backoff, "trying again");
+    poll(NULL, 0, backoff_wait_ms(backoff));
+    return true;
+}
+
+static bool may_repeat(const struct api *api, const struct api_request *request)
+{
+    return request->repeat == REPEAT_IF_UNSENT ? !was_sent(api) : request->repeat != REPEAT_NEVER;
+}
+
+static bool has_body_begun(const struct api *api)
+{
+    curl_off_t size = 0;
+
+    curl_easy_getinfo(api->curl, CURLINFO_SIZE_DOWNLOAD_T, &size);
+    return size && status_of(api->curl) < 300;
+}
+
+int api_stream(struct api *api, struct api_request request, api_receive_fn *receive, void *context,
+               struct error *err)
+{
+    struct api_patience patience = {0};
+    int status;
+
+    do
+        status = api_try(api, &request, receive, context, err);
+    while (status && !has_body_begun(api) && may_repeat(api, &request) &&
+           api_pause(api, &patience, err));
     buffer_free(&request.target);
     return status;
 }
@@ -141,10 +212,27 @@ int api_write_to_file(void *file, struct span bytes, struct error *err)
     return fail_errno(err, "writing the output");
 }
 
-int api_gather(void *buffer, struct span bytes, struct error *err)
+static int gather(void *buffer, struct span bytes, struct error *err)
 {
     put_span(buffer, bytes);
     return 0;
+}
+
+int api_fetch(struct api *api, struct api_request request, struct buffer *body, struct error *err)
+{
+    struct api_patience patience = {request.repeat == REPEAT_AS_WAIT};
+    bool may_be_done = false; /* by a try whose answer was lost */
+    int status;
+
+    while ((status = api_try(api, &request, gather, body, err)) && may_repeat(api, &request) &&
+           api_pause(api, &patience, err)) {
+        may_be_done |= was_sent(api);
+        body->size = 0;
+    }
+    if (status && may_be_done && err->code == E_NOT_FOUND && strcmp(request.method, "DELETE") == 0)
+        status = 0;
+    buffer_free(&request.target);
+    return status;
 }
 
 json_t *api_call(struct api *api, struct api_request request, struct error *err)
@@ -152,69 +240,9 @@ json_t *api_call(struct api *api, struct api_request request, struct error *err)
     struct buffer text = {0};
     json_t *answer = NULL;
 
-    if (api_stream(api, request, api_gather, &text, err) == 0)
+    if (api_fetch(api, request, &text, err) == 0)
         answer = text.size ? json_parse_object(buffer_span(&text), "the server's answer", err)
                            : json_object();
     buffer_free(&text);
     return answer;
-}
-
-char *api_selector(const char *operand)
-{
-    bool is_name = *operand && !trace_id_parse(operand) && !strpbrk(operand, "=<>,");
-
-    return string_format("%s%s", is_name ? "name=" : "", operand);
-}
-
-json_t *api_list_traces(struct api *api, const char *operand, size_t limit, struct error *err)
-{
-    char *selector = api_selector(operand);
-    json_t *traces = json_array(), *page = NULL;
-
-    do {
-        struct api_request request = api_request("GET", "/v1/traces?limit=%zu",
-                                                 MIN(limit - json_array_size(traces), LIST_PAGE));
-
-        api_add(&request, "select", selector);
-        api_add(&request, "cursor", json_string_at(page, "next"));
-        json_decref(page);
-        page = api_call(api, request, err);
-        json_array_extend(traces, json_object_get(page, "traces"));
-    } while (json_string_at(page, "next") && json_array_size(traces) < limit);
-    if (!page) {
-        json_decref(traces);
-        traces = NULL;
-    }
-    json_decref(page);
-    free(selector);
-    return traces;
-}
-
-uint64_t api_find_trace(struct api *api, const char *operand, struct error *err)
-{
-    uint64_t id = trace_id_parse(operand);
-    json_t *traces = id ? NULL : api_list_traces(api, operand, 2, err);
-
-    if (json_array_size(traces) == 1)
-        id = trace_id_parse(json_string_at(json_array_get(traces, 0), "id"));
-    if (traces && !id)
-        error_set(err, E_NOT_FOUND,
-                  json_array_size(traces)
-                      ? "more than one trace matches \"%s\": give an id, or add last=1"
-                      : "no trace matches \"%s\"",
-                  operand);
-    json_decref(traces);
-    return id;
-}
-
-json_t *api_await_trace(struct api *api, uint64_t id, struct error *err)
-{
-    for (int waited_ms = 0;; waited_ms += RETRY_MS) {
-        json_t *trace =
-            api_call(api, api_request("GET", "/v1/traces/" TRACE_ID_FORMAT "?wait=1", id), err);
-
-        if (trace || err->code != E_UNAVAILABLE || waited_ms >= UPLINK_PATIENCE_MS)
-            return trace;
-        usleep(1000 * RETRY_MS);
-    }
 }

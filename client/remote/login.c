@@ -1,5 +1,5 @@
 /* Finding the server's URL and the token. */
-#include "client/remote.h"
+#include "client/remote/remote.h"
 
 #include <errno.h>
 #include <pwd.h>
@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/state_files.h"
 
 #define DEFAULT_URL "https://127.0.0.1:7443"
 #define LOGIN_FILE "tracewell/login.json"
@@ -50,16 +51,12 @@ static char *find_login_path(void)
 static int read_login(json_t **login, struct error *err)
 {
     char *path = find_login_path();
-    struct buffer text = {0};
     int status = 0;
 
-    if (file_read(path, &text, err))
-        status = errno == ENOENT ? 0 : -1;
-    else if (!(*login = json_parse_object(buffer_span(&text), path, err)))
-        status = -1;
-    else if (json_check_keys(*login, "url token", "key", err))
-        status = fail_within(err, "%s", path);
-    buffer_free(&text);
+    if (access(path, F_OK) == 0 || errno != ENOENT)
+        status = !(*login = json_load_object(path, err))            ? -1
+                 : json_check_keys(*login, "url token", "key", err) ? fail_within(err, "%s", path)
+                                                                    : 0;
     free(path);
     return status;
 }
@@ -184,14 +181,10 @@ int remote_save(const struct remote *remote, char **path, struct error *err)
 {
     json_t *login =
         json_pack("{ss ss}", "url", remote->url, "token", strrchr(remote->authorization, ' ') + 1);
-    struct buffer text = {0};
 
     *path = own_login_path();
-    put_json(&text, login, false);
-    put_byte(&text, '\n');
-    bool failed = file_make_parents(*path, err) || file_replace(*path, buffer_span(&text), err);
+    bool failed = file_make_parents(*path, err) || json_save(*path, login, err);
 
-    buffer_free(&text);
     json_decref(login);
     return failed ? -1 : 0;
 }
