@@ -1,53 +1,11 @@
 /* tracewell export */
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/output/display.h"
-#include "client/output/progress.h"
+#include "client/remote/download.h"
 #include "client/remote/traces.h"
 #include "client/reports/answer.h"
-
-struct download {
-    const char *path;
-    FILE *file;
-    uint64_t size;
-};
-
-static int write_with_progress(void *context, struct span bytes, struct error *err)
-{
-    struct download *download = context;
-
-    progress_show(download->path, download->size += bytes.size, 0);
-    return fwrite(bytes.bytes, 1, bytes.size, download->file) == bytes.size
-               ? 0
-               : fail_errno(err, "%s", download->path);
-}
-
-/* A regular file gets its name only once it is whole. */
-static int save(struct api *api, struct api_request request, const char *path, struct error *err)
-{
-    struct stat existing;
-    bool is_special = lstat(path, &existing) == 0 && !S_ISREG(existing.st_mode);
-    char *draft = string_format("%s.XXXXXX", path);
-    int fd = is_special ? open(path, O_WRONLY | O_TRUNC | O_CLOEXEC) : mkostemp(draft, O_CLOEXEC);
-    struct download download = {path, fd < 0 ? NULL : allocated(fdopen(fd, "w"))};
-    int status = fd < 0 ? fail_errno(err, "%s", path) : 0;
-
-    if (status)
-        buffer_free(&request.target);
-    else
-        status = api_stream(api, request, write_with_progress, &download, err);
-    progress_clear();
-    if (download.file &&
-        (fclose(download.file) || (!status && !is_special && rename(draft, path))) && !status)
-        status = fail_errno(err, "%s", path);
-    if (status && download.file && !is_special)
-        unlink(draft);
-    free(draft);
-    return status;
-}
 
 static const struct {
     const char *name, *files;
@@ -117,7 +75,7 @@ static int export(struct api *api, struct error *err)
         api_add(&request, narrowing_flags[i], argument(arguments, narrowing_flags[i]));
     api_add(&request, "off_cpu", argument(arguments, "off-cpu") ? "1" : NULL);
     free(selector);
-    if (path && strcmp(path, "-") != 0 ? save(api, request, path, err)
+    if (path && strcmp(path, "-") != 0 ? api_download(api, request, path, err)
                                        : api_stream(api, request, api_write_to_file, stdout, err))
         return -1;
     warn_of_skipped(api);

@@ -21,6 +21,15 @@ static int add_matches(struct api *api, const char *operand, json_t *doomed, str
     return status;
 }
 
+/* One that has gone since it was listed, perhaps by a try whose answer was lost, is as good. */
+static int remove_trace(struct api *api, uint64_t id, struct error *err)
+{
+    json_t *answer = api_call(api, api_request("DELETE", "/v1/traces/" TRACE_ID_FORMAT, id), err);
+
+    json_decref(answer);
+    return answer || err->code == E_NOT_FOUND ? 0 : -1;
+}
+
 /* Nothing is deleted unless every operand is good. */
 static int remove_traces(struct api *api, struct error *err)
 {
@@ -31,19 +40,12 @@ static int remove_traces(struct api *api, struct error *err)
     for (char **operand = api->arguments->operands; *operand && !status; operand++)
         status = add_matches(api, *operand, doomed, err);
     json_object_foreach (doomed, id, trace) {
-        uint64_t number = trace_id_parse(id);
-        json_t *answer =
-            status
-                ? NULL
-                : api_call(api, api_request("DELETE", "/v1/traces/" TRACE_ID_FORMAT, number), err);
-
-        if (!answer)
-            status = -1;
-        else if (argument(api->arguments, "json"))
+        if (status || (status = remove_trace(api, trace_id_parse(id), err)))
+            break;
+        if (argument(api->arguments, "json"))
             print_json(api->arguments, trace);
         else
-            printf("deleted " TRACE_ID_FORMAT "\n", number);
-        json_decref(answer);
+            printf("deleted " TRACE_ID_FORMAT "\n", trace_id_parse(id));
     }
     json_decref(doomed);
     return status;

@@ -37,14 +37,6 @@ int64_t integer_of(const json_t *value)
                                  : json_integer_value(value);
 }
 
-void put_seconds(struct buffer *out, int64_t ns)
-{
-    uint64_t size = ns < 0 ? -(uint64_t)ns : (uint64_t)ns;
-
-    put_format(out, "%s%" PRIu64 ".%09" PRIu64, ns < 0 ? "-" : "", size / NS_PER_S,
-               size % NS_PER_S);
-}
-
 void put_duration(struct buffer *out, int64_t ns)
 {
     static const struct {

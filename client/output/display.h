@@ -1,6 +1,7 @@
 /* Output for people. Text from a trace or a server is shown, never sent as terminal codes. */
 #pragma once
 
+#include "base/clock.h"
 #include "client/cli/command.h"
 #include "proto/trace_id.h"
 
@@ -24,9 +25,6 @@ void put_plainly(struct buffer *, const json_t *);
 
 /* An integer, even if it was quoted or read as a real. */
 int64_t integer_of(const json_t *);
-
-/* Nanoseconds as 12.000000345. */
-void put_seconds(struct buffer *, int64_t ns);
 
 /* Nanoseconds as 1.20 s, 340 ms... */
 void put_duration(struct buffer *, int64_t ns);

@@ -70,7 +70,7 @@ struct transfer {
     api_receive_fn *receive;
     void *context;
     struct buffer refusal;
-    bool failed;
+    bool has_head, failed;
     struct error *err;
 };
 
@@ -97,7 +97,9 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *context)
 static size_t on_header(char *bytes, size_t one, size_t size, void *context)
 {
     static const char name[] = "Tracewell-Loss:";
+    struct transfer *transfer = context;
 
+    transfer->has_head = size <= strlen("\r\n") && bytes[size - 1] == '\n';
     if (size > strlen(name) && strncasecmp(bytes, name, strlen(name)) == 0) {
         json_t *loss = json_loadb(bytes + strlen(name), size - strlen(name), 0, NULL);
 
@@ -127,9 +129,13 @@ int api_try(struct api *api, const struct api_request *request, api_receive_fn *
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, &transfer);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
     CURLcode code = curl_easy_perform(curl);
+
+    if (!code && !transfer.has_head) /* libcurl takes a cut among the headers for an empty answer */
+        code = CURLE_PARTIAL_FILE;
     int status = transfer.failed ? -1
                  : code          ? remote_fail(&api->remote, curl, code, err)
                  : status_of(curl) >= 300
@@ -221,16 +227,11 @@ static int gather(void *buffer, struct span bytes, struct error *err)
 int api_fetch(struct api *api, struct api_request request, struct buffer *body, struct error *err)
 {
     struct api_patience patience = {request.repeat == REPEAT_AS_WAIT};
-    bool may_be_done = false; /* by a try whose answer was lost */
     int status;
 
     while ((status = api_try(api, &request, gather, body, err)) && may_repeat(api, &request) &&
-           api_pause(api, &patience, err)) {
-        may_be_done |= was_sent(api);
+           api_pause(api, &patience, err))
         body->size = 0;
-    }
-    if (status && may_be_done && err->code == E_NOT_FOUND && strcmp(request.method, "DELETE") == 0)
-        status = 0;
     buffer_free(&request.target);
     return status;
 }

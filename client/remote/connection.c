@@ -52,11 +52,6 @@ static int tune_socket(void *context, curl_socket_t fd, curlsocktype purpose)
 
 CURL *remote_handle(const struct remote *remote)
 {
-    /* Loading messages that are never shown, and tidying up at exit, take longer than many a call.
-     */
-    OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_SSL_STRINGS | OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS |
-                         OPENSSL_INIT_NO_ATEXIT,
-                     NULL);
     CURL *curl = allocated(curl_easy_init());
 
     curl_easy_setopt(curl, CURLOPT_URL, remote->url);
@@ -97,9 +92,10 @@ int remote_fail(const struct remote *remote, CURL *curl, CURLcode code, struct e
     }
     curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &detail);
     return fail(err, E_UNAVAILABLE, "%s: %s", remote->url,
-                code == CURLE_PARTIAL_FILE ? "the answer was cut short"
-                : detail                   ? strerror((int)detail)
-                                           : curl_easy_strerror(code));
+                code == CURLE_PARTIAL_FILE  ? "the answer was cut short"
+                : code == CURLE_GOT_NOTHING ? "the connection closed with no answer"
+                : detail                    ? strerror((int)detail)
+                                            : curl_easy_strerror(code));
 }
 
 int remote_refusal(long status, struct span body, struct error *err)

@@ -20,6 +20,23 @@ int64_t time_add(int64_t a, int64_t b)
     return sum;
 }
 
+/* A point and nine digits. */
+static void put_fraction(struct buffer *out, uint64_t ns)
+{
+    put_decimal(out, NS_PER_S + ns);
+    out->bytes[out->size - 10] = '.'; /* over the 1 that kept the leading zeros */
+}
+
+void put_seconds(struct buffer *out, int64_t ns)
+{
+    uint64_t size = ns < 0 ? -(uint64_t)ns : (uint64_t)ns;
+
+    if (ns < 0)
+        put_byte(out, '-');
+    put_decimal(out, size / NS_PER_S);
+    put_fraction(out, size % NS_PER_S);
+}
+
 void put_rfc3339(struct buffer *out, int64_t ns)
 {
     /* Neighbouring events share their second, and the calendar is the slow part. */
@@ -34,8 +51,7 @@ void put_rfc3339(struct buffer *out, int64_t ns)
         known_second = second;
     }
     put_string(out, known_text);
-    put_decimal(out, NS_PER_S + (fraction < 0 ? fraction + NS_PER_S : fraction));
-    out->bytes[out->size - 10] = '.'; /* over the 1 that kept the leading zeros */
+    put_fraction(out, fraction < 0 ? fraction + NS_PER_S : fraction);
     put_byte(out, 'Z');
 }
 

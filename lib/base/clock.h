@@ -22,6 +22,9 @@ static inline int64_t clock_steady_ms(void)
 /* a + b, stopping at the ends of the range. */
 int64_t time_add(int64_t a, int64_t b);
 
+/* Appends nanoseconds as 12.000000345. */
+void put_seconds(struct buffer *, int64_t ns);
+
 /* Appends nanoseconds since 1970 as 2027-01-02T03:04:05.000000006Z. */
 void put_rfc3339(struct buffer *, int64_t ns);
 

@@ -128,7 +128,8 @@ static void put_wide(struct buffer *out, struct wide wide)
     put_byte(out, '0' + lower % 10);
 }
 
-void put_scalar(struct buffer *out, struct value value)
+/* Any value but text and lists, with no quotes. */
+static void put_scalar(struct buffer *out, struct value value)
 {
     switch (value.kind) {
     case VALUE_INT:

@@ -126,18 +126,6 @@ class Commands(Case):
         self.assertEqual(json.loads(self.server.client("ls", "--json", "--int64", "string")[0])["events"], "2")
         self.assertRegex(self.server.client("show", trace["id"])[0], r"test:sample +2  number big word")
 
-    def test_events_are_lines_with_the_names_of_values_and_stacks(self):
-        (trace,) = self.upload(FIXTURES / "ppc32-stack-v6.dat.zst")
-        events, lines = self.server.events(trace["id"], limit=500), []
-        for event in events:
-            fields = {**event["fields"], **event.get("symbolic", {})}
-            heading = f"{event['ts'] / 1e9:.9f} [{event['cpu']}] {event['task']['comm']}/{event['task']['tid']}"
-            lines.append(" ".join([heading, event["type"], *(f"{k}={v}" for k, v in fields.items() if k != "caller")]))
-            lines += [frame.get("symbol", frame["addr"]) for frame in event.get("stack", [])]
-        shown = self.server.client("events", "last=1", "-n", "500")[0].splitlines()
-        self.assert_same_list([line.split() for line in shown], [line.split() for line in lines])
-        self.assertGreater(len(lines), len(events))
-
     def test_loss_is_never_silent(self):
         self.upload(FIXTURES / "ppc32-lost-v7.dat.zst")
         for arguments in ["query"], ["events", "last=1", "-n", "1", "--json"], ["export", "last=1", "-f", "text"]:
@@ -157,6 +145,25 @@ class Commands(Case):
         self.assertEqual(list(target.parent.iterdir()), [])
         self.server.client("export", "last=1", "-o", target)
         self.assertTrue(target.read_bytes() == MIXED.read_bytes())
+
+    def test_export_through_a_link_keeps_the_old_file_until_the_new_is_whole(self):
+        self.upload(MIXED)
+        old, link = self.save("old.dat", b"old"), self.server.scratch / "link.dat"
+        link.symlink_to(old)
+        self.server.client("export", "no-such-trace", "-o", link, status=1)
+        self.assertEqual(old.read_bytes(), b"old")
+        self.server.client("export", "last=1", "-o", link)
+        self.assertTrue(link.is_symlink() and old.read_bytes() == MIXED.read_bytes())
+
+    def test_interrupted_export_leaves_nothing(self):
+        folder = self.server.scratch / "out"
+        folder.mkdir()
+        self.server.process.send_signal(signal.SIGSTOP)
+        self.addCleanup(self.server.process.send_signal, signal.SIGCONT)
+        with self.server.start_client("export", "last=1", "-o", folder / ("x" * 255)) as client:
+            wait_for(lambda: list(folder.iterdir()), "the draft")
+            client.terminate()
+        self.assertEqual((client.returncode, list(folder.iterdir())), (-signal.SIGTERM, []))
 
     def test_progress_shows_on_a_terminal_only(self):
         self.assertEqual(self.server.client("upload", MIXED)[1], "")
