@@ -8,7 +8,7 @@ static const struct command *const commands[] = {
     &record_command,  &upload_command, &relay_command, &agent_command, &ls_command,
     &show_command,    &events_command, &query_command, &sql_command,   &report_command,
     &compare_command, &export_command, &rm_command,    &fleet_command, &symbols_command,
-    &token_command,   &login_command,
+    &views_command,   &token_command,  &login_command,
 };
 
 static void print_overview(FILE *out)

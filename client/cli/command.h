@@ -40,7 +40,7 @@ struct command {
 extern const struct command upload_command, record_command, ls_command, show_command,
     events_command, query_command, export_command, rm_command, symbols_command, login_command,
     relay_command, agent_command, fleet_command, sql_command, report_command, compare_command,
-    token_command;
+    token_command, views_command;
 
 /* Flags that several commands have. */
 // clang-format off

@@ -53,6 +53,17 @@ json_t *describe_trace(const struct trace_view *view)
     return object;
 }
 
+json_t *describe_skipped(const struct trace_view *view)
+{
+    return json_pack("{so so}", "trace", json_trace_id(view->trace->id), "reason",
+                     json_text(span_of_string(view->why_not.message)));
+}
+
+json_t *describe_kind(const struct column *column)
+{
+    return json_sprintf("%s%s", cell_kind_name(column->kind), column->list ? "[]" : "");
+}
+
 /* A type may have several schemas. This lists each column of any of them once. */
 static void add_columns(json_t *type, const struct schema *schema)
 {
@@ -61,7 +72,7 @@ static void add_columns(json_t *type, const struct schema *schema)
 
     for (size_t i = ORDER_COLUMN_COUNT; i < schema->columns.count; i++) {
         const struct column *column = &schema->columns.items[i];
-        json_t *kind = json_sprintf("%s%s", cell_kind_name(column->kind), column->list ? "[]" : "");
+        json_t *kind = describe_kind(column);
 
         if (!json_object_get(columns, column->path) &&
             strncmp(column->path, payload, strlen(payload)) == 0)

@@ -9,3 +9,9 @@ json_t *describe_trace(const struct trace_view *);
 json_t *describe_types(const struct trace_view *, const char *pattern);
 
 json_t *json_trace_id(uint64_t id);
+
+/* An entry of "skipped", for a trace that is not usable. */
+json_t *describe_skipped(const struct trace_view *);
+
+/* Such as "uint[]". */
+json_t *describe_kind(const struct column *);

@@ -300,9 +300,7 @@ static void add_loss(struct scan *scan, const struct trace_view *view)
 
 static void skip(struct scan *scan, const struct trace_view *view)
 {
-    json_array_append_new(scan->skipped,
-                          json_pack("{so so}", "trace", json_trace_id(view->trace->id), "reason",
-                                    json_text(span_of_string(view->why_not.message))));
+    json_array_append_new(scan->skipped, describe_skipped(view));
 }
 
 int fail_mixing_clocks(struct error *err)

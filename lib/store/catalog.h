@@ -171,6 +171,7 @@ struct stored_file {
     uint64_t schema;
     char *name;
     uint64_t footer_offset, size, footer_checksum;
+    bool is_stale; /* it has rows that have expired, or belong to no part */
 };
 
 /* The events that one file has of one trace. */
@@ -194,8 +195,6 @@ void catalog_parts_of_file(struct catalog *, int64_t file, struct stored_parts *
 /* The caller owns these. A checkpoint is NULL where there is none. */
 json_t *catalog_get_schema(struct catalog *, uint64_t id);
 json_t *catalog_get_checkpoint(struct catalog *, uint64_t trace);
-/* [{"type", "schema", "path", "rows", "bytes"}] */
-json_t *catalog_list_files(struct catalog *);
 bool catalog_has_file(struct catalog *, const char *name);
 
 /*

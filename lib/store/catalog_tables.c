@@ -15,7 +15,7 @@ void stored_parts_clear(struct stored_parts *parts)
 
 #define SELECT_PARTS                                                                               \
     "SELECT files.id, schema, name, footer_offset, size, footer_checksum, trace, parts.rows,"      \
-    " first_ts, last_ts, side_band FROM parts JOIN files ON files.id = file" JOIN_SCHEMAS
+    " first_ts, last_ts, side_band, stale FROM parts JOIN files ON files.id = file" JOIN_SCHEMAS
 
 static void read_parts(struct catalog *catalog, struct statement *row, struct stored_parts *parts)
 {
@@ -23,7 +23,7 @@ static void read_parts(struct catalog *catalog, struct statement *row, struct st
         *array_push(parts) = (struct stored_part){
             .file = {column_integer(row, 0), column_integer(row, 1),
                      string_copy(column_string(row, 2)), column_integer(row, 3),
-                     column_integer(row, 4), column_integer(row, 5)},
+                     column_integer(row, 4), column_integer(row, 5), column_integer(row, 11)},
             .trace = column_integer(row, 6),
             .rows = column_integer(row, 7),
             .first_ts = column_integer(row, 8),
@@ -56,24 +56,6 @@ json_t *catalog_get_checkpoint(struct catalog *catalog, uint64_t trace)
 {
     return database_json(catalog->database, "SELECT checkpoint FROM traces WHERE id = ?", "i",
                          trace);
-}
-
-json_t *catalog_list_files(struct catalog *catalog)
-{
-    json_t *files = json_array();
-    struct statement *row = database_query(
-        catalog->database,
-        "SELECT type, schema, name, rows, size FROM (SELECT * FROM files WHERE" IN_PROJECT
-        ") AS files" JOIN_SCHEMAS " ORDER BY type, files.id",
-        "s", catalog->project);
-
-    while (database_step(catalog->database, row))
-        json_array_append_new(files,
-                              json_pack("{ss so ss sI sI}", "type", column_string(row, 0), "schema",
-                                        json_sprintf("%016" PRIx64, column_integer(row, 1)), "path",
-                                        column_string(row, 2), "rows", column_integer(row, 3),
-                                        "bytes", column_integer(row, 4)));
-    return files;
 }
 
 bool catalog_has_file(struct catalog *catalog, const char *name)

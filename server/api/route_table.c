@@ -28,7 +28,7 @@ const struct route routes[] = {
     {"GET",    "/v1/export",            SCOPE_READ,    "traces " EXPORT_PARAMETERS, NULL, export_selection},
     {"POST",   "/v1/query",             SCOPE_READ,    "", NULL, answer_query, JSON_BODY},
     {"POST",   "/v1/sql",               SCOPE_READ,    "", NULL, answer_sql, JSON_BODY},
-    {"GET",    "/v1/tables",            SCOPE_READ,    "", NULL, list_tables},
+    {"GET",    "/v1/tables",            SCOPE_READ,    "select type", NULL, list_tables},
     {"GET",    "/v1/reports",           SCOPE_READ,    "", NULL, list_reports},
     {"POST",   "/v1/reports/NAME",      SCOPE_READ,    "", NULL, answer_report, JSON_BODY},
     {"POST",   "/v1/timeline",          SCOPE_READ,    "", NULL, answer_timeline, JSON_BODY},

@@ -1,4 +1,4 @@
-/* The routes that describe traces and tables. */
+/* The routes that describe traces. */
 #include "base/clock.h"
 #include "query/describe.h"
 #include "server/api/call.h"
@@ -90,23 +90,4 @@ int list_types(struct call *call, struct error *err)
                              "loss", view->loss));
     snapshot_close(&snapshot);
     return status;
-}
-
-int list_tables(struct call *call, struct error *err)
-{
-    struct catalog *catalog = call->store->catalog;
-    json_t *id;
-    size_t index;
-
-    catalog_begin(catalog, TO_READ);
-    json_t *files = catalog_list_files(catalog),
-           *unindexed = catalog_list_unindexed(catalog, false);
-    char *root = realpath(call->store->storage.root, NULL);
-
-    json_array_foreach (unindexed, index, id)
-        json_array_set_new(unindexed, index, json_trace_id(json_integer_value(id)));
-    call_reply(call, json_pack("{so so? so}", "root", json_text(span_of_string(root ? root : "")),
-                               "files", files, "incomplete_traces", unindexed));
-    free(root);
-    return catalog_end(catalog, err);
 }
