@@ -171,6 +171,16 @@ static void end_leases(struct server *server, uint64_t token)
     }
 }
 
+void access_end_revoked_leases(struct server *server)
+{
+    struct grants grants = {0};
+
+    catalog_list_grants(server->store->catalog, true, &grants);
+    array_each (grant, &grants)
+        end_leases(server, grant->token);
+    free(grants.items);
+}
+
 int access_revoke(struct server *server, const char *project, uint64_t token, struct error *err)
 {
     struct catalog *catalog = server->store->catalog;

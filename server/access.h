@@ -44,6 +44,9 @@ int access_issue(struct server *, struct grant *, struct buffer *text, struct er
 /* Its leases lapse once the current call has returned. A NULL project stands for any. */
 int access_revoke(struct server *, const char *project, uint64_t token, struct error *);
 
+/* Within a transaction: for tokens that another server has revoked. */
+void access_end_revoked_leases(struct server *);
+
 /* A connection's claim to stay open. It lapses when its token is revoked or expires. */
 struct lease;
 

@@ -5,4 +5,4 @@
 
 typedef int server_command_fn(const struct settings *, char **operands, struct error *);
 
-server_command_fn serve, verify_store, reindex_store, back_up_store;
+server_command_fn serve, verify_store, reindex_store, back_up_store, migrate_store;

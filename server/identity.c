@@ -10,6 +10,11 @@
 #include "base/log.h"
 #include "server/certificate.h"
 
+#define CA_FILE "tls/ca.pem"
+#define CA_KEY_FILE "tls/ca.key"
+
+const char *const identity_files[] = {ADMIN_TOKEN_FILE, CA_KEY_FILE, CA_FILE, NULL};
+
 struct authority {
     char *certificate_path, *key_path;
     X509 *certificate;
@@ -71,8 +76,8 @@ static int load_authority(struct authority *ca, struct error *err)
 static int use_own_authority(struct identity *identity, const struct settings *settings,
                              struct error *err)
 {
-    struct authority ca = {string_format("%s/tls/ca.pem", settings->directory),
-                           string_format("%s/tls/ca.key", settings->directory)};
+    struct authority ca = {string_format("%s/" CA_FILE, settings->store.directory),
+                           string_format("%s/" CA_KEY_FILE, settings->store.directory)};
     EVP_PKEY *key = NULL;
     X509 *certificate = NULL;
     int status = load_authority(&ca, err);
@@ -152,7 +157,7 @@ int identity_renew(struct identity *identity, const struct settings *settings, s
 struct identity *identity_load(const struct settings *settings, struct error *err)
 {
     struct identity *identity = allocate(1, sizeof *identity);
-    char *token_path = string_format("%s/admin.token", settings->directory);
+    char *token_path = string_format("%s/" ADMIN_TOKEN_FILE, settings->store.directory);
 
     if (identity_renew(identity, settings, err) || load_token(&identity->admin, token_path, err)) {
         identity_free(identity);

@@ -6,6 +6,11 @@
 #include "proto/token.h"
 #include "server/settings.h"
 
+#define ADMIN_TOKEN_FILE "admin.token"
+
+/* What it keeps in the data directory. The list ends with NULL. */
+extern const char *const identity_files[];
+
 struct identity {
     SSL_CTX *tls;
     struct token admin;

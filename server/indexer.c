@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "proto/trace_id.h"
+#include "server/cluster/cluster.h"
 #include "server/janitor.h"
 #include "server/pool.h"
 
@@ -15,7 +16,7 @@ enum { ALL_TAILS_MAX_BYTES = 512 << 20 };
 /* Two at a time, so that a small upload does not wait for a large one. */
 enum { MAX_BATCHES = 2, BATCH_MAX_BYTES = 256 << 20, BATCH_MAX_TRACES = 2048 };
 
-enum { MAX_KILLS = 3 };
+enum { MAX_KILLS = 3, CLAIM_RETRY_MS = 200 };
 
 struct task {
     uint64_t trace, bytes;
@@ -233,6 +234,27 @@ static void fill_batch(struct indexer *indexer, struct batch *batch, int64_t now
     }
 }
 
+/* Leaves in the batch, and in the list of its ids, the traces that no other server is indexing. */
+static void claim_batch(struct indexer *indexer, struct batch *batch, json_t *ids)
+{
+    struct map granted = {0};
+    struct error err;
+    size_t kept = 0;
+
+    if (cluster_claim(indexer->server->cluster, batch->tag.number, CLAIM_TRACE, ids, &err))
+        log_error("claiming traces to index", &err);
+    for (size_t i = 0; i < json_array_size(ids); i++)
+        map_put(&granted, json_integer_value(json_array_get(ids, i)), batch);
+    array_each (task, &batch->tasks) {
+        if (((*task)->batch = map_get(&granted, (*task)->trace)))
+            batch->tasks.items[kept++] = *task;
+        else
+            (*task)->due_ms = clock_steady_ms() + CLAIM_RETRY_MS;
+    }
+    batch->tasks.count = kept;
+    map_clear(&granted, NULL);
+}
+
 static void start_batch(struct indexer *indexer, struct batch *batch)
 {
     static const struct job_handler handler = {.on_end = on_batch_end};
@@ -242,11 +264,14 @@ static void start_batch(struct indexer *indexer, struct batch *batch)
         json_array_append_new(ids, json_integer((json_int_t)(*task)->trace));
     batch->indexer = indexer;
     batch->tag = table_tag_new();
-    batch->job = job_start(indexer->server->pool, JOB_BACKGROUND,
-                           json_pack("{ss ss ss so}", "job", "index", "project",
-                                     batch->tasks.items[0]->project.name, "tag", batch->tag.text,
-                                     "traces", ids),
-                           &handler, batch);
+    claim_batch(indexer, batch, ids);
+    if (batch->tasks.count)
+        batch->job = job_start(indexer->server->pool, JOB_BACKGROUND,
+                               json_pack("{ss ss ss sO}", "job", "index", "project",
+                                         batch->tasks.items[0]->project.name, "tag",
+                                         batch->tag.text, "traces", ids),
+                               &handler, batch);
+    json_decref(ids);
 }
 
 static void on_timer(int fd, short what, void *context)

@@ -6,6 +6,7 @@
 #include "proto/trace_id.h"
 #include "server/access.h"
 #include "server/account.h"
+#include "server/cluster/cluster.h"
 #include "server/indexer.h"
 #include "server/janitor.h"
 #include "server/open_trace.h"
@@ -17,6 +18,12 @@ enum { CONTROL_MAX_BYTES = 4096, NUDGE_MS = 50 };
 
 /* A commit visits every sender, so the more there are, the further apart small commits start. */
 enum { SENDERS_IN_MS = 40, LONGEST_PACE_MS = 50 };
+
+/* In a cluster it also costs an object, and a row of the catalog for each stream in it. */
+enum { CLUSTER_SENDERS_IN_MS = 1, CLUSTER_LONGEST_PACE_MS = 500 };
+
+static const struct error moved = {E_UNAVAILABLE,
+                                   "the trace has been opened on another server, or deleted there"};
 
 struct sender {
     struct ingest *ingest;
@@ -45,7 +52,10 @@ struct ingest {
 static void want_commit(struct ingest *ingest)
 {
     const struct store *store = ingest->server->store;
-    int64_t pace_ms = MIN(ingest->sender_count / SENDERS_IN_MS, LONGEST_PACE_MS);
+    int64_t pace_ms =
+        store_is_shared(store)
+            ? MIN(ingest->sender_count / CLUSTER_SENDERS_IN_MS, CLUSTER_LONGEST_PACE_MS)
+            : MIN(ingest->sender_count / SENDERS_IN_MS, LONGEST_PACE_MS);
 
     ingest->wants_commit = true;
     if (store->is_committing)
@@ -81,6 +91,33 @@ static void fail_sender(struct sender *sender, const struct error *err)
 {
     detach(sender);
     sender->handler->on_failure(sender->context, err);
+}
+
+static struct open_trace *trace_of_sender(const struct sender *sender, uint64_t id)
+{
+    array_each (trace, &sender->traces)
+        if ((*trace)->id == id)
+            return *trace;
+    return NULL;
+}
+
+static void fail_senders_of(struct ingest *ingest, uint64_t id, const struct error *err)
+{
+    struct sender *sender;
+
+    LIST_FOREACH (sender, &ingest->senders, link)
+        if (trace_of_sender(sender, id))
+            fail_sender(sender, err);
+}
+
+static struct open_trace *trace_with_id(const struct ingest *ingest, uint64_t id)
+{
+    struct open_trace *trace;
+
+    LIST_FOREACH (trace, &ingest->traces, link)
+        if (trace->id == id)
+            break;
+    return trace;
 }
 
 static void on_start(int fd, short what, void *context)
@@ -160,12 +197,17 @@ static void on_finish(int fd, short what, void *context)
     if (status) {
         server->counters.failed_commits++;
         timer_start(ingest->nudge, NUDGE_MS);
+        cluster_suspect_orphans(server->cluster);
         forget_all(ingest, &err);
         return;
     }
+    array_each (id, &server->store->refused_traces) {
+        trace_with_id(ingest, *id)->has_moved = true;
+        fail_senders_of(ingest, *id, &moved);
+    }
     for (struct open_trace *trace = LIST_FIRST(&ingest->traces), *next; trace; trace = next) {
         next = LIST_NEXT(trace, link);
-        if (trace->has_news)
+        if (trace->has_news && !trace->has_moved)
             spread_news(ingest->server, trace);
         if (!trace->sender_count && trace->changed_in_commit < ingest->next_commit)
             free_trace(trace);
@@ -221,24 +263,13 @@ void ingest_seal(struct ingest *ingest)
     want_commit(ingest);
 }
 
-static struct open_trace *trace_of_sender(const struct sender *sender, uint64_t id)
-{
-    array_each (trace, &sender->traces)
-        if ((*trace)->id == id)
-            return *trace;
-    return NULL;
-}
-
 static void cut_off(struct ingest *ingest, uint64_t id)
 {
-    struct open_trace *trace;
-    struct sender *sender;
+    struct open_trace *trace = trace_with_id(ingest, id);
 
-    LIST_FOREACH (trace, &ingest->traces, link)
-        trace->is_deleted |= trace->id == id;
-    LIST_FOREACH (sender, &ingest->senders, link)
-        if (trace_of_sender(sender, id))
-            fail_sender(sender, &(struct error){E_NOT_FOUND, "the trace has been deleted"});
+    if (trace)
+        trace->is_deleted = true;
+    fail_senders_of(ingest, id, &(struct error){E_NOT_FOUND, "the trace has been deleted"});
     server_announce_change(ingest->server, id);
 }
 
@@ -318,6 +349,18 @@ static struct open_trace *create_trace(struct ingest *ingest, json_t *descriptio
     return open_trace_new(id, description);
 }
 
+/* One that has moved cannot be taken back before the frames that wait for it have been refused. */
+static int check_is_here(struct ingest *ingest, struct open_trace *trace, struct error *err)
+{
+    if (open_trace_check_hold(ingest->server->store, trace, err))
+        return -1;
+    if (!trace->has_moved)
+        return 0;
+    fail_senders_of(ingest, trace->id, &moved);
+    *err = moved;
+    return -1;
+}
+
 static struct open_trace *find_trace(struct ingest *ingest, uint64_t id, json_t *description,
                                      struct error *err)
 {
@@ -325,7 +368,7 @@ static struct open_trace *find_trace(struct ingest *ingest, uint64_t id, json_t 
 
     LIST_FOREACH (trace, &ingest->traces, link)
         if (open_trace_matches(trace, id, description))
-            return trace;
+            return check_is_here(ingest, trace, err) ? NULL : trace;
     if (open_trace_load(ingest->server->store, id, description, &trace, err))
         return NULL;
     if (!trace && id) {

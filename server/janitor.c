@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "server/cluster/cluster.h"
 #include "server/indexer.h"
 #include "server/pool.h"
 
@@ -27,10 +28,9 @@ struct janitor {
 struct table_tag table_tag_new(void)
 {
     struct table_tag tag;
-    uint64_t random;
 
-    arc4random_buf(&random, sizeof random);
-    snprintf(tag.text, sizeof tag.text, "%016" PRIx64, random);
+    arc4random_buf(&tag.number, sizeof tag.number);
+    snprintf(tag.text, sizeof tag.text, "%016" PRIx64, tag.number);
     return tag;
 }
 
@@ -68,8 +68,10 @@ static void sweep(struct janitor *janitor, const char *tag)
 {
     struct error err;
 
-    if (storage_list(&janitor->server->store->storage, TABLES_FOLDER, remove_if_unpublished,
-                     &(struct sweep){janitor, tag}, &err))
+    if (janitor->server->cluster)
+        cluster_suspect_orphans(janitor->server->cluster);
+    else if (storage_list(&janitor->server->store->storage, TABLES_FOLDER, remove_if_unpublished,
+                          &(struct sweep){janitor, tag}, &err))
         log_error("looking for unpublished tables", &err);
 }
 
@@ -94,8 +96,14 @@ static int commit(struct janitor *janitor, struct error *err)
 {
     struct catalog *catalog = janitor->server->store->catalog;
     json_t *names = catalog_take_unused_files(catalog), *name;
-    int status = catalog_end(catalog, err);
     size_t index;
+
+    if (janitor->server->cluster) {
+        json_array_foreach (names, index, name)
+            catalog_add_garbage(catalog, json_string_value(name));
+        json_array_clear(names);
+    }
+    int status = catalog_end(catalog, err);
 
     json_array_foreach (names, index, name)
         if (!status)
@@ -106,22 +114,30 @@ static int commit(struct janitor *janitor, struct error *err)
     return status;
 }
 
-int janitor_publish(struct janitor *janitor, const struct table_tag *tag, json_t *result,
-                    const struct error *job_error, struct error *err)
+static int publish(struct janitor *janitor, const struct table_tag *tag, json_t *outcome,
+                   struct error *err)
 {
     struct catalog *catalog = janitor->server->store->catalog;
 
-    janitor_wake(janitor, false);
-    if (job_error) {
+    catalog_begin(catalog, TO_WRITE);
+    if (janitor->server->cluster && catalog_redeem_claims(catalog, tag->number, err))
+        return -1;
+    catalog_publish(catalog, outcome);
+    return commit(janitor, err);
+}
+
+int janitor_publish(struct janitor *janitor, const struct table_tag *tag, json_t *result,
+                    const struct error *job_error, struct error *err)
+{
+    if (job_error)
         *err = *job_error;
-    } else {
-        catalog_begin(catalog, TO_WRITE);
-        catalog_publish(catalog, json_object_get(result, "outcome"));
-        if (commit(janitor, err) == 0)
-            return 0;
-    }
-    sweep(janitor, tag->text);
-    return -1;
+    int status = job_error ? -1 : publish(janitor, tag, json_object_get(result, "outcome"), err);
+
+    cluster_release(janitor->server->cluster, tag->number);
+    janitor_wake(janitor, false);
+    if (status)
+        sweep(janitor, tag->text);
+    return status;
 }
 
 void janitor_repair(struct janitor *janitor, json_t *result)
@@ -171,12 +187,15 @@ static void on_work(int fd, short what, void *context)
     catalog_begin(catalog, TO_WRITE);
     json_t *files = janitor->merge ? NULL : catalog_choose_merge(catalog, &project);
 
-    if (commit(janitor, &err)) {
+    struct table_tag tag = table_tag_new();
+
+    if (commit(janitor, &err) ||
+        (files && cluster_claim(janitor->server->cluster, tag.number, CLAIM_FILE, files, &err))) {
         retry_later(janitor, "choosing tables to merge", &err);
-    } else if (!files) {
+    } else if (!json_array_size(files)) {
         janitor->retry_ms = 0;
     } else {
-        janitor->merge_tag = table_tag_new();
+        janitor->merge_tag = tag;
         janitor->merge =
             job_start(janitor->server->pool, JOB_BACKGROUND,
                       json_pack("{ss ss ss sO}", "job", "merge", "project", project.name, "tag",

@@ -12,13 +12,15 @@ void janitor_wake(struct janitor *, bool at_once);
 
 /* How the names of one job's files start. */
 struct table_tag {
+    uint64_t number;
     char text[17];
 };
 
 struct table_tag table_tag_new(void);
 
 /*
- * Takes what a job_handler's on_end got. If that or publishing failed, it removes the job's files.
+ * Takes what a job_handler's on_end got, and ends the job's claims. If the job or publishing
+ * failed, it removes the job's files.
  */
 int janitor_publish(struct janitor *, const struct table_tag *, json_t *result,
                     const struct error *job_error, struct error *);

@@ -21,6 +21,7 @@ static const struct command {
     {"verify",  "",        0, 0,        verify_store,  "cannot verify",  "read all that is stored, and list what is damaged"},
     {"reindex", "[ID]...", 0, SIZE_MAX, reindex_store, "cannot reindex", "have the next start decode these traces, or all, afresh"},
     {"backup",  "COPY",    1, 1,        back_up_store, "cannot back up", "copy DIR, even while it is served, to a new directory"},
+    {"migrate", "",        0, 0,        migrate_store, "cannot migrate", "copy DIR to the new cluster of --store and --catalog"},
 };
 // clang-format on
 

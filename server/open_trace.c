@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "store/cluster/members.h"
+
 enum { MAX_STREAMS = 8192 };
 
 /* How much of a stream a restored backup may lack. */
@@ -38,8 +40,13 @@ bool open_trace_matches(const struct open_trace *trace, uint64_t id, const json_
            agree(wanted, trace->description, "owner");
 }
 
-int open_trace_load(struct store *store, uint64_t id, const json_t *wanted,
-                    struct open_trace **trace, struct error *err)
+static bool is_held_elsewhere(const struct store *store, const struct trace *stored)
+{
+    return !stored->is_closed && stored->holder != store->server;
+}
+
+static int load(struct store *store, uint64_t id, const json_t *wanted, struct open_trace **trace,
+                bool *is_elsewhere, struct error *err)
 {
     struct catalog *catalog = store->catalog;
     const char *owner = json_string_at(wanted, "owner");
@@ -55,6 +62,7 @@ int open_trace_load(struct store *store, uint64_t id, const json_t *wanted,
     int status = catalog_end(catalog, err);
 
     catalog_confine(catalog, NULL);
+    *is_elsewhere = found && is_held_elsewhere(store, &stored);
     if ((*trace = found && !status ? open_trace_new(id, stored.description) : NULL)) {
         (*trace)->is_resumed = true;
         (*trace)->has_twin = twin;
@@ -67,6 +75,35 @@ int open_trace_load(struct store *store, uint64_t id, const json_t *wanted,
     trace_index_clear(&index);
     trace_clear(&stored);
     return status;
+}
+
+/* How far the streams go is known only once no other server can add to them. */
+int open_trace_load(struct store *store, uint64_t id, const json_t *wanted,
+                    struct open_trace **trace, struct error *err)
+{
+    bool is_elsewhere;
+
+    if (load(store, id, wanted, trace, &is_elsewhere, err))
+        return -1;
+    if (!is_elsewhere)
+        return 0;
+    catalog_begin(store->catalog, TO_WRITE_OWN);
+    catalog_hold_trace(store->catalog, id = (*trace)->id);
+    open_trace_free(*trace);
+    return catalog_end(store->catalog, err) ?: load(store, id, wanted, trace, &is_elsewhere, err);
+}
+
+int open_trace_check_hold(struct store *store, struct open_trace *trace, struct error *err)
+{
+    struct trace stored;
+
+    if (!store_is_shared(store) || trace->has_twin)
+        return 0;
+    catalog_begin(store->catalog, TO_READ);
+    if (catalog_get_trace(store->catalog, trace->id, &stored))
+        trace->has_moved |= stored.holder != store->server && !trace->is_closed;
+    trace_clear(&stored);
+    return catalog_end(store->catalog, err);
 }
 
 static int check_new_stream(const struct open_trace *trace, const struct stream_label *label,

@@ -15,7 +15,8 @@ struct open_trace {
     uint64_t id;
     json_t *description;
     bool is_streamed, is_symbols, is_closed, is_deleted, is_resumed;
-    bool has_twin; /* its sender has yet to learn that all is done */
+    bool has_twin;  /* its sender has yet to learn that all is done */
+    bool has_moved; /* to another server, so all this is out of date */
     ARRAY(struct open_stream) streams;
     uint64_t new_bytes;
 
@@ -34,11 +35,14 @@ void open_trace_free(struct open_trace *);
 /*
  * A sender wants the trace with an id or, if that is 0, with its description's key; and it gets
  * none of another "project" or "owner". Loading leaves *trace NULL if the catalog has no such
- * trace.
+ * trace. In a cluster, it takes the trace over.
  */
 bool open_trace_matches(const struct open_trace *, uint64_t id, const json_t *wanted);
 int open_trace_load(struct store *, uint64_t id, const json_t *wanted, struct open_trace **trace,
                     struct error *);
+
+/* Sets has_moved if the catalog says so. */
+int open_trace_check_hold(struct store *, struct open_trace *, struct error *);
 
 /* Takes a DATA frame. Returns 1 if it is new, 0 if it repeats what is there, or -1. */
 int open_trace_extend(struct open_trace *, const struct frame *, struct error *);

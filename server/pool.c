@@ -329,11 +329,14 @@ static void send_message(struct job *job, enum message_kind kind, struct span pa
 struct job *job_start(struct pool *pool, enum job_class class, json_t *request,
                       const struct job_handler *handler, void *context)
 {
+    const struct store_address *store = &pool->server->settings->store;
     struct job *job = allocate(1, sizeof *job);
     struct buffer text = {0};
 
     *job = (struct job){pool,    class,   json_integer_at(request, "token"),
                         handler, context, .outbox = allocated(evbuffer_new())};
+    json_object_update_new(request, json_pack("{ss* ss*}", "bucket_url", store->bucket_url,
+                                              "catalog_url", store->catalog_url));
     put_json(&text, request, false);
     send_message(job, MESSAGE_JOB, buffer_span(&text));
     buffer_free(&text);

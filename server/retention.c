@@ -5,6 +5,7 @@
 #include "proto/trace_id.h"
 #include "server/account.h"
 #include "server/audit.h"
+#include "server/cluster/cluster.h"
 #include "server/ingest.h"
 #include "server/janitor.h"
 
@@ -19,6 +20,7 @@ struct retention {
     struct server *server;
     struct event *timer;
     int64_t epoch_ns, received_before_epoch;
+    int64_t claimed_as; /* the number that this server had when it went on duty */
     bool has_complained;
 };
 
@@ -36,13 +38,18 @@ static int advance_epoch(struct retention *retention, int64_t now, struct error 
     int64_t received = server->counters.journal_bytes - retention->received_before_epoch;
 
     if (now - retention->epoch_ns < length_ns &&
-        received < (settings->max_size_bytes / EPOCHS_PER_LIMIT ?: INT64_MAX))
+        received * cluster_size(server->cluster) <
+            (settings->max_size_bytes / EPOCHS_PER_LIMIT ?: INT64_MAX))
         return 0;
     catalog_begin(server->store->catalog, TO_WRITE);
-    catalog_set_epoch(server->store->catalog, now);
+    int64_t epoch_ns = catalog_get_epoch(server->store->catalog);
+
+    /* Unless another server has just begun one. */
+    if (!server->cluster || epoch_ns <= retention->epoch_ns)
+        catalog_set_epoch(server->store->catalog, epoch_ns = now);
     if (catalog_end(server->store->catalog, err))
         return -1;
-    retention->epoch_ns = now;
+    retention->epoch_ns = epoch_ns;
     retention->received_before_epoch += received;
     if (received)
         ingest_seal(server->ingest);
@@ -112,6 +119,24 @@ static bool has_quotas(const struct settings *settings)
     return settings->usual_limits.quota_bytes || settings->projects.count;
 }
 
+/* In a cluster, the first server to claim this work keeps it for as long as it lives. */
+static bool is_on_duty(struct retention *retention)
+{
+    struct server *server = retention->server;
+    struct error err;
+
+    if (!server->cluster || retention->claimed_as == server->store->server)
+        return true;
+    json_t *duties = json_pack("[i]", DUTY_RETENTION);
+
+    if (cluster_claim(server->cluster, cluster_new_number(server->store), CLAIM_DUTY, duties, &err))
+        log_error("claiming the work of retention", &err);
+    if (json_array_size(duties))
+        retention->claimed_as = server->store->server;
+    json_decref(duties);
+    return retention->claimed_as == server->store->server;
+}
+
 /* Returns 1 if there may be more to do, 0, or -1. */
 static int run_pass(struct retention *retention, struct error *err)
 {
@@ -127,6 +152,8 @@ static int run_pass(struct retention *retention, struct error *err)
     if (advance_epoch(retention, now, err) || ((settings->max_size_bytes || has_quotas(settings)) &&
                                                accounts_measure(server, &size_bytes, err)))
         return -1;
+    if (!(settings->max_age_ns || settings->max_size_bytes) || !is_on_duty(retention))
+        return 0;
     struct excess excess = {
         settings->max_age_ns ? now - settings->max_age_ns : INT64_MIN,
         settings->max_size_bytes && !is_freeing ? size_bytes - settings->max_size_bytes : 0};

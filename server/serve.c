@@ -6,9 +6,11 @@
 #include "base/log.h"
 #include "server/account.h"
 #include "server/api/routes.h"
+#include "server/cluster/cluster.h"
+#include "server/cluster/secrets.h"
 #include "server/commands.h"
 #include "server/downlink.h"
-#include "server/fleet.h"
+#include "server/fleet/fleet.h"
 #include "server/identity.h"
 #include "server/indexer.h"
 #include "server/ingest.h"
@@ -89,6 +91,7 @@ static void run(struct server *server)
     ingest_free(server->ingest);
     indexer_free(server->indexer);
     janitor_free(server->janitor);
+    cluster_free(server->cluster);
     pool_free(server->pool);
     accounts_close(server);
     for (size_t i = 0; i < COUNT_OF(signals); i++)
@@ -109,14 +112,29 @@ static struct http *start_listening(struct server *server, struct error *err)
                        err);
 }
 
+/* A cluster's identity is that of the first server to start. */
+static struct identity *load_identity(struct server *server, struct error *err)
+{
+    struct identity *own = identity_load(server->settings, err);
+
+    if (!own || !store_is_shared(server->store))
+        return own;
+    identity_free(own);
+    return secrets_share(server->store, err) ? NULL : identity_load(server->settings, err);
+}
+
 int serve(const struct settings *settings, char **operands, struct error *err)
 {
     struct server server = {settings, allocated(event_base_new())};
 
-    if ((server.store = store_open(settings->directory, true, err)) &&
-        (server.identity = identity_load(settings, err)) &&
-        (server.http = start_listening(&server, err)))
-        run(&server);
+    if ((server.store = store_open(settings->store, STORE_TO_SERVE, err)) &&
+        (server.identity = load_identity(&server, err)) &&
+        (server.http = start_listening(&server, err))) {
+        if (!store_is_shared(server.store) || (server.cluster = cluster_new(&server, err)))
+            run(&server);
+        else
+            http_free(server.http);
+    }
     event_base_free(server.events);
     identity_free(server.identity);
     store_close(server.store);

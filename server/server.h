@@ -11,6 +11,7 @@
 struct watch {
     uint64_t trace;
     void (*on_change)(struct watch *);
+    int64_t stamp; /* for the cluster */
     LIST_ENTRY(watch) link;
 };
 
@@ -32,6 +33,7 @@ struct server {
     struct ingest *ingest;
     struct fleet *fleet;
     struct retention *retention;
+    struct cluster *cluster; /* or NULL */
     LIST_HEAD(, account) accounts;
     LIST_HEAD(, downlink) downlinks;
     LIST_HEAD(, lease) leases;

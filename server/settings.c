@@ -10,7 +10,7 @@
 typedef int parse_fn(struct settings *, const char *value, void *place, struct error *);
 
 static parse_fn parse_text, parse_path, parse_name, parse_log_format, parse_count, parse_memory,
-    parse_size, parse_age;
+    parse_size, parse_age, parse_bucket_url, parse_catalog_url;
 
 #define AT(member) offsetof(struct settings, member)
 
@@ -21,7 +21,7 @@ static const struct setting {
     size_t offset;
     const char *usual, *help;
 } table[] = {
-    {"data",            "DIR",       parse_path,       AT(directory),           NULL,    "where everything is kept; created on the first start"},
+    {"data",            "DIR",       parse_path,       AT(store.directory),     NULL,    "where everything is kept; created on the first start"},
     {"listen",          "HOST:PORT", parse_text,       AT(address),  "127.0.0.1:7443",   "use 0.0.0.0:7443 for other machines"},
     {"name",            "NAME",      parse_name,       AT(names),               NULL,    "another name or address for the certificate; may be repeated"},
     {"cert",            "FILE",      parse_path,       AT(certificate_file),    NULL,    "a certificate chain to use in place of the server's own CA"},
@@ -34,6 +34,10 @@ static const struct setting {
     {"max-connections", "N",         parse_count,      AT(max_connections),     "10000", "from agents and API clients together"},
     {"worker-memory",   "MIB",       parse_memory,     AT(worker_memory_bytes), "2048",  "the most that one query or decoder may use"},
     {"log-format",      "FORMAT",    parse_log_format, AT(log_format),          "text",  "text or json"},
+    {"store",           "URL",       parse_bucket_url, AT(store.bucket_url),    NULL,    "for a cluster: s3://BUCKET/PREFIX, for the journal and the tables"},
+    {"catalog",         "URL",       parse_catalog_url, AT(store.catalog_url),  NULL,    "for a cluster: postgresql://USER@HOST/DATABASE"},
+    {"cache",           "SIZE",      parse_size,       AT(cache_bytes),         "4G",    "how much of the cluster's store to keep in DIR"},
+    {"grace",           "DURATION",  parse_age,        AT(grace_ns),            "1h",    "how long replaced and deleted objects stay in that store"},
 };
 // clang-format on
 
@@ -57,6 +61,22 @@ static int parse_name(struct settings *settings, const char *value, void *place,
     if (strpbrk(value, " ,"))
         return fail(err, E_INVALID, "give each name on its own");
     return parse_text(settings, value, array_push(&settings->names), err);
+}
+
+static int parse_bucket_url(struct settings *settings, const char *value, void *place,
+                            struct error *err)
+{
+    if (strstr(value, "s3://") != value)
+        return fail(err, E_INVALID, "it takes s3://BUCKET/PREFIX");
+    return parse_text(settings, value, place, err);
+}
+
+static int parse_catalog_url(struct settings *settings, const char *value, void *place,
+                             struct error *err)
+{
+    if (strstr(value, "postgresql://") != value && strstr(value, "postgres://") != value)
+        return fail(err, E_INVALID, "it takes postgresql://USER@HOST/DATABASE");
+    return parse_text(settings, value, place, err);
 }
 
 static int parse_log_format(struct settings *settings, const char *value, void *place,
@@ -222,10 +242,12 @@ int settings_read(struct settings *settings, int argc, char **argv, struct error
             apply(settings, &table[i], table[i].usual, err);
     if (read_flags(settings, argc, argv, true, err) || read_flags(settings, argc, argv, false, err))
         return -1;
-    if (!settings->directory && !settings->wants_help && !settings->wants_version)
+    if (!settings->store.directory && !settings->wants_help && !settings->wants_version)
         return fail(err, E_INVALID, "--data is required");
     if (!settings->certificate_file != !settings->key_file)
         return fail(err, E_INVALID, "--cert and --key go together");
+    if (!settings->store.bucket_url != !settings->store.catalog_url)
+        return fail(err, E_INVALID, "--store and --catalog go together");
     return 0;
 }
 

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "store/catalog.h"
+#include "store/store.h"
 
 /* In these and in the settings, a limit of 0 is none. */
 struct project_limits {
@@ -12,10 +12,12 @@ struct project_limits {
 };
 
 struct settings {
-    const char *directory, *address, *certificate_file, *key_file, *log_format;
+    struct store_address store;
+    const char *address, *certificate_file, *key_file, *log_format;
     ARRAY(const char *) names; /* for the certificate */
     int64_t worker_memory_bytes, max_connections;
     int64_t max_age_ns, max_size_bytes, min_free_bytes;
+    int64_t cache_bytes, grace_ns;
     struct project_limits usual_limits;
     ARRAY(struct project_limits) projects;
 

@@ -32,7 +32,7 @@ const char *trace_state_name(enum trace_state state)
 
 #define SELECT_TRACES                                                                              \
     "SELECT id, sequence, state, closed, pinned, generation, description, summary, error, "        \
-    "kept_from"                                                                                    \
+    "kept_from, holder"                                                                            \
     " FROM traces WHERE" IN_PROJECT "AND state NOT IN ('unlisted', 'deleted')"
 
 static struct trace read_trace(struct statement *row)
@@ -53,6 +53,7 @@ static struct trace read_trace(struct statement *row)
         .description = column_json(row, 6),
         .summary = column_json(row, 7),
         .error = column_json(row, 8),
+        .holder = column_integer(row, 10),
     };
 }
 
@@ -121,15 +122,15 @@ void catalog_add_trace(struct catalog *catalog, uint64_t id, json_t *description
 
     database_run(
         catalog->database,
-        "INSERT INTO traces (id, project, owner, key, symbols, state, description, pinned, active)"
-        " VALUES (?, coalesce(?, 'lost-and-found'), ?, ?, ?, ?, ?, ?, ?)"
+        "INSERT INTO traces (id, project, owner, key, symbols, state, description, pinned, active,"
+        " holder) VALUES (?, coalesce(?, 'lost-and-found'), ?, ?, ?, ?, ?, ?, ?, ?)"
         " ON CONFLICT DO NOTHING",
-        "isssssjii", id, json_string_at(description, "project"),
+        "isssssjiii", id, json_string_at(description, "project"),
         json_string_at(description, "owner"), json_string_at(description, "key"),
         json_string_at(description, "symbols"),
         state_names[is_unlisted ? TRACE_UNLISTED : TRACE_INTERRUPTED], description,
         (int64_t)json_is_true(json_object_get(description, "pinned")),
-        json_integer_at(description, "created_ns"));
+        json_integer_at(description, "created_ns"), catalog->server);
 }
 
 static void note_activity(struct catalog *catalog, uint64_t id)
@@ -156,8 +157,10 @@ bool catalog_close_trace(struct catalog *catalog, uint64_t id, const json_t *clo
 void catalog_set_connected(struct catalog *catalog, uint64_t id, bool is_connected)
 {
     database_run(catalog->database,
-                 "UPDATE traces SET state = ? WHERE id = ? AND state IN ('live', 'interrupted')",
-                 "si", state_names[is_connected ? TRACE_LIVE : TRACE_INTERRUPTED], id);
+                 "UPDATE traces SET state = ? WHERE id = ? AND holder = ?"
+                 " AND state IN ('live', 'interrupted')",
+                 "sii", state_names[is_connected ? TRACE_LIVE : TRACE_INTERRUPTED], id,
+                 catalog->server);
     note_activity(catalog, id);
 }
 
@@ -192,15 +195,17 @@ void catalog_delete_trace(struct catalog *catalog, uint64_t id)
     catalog_drop_parts(catalog, id);
 }
 
-void catalog_drop_connections(struct catalog *catalog)
+void catalog_drop_connections(struct catalog *catalog, int64_t server)
 {
     json_t *unlisted =
-        database_list(catalog->database, "SELECT id FROM traces WHERE state = 'unlisted'", "");
+        database_list(catalog->database,
+                      "SELECT id FROM traces WHERE state = 'unlisted' AND holder = ?", "i", server);
 
     for (size_t i = 0; i < json_array_size(unlisted); i++)
         catalog_delete_trace(catalog, json_integer_value(json_array_get(unlisted, i)));
     json_decref(unlisted);
     database_run(catalog->database,
-                 "UPDATE traces SET state = 'interrupted', active = ? WHERE state = 'live'", "i",
-                 clock_now_ns(CLOCK_REALTIME));
+                 "UPDATE traces SET state = 'interrupted', active = ? WHERE state = 'live'"
+                 " AND holder = ?",
+                 "ii", clock_now_ns(CLOCK_REALTIME), server);
 }

@@ -12,12 +12,17 @@
 struct catalog;
 
 struct catalog *catalog_open(const char *directory, bool writable, struct error *);
+struct catalog *catalog_connect(const char *url, bool may_create, struct error *);
+bool catalog_is_in(const char *directory);
 void catalog_close(struct catalog *);
 void catalog_begin(struct catalog *, enum transaction);
 int catalog_end(struct catalog *, struct error *);
 void catalog_abandon(struct catalog *);
 
-/* These are for outside a transaction. */
+/* Within a transaction of each: fills a cluster's new catalog from a single server's. */
+void catalog_copy_rows(struct catalog *from, struct catalog *to);
+
+/* These are for a single server, outside a transaction. */
 bool catalog_is_new(const struct catalog *);
 int catalog_check(struct catalog *, struct error *);
 int catalog_copy(struct catalog *, const char *directory, struct error *);
@@ -56,7 +61,7 @@ struct grants {
 /* The catalog has only the hash of a token's secret. The list has the oldest first. */
 void catalog_add_grant(struct catalog *, const struct grant *, struct span hash);
 bool catalog_find_grant(struct catalog *, struct span hash, struct grant *);
-void catalog_list_grants(struct catalog *, struct grants *);
+void catalog_list_grants(struct catalog *, bool only_revoked, struct grants *);
 bool catalog_revoke_grant(struct catalog *, uint64_t token, int64_t now_ns);
 
 void catalog_add_audit_entry(struct catalog *, const char *project, json_t *entry);
@@ -86,6 +91,7 @@ struct trace {
     json_t *description; /* as the sender gave it, with "created_ns", "project" and "owner" */
     json_t *summary;     /* as the decoder left it, without the checkpoint; NULL before that */
     json_t *error;       /* in TRACE_FAILED */
+    int64_t holder;      /* the server that takes its frames */
 };
 
 struct traces {
@@ -139,8 +145,8 @@ void catalog_edit_trace(struct catalog *, const struct trace *);
 void catalog_fail_trace(struct catalog *, uint64_t id, const struct error *);
 void catalog_delete_trace(struct catalog *, uint64_t id);
 
-/* After a restart nobody is connected, and no HTTP upload will complete. */
-void catalog_drop_connections(struct catalog *);
+/* Nobody is connected to a server that has ended, and its HTTP uploads will not complete. */
+void catalog_drop_connections(struct catalog *, int64_t server);
 
 /*
  * Sets of symbols are stored as traces that are never listed. The caller owns the ids of a key's.

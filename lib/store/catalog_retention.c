@@ -88,15 +88,16 @@ void catalog_set_epoch(struct catalog *catalog, int64_t start_ns)
 
 void catalog_add_mark(struct catalog *catalog, const json_t *entry)
 {
-    int64_t trace = json_integer_at(entry, "trace"), epoch = catalog_get_epoch(catalog);
+#define NEW_TO_EPOCH " WHERE id = ?1 AND traces.epoch < journal.epoch"
+    int64_t trace = json_integer_at(entry, "trace");
 
     database_run(catalog->database,
-                 "INSERT INTO marks SELECT ?1, id, (SELECT max(last_ts) + 1 FROM parts"
-                 "  WHERE trace = ?2), checkpoint, ?3 FROM traces WHERE id = ?2 AND epoch < ?1"
-                 " AND checkpoint IS NOT NULL AND EXISTS (SELECT 1 FROM parts WHERE trace = ?2)",
-                 "iij", epoch, trace, json_object_get(entry, "spent"));
-    database_run(catalog->database, "UPDATE traces SET epoch = ?1 WHERE id = ?2 AND epoch < ?1",
-                 "ii", epoch, trace);
+                 "INSERT INTO marks SELECT journal.epoch, id, (SELECT max(last_ts) + 1 FROM parts"
+                 "  WHERE trace = ?1), checkpoint, ?2 FROM traces, journal" NEW_TO_EPOCH
+                 " AND checkpoint IS NOT NULL AND EXISTS (SELECT 1 FROM parts WHERE trace = ?1)",
+                 "ij", trace, json_object_get(entry, "spent"));
+    database_run(catalog->database,
+                 "UPDATE traces SET epoch = journal.epoch FROM journal" NEW_TO_EPOCH, "i", trace);
 }
 
 int64_t catalog_oldest_mark(struct catalog *catalog)

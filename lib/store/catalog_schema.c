@@ -1,6 +1,7 @@
 /* Opening the catalog, and its tables. */
 #include "store/catalog_parts.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #define CATALOG_FILE "catalog.db"
@@ -26,7 +27,7 @@ static const char *const tables[] = {
     "CREATE INDEX traces_by_state ON traces (state)",
 
     "CREATE TABLE symbol_uses (symbols TEXT NOT NULL, trace INTEGER NOT NULL,"
-    "  found INTEGER NOT NULL, PRIMARY KEY (symbols, trace)) WITHOUT ROWID;"
+    "  found INTEGER NOT NULL, PRIMARY KEY (symbols, trace)) WITHOUT ROWID",
     "CREATE INDEX symbol_uses_by_trace ON symbol_uses (trace)",
 
     "CREATE TABLE extents (trace INTEGER NOT NULL, segment INTEGER NOT NULL, stream BLOB NOT NULL,"
@@ -53,7 +54,7 @@ static const char *const tables[] = {
 
     "CREATE TABLE parts (trace INTEGER NOT NULL, file INTEGER NOT NULL, rows INTEGER NOT NULL,"
     "  first_ts INTEGER NOT NULL, last_ts INTEGER NOT NULL,"
-    "  PRIMARY KEY (trace, file)) WITHOUT ROWID;"
+    "  PRIMARY KEY (trace, file)) WITHOUT ROWID",
     "CREATE INDEX parts_by_file ON parts (file)",
 
     "CREATE TABLE tokens (id INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE, project TEXT NOT NULL,"
@@ -105,26 +106,47 @@ static int check_version(struct catalog *catalog, bool writable, struct error *e
     }
     if (catalog_end(catalog, err))
         return -1;
+    if (!version)
+        return fail(err, E_NOT_FOUND, "the catalog is empty");
     if (version != CATALOG_VERSION)
         return fail(err, E_CONFLICT, "the data was written by %s Tracewell (format %d, not %d)",
                     version > CATALOG_VERSION ? "a newer" : "an older", version, CATALOG_VERSION);
     return 0;
 }
 
-struct catalog *catalog_open(const char *directory, bool writable, struct error *err)
+/* Takes the database, which is NULL if it did not open. */
+static struct catalog *catalog_new(struct database *database, bool writable, struct error *err)
 {
     struct catalog *catalog = allocate(1, sizeof *catalog);
-    char *path = string_format("%s/" CATALOG_FILE, directory);
 
-    if (!writable && access(path, F_OK))
-        error_set_errno(err, "%s", path);
-    else
-        catalog->database = database_open_sqlite(path, writable, err);
-    free(path);
-    if (catalog->database && check_version(catalog, writable, err) == 0)
+    if ((catalog->database = database) && check_version(catalog, writable, err) == 0)
         return catalog;
     catalog_close(catalog);
     return NULL;
+}
+
+struct catalog *catalog_open(const char *directory, bool writable, struct error *err)
+{
+    char *path = string_format("%s/" CATALOG_FILE, directory);
+    struct database *database = database_open_sqlite(path, writable, err);
+
+    free(path);
+    return catalog_new(database, writable, err);
+}
+
+struct catalog *catalog_connect(const char *url, bool may_create, struct error *err)
+{
+    return catalog_new(database_open_postgres(url, err), may_create, err);
+}
+
+/* One that cannot be looked for may be there, and opening it will tell why not. */
+bool catalog_is_in(const char *directory)
+{
+    char *path = string_format("%s/" CATALOG_FILE, directory);
+    bool is_there = access(path, F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR);
+
+    free(path);
+    return is_there;
 }
 
 void catalog_close(struct catalog *catalog)
@@ -171,6 +193,19 @@ int catalog_copy(struct catalog *catalog, const char *directory, struct error *e
 
     free(path);
     return status;
+}
+
+void catalog_copy_rows(struct catalog *from, struct catalog *to)
+{
+    json_t *names = database_list(from->database,
+                                  "SELECT name FROM sqlite_schema WHERE type = 'table'"
+                                  " AND name NOT IN ('sqlite_sequence', 'secrets')",
+                                  "");
+
+    for (size_t i = 0; i < json_array_size(names); i++)
+        database_copy_table(from->database, to->database,
+                            json_string_value(json_array_get(names, i)));
+    json_decref(names);
 }
 
 int catalog_check(struct catalog *catalog, struct error *err)

@@ -69,13 +69,15 @@ bool catalog_has_file(struct catalog *catalog, const char *name)
  */
 json_t *catalog_choose_merge(struct catalog *catalog, struct project *project)
 {
+#define UNCLAIMED " AND id NOT IN (SELECT subject FROM claims WHERE kind = 'file')"
+#define STALE_FILE "SELECT id, project FROM files WHERE stale = 1" UNCLAIMED " LIMIT 1"
 #define SMALL_FILES                                                                                \
-    "(SELECT *, length(CAST(rows AS TEXT)) AS digits FROM files WHERE size < 4000000)"
+    "(SELECT *, length(CAST(rows AS TEXT)) AS digits FROM files WHERE size < 4000000" UNCLAIMED ")"
     struct database *database = catalog->database;
     json_t *ids = json_array();
     struct statement *row =
-        database_run(database, "SELECT 1 FROM files WHERE stale = 1 LIMIT 1", "")
-            ? database_query(database, "SELECT id, project FROM files WHERE stale = 1 LIMIT 1", "")
+        database_run(database, STALE_FILE, "")
+            ? database_query(database, STALE_FILE, "")
             : database_query(database,
                              "SELECT id, project FROM " SMALL_FILES " AS small"
                              " WHERE (project, schema, digits) = (SELECT project, schema, digits"
@@ -107,13 +109,13 @@ void catalog_drop_parts(struct catalog *catalog, uint64_t trace)
         "i", trace);
 }
 
-/* Whether nothing has deleted the trace or discarded its tables since the job read it. */
+/* The trace, unless it has been deleted or its tables discarded since the job read it. */
+#define CURRENT_TRACE " FROM traces WHERE id = ?1 AND generation = ?2 AND state != 'deleted'"
+
 static bool is_current(struct catalog *catalog, json_t *entry)
 {
-    return database_run(
-        catalog->database,
-        "SELECT 1 FROM traces WHERE id = ? AND generation = ? AND state != 'deleted'", "ii",
-        json_integer_at(entry, "trace"), json_integer_at(entry, "generation"));
+    return database_run(catalog->database, "SELECT 1" CURRENT_TRACE, "ii",
+                        json_integer_at(entry, "trace"), json_integer_at(entry, "generation"));
 }
 
 static void publish_file(struct catalog *catalog, const char *project, json_t *file)
@@ -134,18 +136,16 @@ static void publish_file(struct catalog *catalog, const char *project, json_t *f
                      json_integer_at(file, "footer_offset"), json_integer_at(file, "size"),
                      json_integer_at(file, "footer_checksum"), json_integer_at(file, "rows"));
 
-    json_array_foreach (json_object_get(file, "parts"), index, part) {
-        if (is_current(catalog, part))
-            database_run(database, "INSERT INTO parts VALUES (?, ?, ?, ?, ?)", "iiiii",
-                         json_integer_at(part, "trace"), id, json_integer_at(part, "rows"),
-                         json_integer_at(part, "first_ts"), json_integer_at(part, "last_ts"));
-        else
-            database_run(database, "UPDATE files SET stale = 1 WHERE id = ?", "i", id);
-    }
+    json_array_foreach (json_object_get(file, "parts"), index, part)
+        database_run(database, "INSERT INTO parts SELECT ?1, ?3, ?4, ?5, ?6" CURRENT_TRACE,
+                     "iiiiii", json_integer_at(part, "trace"), json_integer_at(part, "generation"),
+                     id, json_integer_at(part, "rows"), json_integer_at(part, "first_ts"),
+                     json_integer_at(part, "last_ts"));
     database_run(database,
-                 "UPDATE files SET stale = 1 WHERE id = ?1 AND EXISTS (SELECT 1 FROM parts"
-                 " JOIN traces ON traces.id = trace WHERE file = ?1 AND first_ts < kept_from)",
-                 "i", id);
+                 "UPDATE files SET stale = 1 WHERE id = ?1 AND ?2 > (SELECT count(*) FROM parts"
+                 " JOIN traces ON traces.id = trace WHERE file = ?1"
+                 " AND first_ts >= coalesce(kept_from, first_ts))",
+                 "ii", id, (int64_t)json_array_size(json_object_get(file, "parts")));
 }
 
 static void publish_trace(struct catalog *catalog, json_t *entry)
@@ -157,6 +157,8 @@ static void publish_trace(struct catalog *catalog, json_t *entry)
                  " state = CASE ? WHEN 1 THEN 'ready' ELSE state END WHERE id = ?",
                  "jjii", json_object_get(entry, "summary"), json_object_get(entry, "checkpoint"),
                  (int64_t)json_is_true(json_object_get(entry, "is_done")), trace);
+    if (!json_object_size(json_object_get(entry, "symbol_uses")))
+        return;
     catalog_add_symbol_uses(catalog, trace, json_object_get(entry, "symbol_uses"));
     catalog_apply_new_symbols(catalog, trace);
 }
@@ -165,11 +167,13 @@ void catalog_publish(struct catalog *catalog, json_t *outcome)
 {
     struct database *database = catalog->database;
     size_t index;
-    json_t *entry;
+    json_t *entry, *current = json_array();
 
     json_array_foreach (json_object_get(outcome, "traces"), index, entry)
         if (is_current(catalog, entry))
-            catalog_add_mark(catalog, entry);
+            json_array_append(current, entry);
+    json_array_foreach (current, index, entry)
+        catalog_add_mark(catalog, entry);
     json_array_foreach (json_object_get(outcome, "files"), index, entry)
         publish_file(catalog, json_string_at(outcome, "project"), entry);
     json_array_foreach (json_object_get(outcome, "replaced"), index, entry) {
@@ -178,9 +182,9 @@ void catalog_publish(struct catalog *catalog, json_t *outcome)
         database_run(database, "DELETE FROM parts WHERE file = ?", "i", file);
         database_run(database, "UPDATE files SET stale = 1 WHERE id = ?", "i", file);
     }
-    json_array_foreach (json_object_get(outcome, "traces"), index, entry)
-        if (is_current(catalog, entry))
-            publish_trace(catalog, entry);
+    json_array_foreach (current, index, entry)
+        publish_trace(catalog, entry);
+    json_decref(current);
 }
 
 void catalog_discard_file(struct catalog *catalog, int64_t file)

@@ -35,10 +35,12 @@ bool catalog_find_grant(struct catalog *catalog, struct span hash, struct grant 
     return grant->token;
 }
 
-void catalog_list_grants(struct catalog *catalog, struct grants *grants)
+void catalog_list_grants(struct catalog *catalog, bool only_revoked, struct grants *grants)
 {
-    struct statement *row =
-        database_query(catalog->database, SELECT_GRANTS "ORDER BY created", "s", catalog->project);
+    struct statement *row = database_query(catalog->database,
+                                           only_revoked ? SELECT_GRANTS "AND revoked != 0"
+                                                        : SELECT_GRANTS "ORDER BY created",
+                                           "s", catalog->project);
 
     while (database_step(catalog->database, row))
         read_grant(row, array_push(grants));

@@ -60,7 +60,7 @@ static int mark_synced(struct journal_writer *writer)
     return fd_write_all(writer->fd, buffer_span(&writer->batch));
 }
 
-static int write_batch(struct journal_writer *writer, struct error *err)
+static int append_batch(struct journal_writer *writer, struct error *err)
 {
     char *path = storage_path(writer->storage, segment_name(writer->segment).text);
     bool is_open = writer->fd >= 0 && writer->open_segment == writer->segment &&
@@ -74,6 +74,14 @@ static int write_batch(struct journal_writer *writer, struct error *err)
         close_segment(writer);
     free(path);
     return status;
+}
+
+static int write_batch(struct journal_writer *writer, struct error *err)
+{
+    if (!writer->storage->bucket)
+        return append_batch(writer, err);
+    return storage_put(writer->storage, segment_name(writer->segment).text,
+                       buffer_span(&writer->batch), err);
 }
 
 static void *run(void *argument)

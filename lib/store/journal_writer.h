@@ -10,8 +10,8 @@ struct journal_writer *journal_writer_new(const struct storage *, struct error *
 void journal_writer_free(struct journal_writer *);
 
 /*
- * Starts to write `batch` at an offset of a segment, in place of anything from there on. The batch
- * is exchanged for an empty buffer.
+ * Starts to write `batch` at an offset of a segment, in place of anything from there on. In a
+ * bucket it is the whole segment. The batch is exchanged for an empty buffer.
  */
 void journal_writer_start(struct journal_writer *, uint64_t segment, uint64_t offset,
                           struct buffer *batch);

@@ -1,14 +1,13 @@
 #include "store/store.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/log.h"
+#include "store/cluster/cluster.h"
+#include "store/directory.h"
 #include "store/journal_writer.h"
 
 enum { SEGMENT_BYTES = 64 << 20 };
@@ -79,6 +78,8 @@ int store_begin_snapshot(struct store *store, struct error *err)
 
     for (;; failed_segment = segment) {
         catalog_begin(store->catalog, TO_READ);
+        if (store_is_shared(store))
+            return 0;
         catalog_get_journal_end(store->catalog, &segment, &end);
         if (segment != store->open.segment || end < store->open.end)
             segment_index_reset(&store->open, segment);
@@ -151,8 +152,7 @@ static int recover_segment(struct store *store, uint64_t whole_to, struct error 
 /* There is one segment to replay, unless the catalog has been lost. */
 static int recover(struct store *store, struct error *err)
 {
-    uint64_t last;
-    uint64_t end;
+    uint64_t last, end;
 
     if (segment_find_last(&store->storage, &last, err))
         return -1;
@@ -170,64 +170,59 @@ static int recover(struct store *store, struct error *err)
             return fail_within(err, "recovering the journal");
     }
     catalog_begin(store->catalog, TO_WRITE_DURABLY);
-    catalog_drop_connections(store->catalog);
+    catalog_drop_connections(store->catalog, 0);
     if (catalog_end(store->catalog, err))
         return -1;
     store_scrub(store);
     return 0;
 }
 
-/*
- * A directory that others can enter, and that has other things in it, is not ours to make private.
- */
-static int check_is_ours(const char *root, const char *journal, struct error *err)
-{
-    struct stat folder;
-    bool has_others = false;
-
-    if (stat(root, &folder) || !(folder.st_mode & 077) || access(journal, F_OK) == 0)
-        return 0;
-    DIR *directory = opendir(root);
-
-    for (struct dirent *entry; directory && (entry = readdir(directory));)
-        has_others |= entry->d_name[0] != '.' && strcmp(entry->d_name, "lost+found") != 0;
-    if (directory)
-        closedir(directory);
-    return has_others ? fail(err, E_CONFLICT,
-                             "%s has other files in it: name a new or empty directory", root)
-                      : 0;
-}
-
-static int lock_directory(struct store *store, struct error *err)
+static int open_directory(struct store *store, enum store_purpose purpose, struct error *err)
 {
     const char *root = store->storage.root;
-    char *first_segment = storage_path(&store->storage, segment_name(1).text);
-    char *journal = storage_path(&store->storage, JOURNAL_FOLDER);
-    bool failed = check_is_ours(root, journal, err) || file_make_parents(first_segment, err) ||
-                  file_sync_name(journal, err) || file_sync_name(root, err);
 
-    free(first_segment);
-    free(journal);
-    if (failed)
+    if (purpose != STORE_TO_SERVE && !catalog_is_in(root))
+        return fail(err, E_NOT_FOUND, "%s is not a server's data directory: it has no catalog",
+                    root);
+    if (purpose != STORE_TO_READ &&
+        (store->lock_fd = directory_take(root, JOURNAL_FOLDER, err)) < 0)
         return -1;
-    store->lock_fd = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (store->lock_fd < 0 || fchmod(store->lock_fd, 0700))
-        return fail_errno(err, "%s", root);
-    if (flock(store->lock_fd, LOCK_EX | LOCK_NB))
-        return fail(err, E_CONFLICT, "%s is in use by another tracewelld", root);
-    return 0;
+    if (!(store->catalog = catalog_open(root, purpose != STORE_TO_READ, err)))
+        return -1;
+    return purpose == STORE_TO_READ ? 0 : recover(store, err);
 }
 
-struct store *store_open(const char *directory, bool writable, struct error *err)
+static int open_cluster(struct store *store, const char *catalog_url, enum store_purpose purpose,
+                        struct error *err)
+{
+    const char *root = store->storage.root;
+
+    if (purpose == STORE_TO_SERVE) {
+        if (catalog_is_in(root))
+            return fail(err, E_CONFLICT,
+                        "%s has a single server's data: 'tracewelld migrate' copies that to a"
+                        " cluster, whose servers start with new directories",
+                        root);
+        if ((store->lock_fd = directory_take(root, "cache", err)) < 0)
+            return -1;
+        storage_trim_cache(&store->storage, 0);
+    }
+    if (!(store->catalog = catalog_connect(catalog_url, purpose >= STORE_TO_FILL, err)))
+        return -1;
+    return purpose == STORE_TO_SERVE ? cluster_bind(store, err) : 0;
+}
+
+struct store *store_open(struct store_address address, enum store_purpose purpose,
+                         struct error *err)
 {
     struct store *store = allocate(1, sizeof *store);
 
-    store->storage.root = directory;
     store->lock_fd = -1;
-    if ((writable && lock_directory(store, err)) ||
-        !(store->catalog = catalog_open(directory, writable, err)) ||
-        (writable &&
-         (recover(store, err) || !(store->journal = journal_writer_new(&store->storage, err))))) {
+    if (storage_open(&store->storage, address.directory, address.bucket_url, err) ||
+        (address.catalog_url ? open_cluster(store, address.catalog_url, purpose, err)
+                             : open_directory(store, purpose, err)) ||
+        (purpose == STORE_TO_SERVE &&
+         !(store->journal = journal_writer_new(&store->storage, err)))) {
         store_close(store);
         return NULL;
     }
@@ -242,6 +237,9 @@ void store_close(struct store *store)
     catalog_close(store->catalog);
     segment_index_reset(&store->open, 0);
     buffer_free(&store->pending);
+    shipment_free(store->shipment);
+    free(store->refused_traces.items);
+    storage_close(&store->storage);
     if (store->lock_fd >= 0)
         close(store->lock_fd);
     free(store);
@@ -257,7 +255,10 @@ void store_start_commit(struct store *store)
     store->is_committing = true;
     store->will_seal = store->wants_seal;
     store->wants_seal = false;
-    journal_writer_start(store->journal, store->open.segment, store->open.end, &store->pending);
+    if (store_is_shared(store))
+        cluster_start_commit(store);
+    else
+        journal_writer_start(store->journal, store->open.segment, store->open.end, &store->pending);
 }
 
 int store_commit_fd(const struct store *store)
@@ -265,15 +266,22 @@ int store_commit_fd(const struct store *store)
     return journal_writer_fd(store->journal);
 }
 
-int store_finish_commit(struct store *store, struct error *err)
+static int finish_append(struct store *store, struct error *err)
 {
     uint64_t end;
-    int status = journal_writer_finish(store->journal, &end, err);
+
+    if (journal_writer_finish(store->journal, &end, err))
+        return -1;
     bool seal = end >= SEGMENT_BYTES || (store->will_seal && end);
 
+    return seal || end > store->open.end ? apply(store, end, seal, err) : 0;
+}
+
+int store_finish_commit(struct store *store, struct error *err)
+{
+    int status = (store_is_shared(store) ? cluster_finish_commit : finish_append)(store, err);
+
     store->is_committing = false;
-    if (!status && (seal || end > store->open.end))
-        status = apply(store, end, seal, err);
     if (status) {
         store->pending.size = 0;
         store->wants_seal |= store->will_seal;

@@ -2,12 +2,18 @@
  * A data directory: the journal, which is the truth, and the catalog, which follows it.
  *
  * One process writes. Any number read, each from a snapshot of the catalog, which says how much of
- * the open segment belongs to that snapshot.
+ * the open segment belongs to that snapshot. Or else the store is a cluster's, which every server
+ * writes: see cluster/cluster.h.
  */
 #pragma once
 
 #include "store/catalog.h"
 #include "store/segment.h"
+
+struct store_address {
+    const char *directory;
+    const char *bucket_url, *catalog_url; /* both or neither */
+};
 
 struct store {
     struct storage storage;
@@ -22,10 +28,28 @@ struct store {
     struct journal_writer *journal;
     struct buffer pending;
     bool is_committing, wants_seal, will_seal, wants_scrub, wants_purge, has_reserve;
+
+    /* For the writer in a cluster. */
+    int64_t server;
+    uint64_t last_serial;
+    struct shipment *shipment;
+    ARRAY(uint64_t) refused_traces; /* whose frames the last commit left out */
 };
 
-/* The writer recovers from a crash first. The directory's name must outlast the store. */
-struct store *store_open(const char *directory, bool writable, struct error *);
+static inline bool store_is_shared(const struct store *store)
+{
+    return store->storage.bucket;
+}
+
+enum store_purpose {
+    STORE_TO_READ,
+    STORE_TO_MEND, /* one that exists; a single server must be stopped */
+    STORE_TO_FILL, /* a cluster's, whose directory is only a cache */
+    STORE_TO_SERVE,
+};
+
+/* A writer recovers from a crash first. The directory's name must outlast the store. */
+struct store *store_open(struct store_address, enum store_purpose, struct error *);
 void store_close(struct store *);
 
 /* For readers: starts a catalog transaction and catches up with it. End it with catalog_end(). */

@@ -75,6 +75,8 @@ int store_lock_journal(const struct store *store, int operation)
 
 void store_scrub(struct store *store)
 {
+    if (store_is_shared(store)) /* cluster_repack() does it, in a worker */
+        return;
     int lock = store_lock_journal(store, LOCK_EX | LOCK_NB), more;
     int64_t deadline_ms = clock_steady_ms() + SCRUB_SLICE_MS;
     struct error err;
@@ -105,6 +107,8 @@ static void keep_reserve(struct store *store)
 
 void store_tidy(struct store *store)
 {
+    if (store_is_shared(store))
+        return;
     if (store->wants_scrub)
         store_scrub(store);
     store->wants_purge = store->wants_purge && !catalog_purge(store->catalog);
@@ -124,7 +128,8 @@ int store_delete_traces(struct store *store, const uint64_t *ids, size_t count, 
     store->wants_seal = true;
     if (delete_traces(store, ids, count, err) == 0)
         return 0;
-    if (err->code != E_NO_SPACE || storage_remove(&store->storage, RESERVE, err))
+    if (err->code != E_NO_SPACE || store_is_shared(store) ||
+        storage_remove(&store->storage, RESERVE, err))
         return -1;
     store->has_reserve = false;
     return delete_traces(store, ids, count, err);
@@ -151,8 +156,10 @@ int store_measure(struct store *store, struct usages *usages, int64_t *total_byt
             usages_find(usages, project.name)->journal_bytes +=
                 store_unsealed_bytes(store, entry->key);
     }
-    *total_bytes = storage_used_bytes(&store->storage, TABLES_FOLDER);
+    bool is_shared = store_is_shared(store);
+
+    *total_bytes = is_shared ? 0 : storage_used_bytes(&store->storage, TABLES_FOLDER);
     array_each (usage, usages)
-        *total_bytes += usage->table_bytes;
+        *total_bytes += usage->table_bytes + (is_shared ? usage->journal_bytes : 0);
     return catalog_end(store->catalog, err);
 }

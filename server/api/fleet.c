@@ -14,6 +14,22 @@ struct roster *request_roster(const struct request *request)
     return fleet_roster(request->server->fleet, request->caller.project.name);
 }
 
+/* Heartbeats are many, and what they change is merged as it is saved. */
+int run_fleet_route_in_cluster(struct request *request, struct error *err)
+{
+    struct fleet *fleet = request->server->fleet;
+    const struct route *route = request->route;
+
+    if (strcmp(route->method, "GET") == 0 || route->front == take_heartbeat)
+        return fleet_catch_up(fleet, err) ?: route->front(request, err);
+    if (fleet_begin_change(fleet, err))
+        return -1;
+    int status = route->front(request, err);
+
+    fleet_end_change(fleet);
+    return status;
+}
+
 static json_t *describe_agent(const struct agent *agent)
 {
     bool is_online =

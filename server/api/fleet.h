@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/api/routes.h"
-#include "server/fleet.h"
+#include "server/fleet/fleet.h"
 
 struct roster *request_roster(const struct request *);
 

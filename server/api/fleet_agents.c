@@ -118,7 +118,7 @@ static void on_poll_end(struct request *request)
 
     if (agent && agent->poll == request) {
         agent->poll = NULL;
-        agent->is_connected = false;
+        agent_note_hang_up(agent);
     }
 }
 

@@ -167,7 +167,9 @@ static int dispatch(struct request *request, struct error *err)
     if (route->body == JSON_BODY && !(request->body = json_parse_object(
                                           buffer_span(&request->exchange->body), "the body", err)))
         return -1;
-    if (route->front)
+    if (request->server->cluster && strstr(route->pattern, "/fleet/"))
+        status = run_fleet_route_in_cluster(request, err);
+    else if (route->front)
         status = route->front(request, err);
     else
         relay_start(request);

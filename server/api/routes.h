@@ -60,6 +60,9 @@ void upload_on_body(struct upload *, struct span);
 void upload_on_complete(struct upload *);
 void upload_free(struct upload *);
 
+/* Runs a route below /v1/fleet on the fleet as all of the servers know it. */
+front_fn run_fleet_route_in_cluster;
+
 front_fn report_health, report_metrics, describe_api, accept_frames, create_token, list_tokens,
     revoke_token, show_caller, list_audit, admit_to_trace;
 front_fn start_upload, edit_trace, delete_trace, serve_page, take_heartbeat, list_agents,

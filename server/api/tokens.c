@@ -128,7 +128,7 @@ int list_tokens(struct request *request, struct error *err)
     struct grants grants = {0};
     json_t *tokens = json_array();
 
-    catalog_list_grants(begin_administration(request), &grants);
+    catalog_list_grants(begin_administration(request), false, &grants);
     int status = request_end(request, err);
 
     array_each (grant, &grants)

@@ -16,10 +16,8 @@ static const struct {
     const char *name;
     job_fn *run;
 } jobs[] = {
-    {"call", run_call_job},
-    {"index", run_index_job},
-    {"merge", run_merge_job},
-    {"pack", run_pack_job},
+    {"call", run_call_job}, {"index", run_index_job},   {"merge", run_merge_job},
+    {"pack", run_pack_job}, {"upkeep", run_upkeep_job},
 };
 
 static bool try_receive(struct worker *worker, enum message_kind kind)
@@ -64,13 +62,27 @@ void worker_allow_time(uint64_t input_bytes)
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = seconds}, NULL);
 }
 
+/* The URLs come with the job, since they may hold a password and anyone can read arguments. */
+static int open_store(struct worker *worker, const char *directory, json_t *request,
+                      struct error *err)
+{
+    struct store_address address = {directory, json_string_at(request, "bucket_url"),
+                                    json_string_at(request, "catalog_url")};
+
+    worker->store = worker->store ?: store_open(address, STORE_TO_READ, err);
+    return worker->store ? 0 : -1;
+}
+
 static int run_job(struct worker *worker, const char *directory, json_t *result, struct error *err)
 {
-    if (!worker->store && !(worker->store = store_open(directory, false, err)))
-        return -1;
     json_t *request = json_parse_object(buffer_span(&worker->message), "a job", err);
+
+    if (!request || open_store(worker, directory, request, err)) {
+        json_decref(request);
+        return -1;
+    }
     const char *name = json_string_at(request, "job");
-    int status = request ? fail(err, E_INTERNAL, "unknown job") : -1;
+    int status = fail(err, E_INTERNAL, "unknown job");
 
     catalog_confine(worker->store->catalog, json_string_at(request, "project") ?: "");
     worker_allow_time(0);

@@ -1,6 +1,6 @@
 /*
- * A worker process: it runs one job at a time, and writes only table files. Of the store it sees
- * the "project" that the job names, and nothing else.
+ * A worker process: it runs one job at a time, and writes only table files, but for a cluster's
+ * upkeep. Of the store it sees the "project" that the job names, and nothing else.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct worker {
 /* Adds its findings to `result`, even if it fails. */
 typedef int job_fn(struct worker *, json_t *request, json_t *result, struct error *);
 
-job_fn run_index_job, run_merge_job, run_pack_job;
+job_fn run_index_job, run_merge_job, run_pack_job, run_upkeep_job;
 
 int worker_main(const char *directory, size_t memory_bytes);
 

@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "server/commands.h"
-#include "store/store.h"
+#include "server/identity.h"
 
 /* Holes stay holes. It returns -1 and sets errno. */
 static int copy_content(int from, int to)
@@ -73,7 +73,6 @@ static int copy_catalog(struct store *store, const char *directory, uint64_t *la
 
 static int fill(struct store *store, const struct storage *copy, struct error *err)
 {
-    static const char *const keys[] = {"admin.token", "tls/ca.pem", "tls/ca.key"};
     int lock = store_lock_journal(store, LOCK_SH);
     uint64_t last = 0;
 
@@ -84,8 +83,8 @@ static int fill(struct store *store, const struct storage *copy, struct error *e
     for (uint64_t segment = 1; segment <= last && !status; segment++)
         status = copy_file(&store->storage, copy, segment_name(segment).text, err);
     close(lock);
-    for (size_t i = 0; i < COUNT_OF(keys) && !status; i++)
-        status = copy_file(&store->storage, copy, keys[i], err);
+    for (const char *const *name = identity_files; *name && !status; name++)
+        status = copy_file(&store->storage, copy, *name, err);
     return status;
 }
 
@@ -104,11 +103,14 @@ int back_up_store(const struct settings *settings, char **operands, struct error
     const char *name = operands[0];
     size_t size = strlen(name);
 
+    if (settings->store.bucket_url)
+        return fail(err, E_INVALID,
+                    "back a cluster up with the tools of its database and its store");
     if (access(name, F_OK) == 0)
         return fail(err, E_CONFLICT, "%s exists: name a new directory", name);
     while (size && name[size - 1] == '/')
         size--;
-    struct store *store = store_open(settings->directory, false, err);
+    struct store *store = store_open(settings->store, STORE_TO_READ, err);
     char *draft = string_format("%.*s.partial", (int)size, name);
     int status = !store ? -1 : mkdir(draft, 0700) ? fail_errno(err, "%s", draft) : 0;
 

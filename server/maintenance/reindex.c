@@ -3,8 +3,10 @@
 #include "server/commands.h"
 #include "store/store.h"
 
-static int discard(struct catalog *catalog, char **ids, struct error *err)
+static int discard(struct store *store, char **ids, struct error *err)
 {
+    struct catalog *catalog = store->catalog;
+
     catalog_begin(catalog, TO_WRITE_DURABLY);
     size_t count = *ids ? 0 : catalog_discard_tables(catalog, 0);
 
@@ -16,18 +18,15 @@ static int discard(struct catalog *catalog, char **ids, struct error *err)
     }
     if (catalog_end(catalog, err))
         return -1;
-    printf("The next start will index %zu trace%s afresh.\n", count, count == 1 ? "" : "s");
+    printf("The %s will index %zu trace%s afresh.\n",
+           store_is_shared(store) ? "cluster" : "next start", count, count == 1 ? "" : "s");
     return EXIT_SUCCESS;
 }
 
-/* Opening it to read comes first, since a writer would make a store of a mistyped directory. */
 int reindex_store(const struct settings *settings, char **ids, struct error *err)
 {
-    struct store *reader = store_open(settings->directory, false, err);
-
-    store_close(reader);
-    struct store *store = reader ? store_open(settings->directory, true, err) : NULL;
-    int status = store ? discard(store->catalog, ids, err) : -1;
+    struct store *store = store_open(settings->store, STORE_TO_MEND, err);
+    int status = store ? discard(store, ids, err) : -1;
 
     store_close(store);
     return status;

@@ -122,9 +122,9 @@ static int check_traces(struct store *store, json_t *ids, struct error *err)
 
 int verify_store(const struct settings *settings, char **operands, struct error *err)
 {
-    struct store *store = store_open(settings->directory, false, err);
+    struct store *store = store_open(settings->store, STORE_TO_READ, err);
     json_t *ids = NULL;
-    int status = store ? catalog_check(store->catalog, err) : -1;
+    int status = !store ? -1 : store_is_shared(store) ? 0 : catalog_check(store->catalog, err);
 
     if (!status) {
         catalog_begin(store->catalog, TO_READ);

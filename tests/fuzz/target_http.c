@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "server/api/routes.h"
-#include "server/fleet.h"
+#include "server/fleet/fleet.h"
 #include "server/http_connection.h"
 #include "server/identity.h"
 #include "tests/fuzz/fuzz.h"
@@ -39,12 +39,12 @@ void relay_start(struct request *request)
 
 static void start_server(void)
 {
-    static struct settings settings = {.directory = "data"};
+    static struct settings settings = {.store = {"data"}};
     struct grant grant = {.project = {"default"}, SCOPE_READ | SCOPE_ORIGINALS, "fuzz"};
     struct error err;
 
     server = (struct server){&settings, allocated(event_base_new())};
-    if (!(server.store = store_open(settings.directory, true, &err)) ||
+    if (!(server.store = store_open(settings.store, STORE_TO_SERVE, &err)) ||
         !(server.identity = identity_load(&settings, &err)) ||
         access_issue(&server, &grant, &token, &err) ||
         !(server.http =

@@ -16,7 +16,8 @@ int call_here(call_fn *function, struct call call, struct error *err)
 {
     static struct store *store;
 
-    call.store = store = store ?: allocated(store_open("data", false, err));
+    call.store = store =
+        store ?: allocated(store_open((struct store_address){"data"}, STORE_TO_READ, err));
     call.output.drain = discard;
     call.content_type = "application/json";
     call.headers = json_object();

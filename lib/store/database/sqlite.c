@@ -74,9 +74,11 @@ static void close_connection(struct database *database)
 static struct statement *prepare(struct database *database, const char *sql, const char *types)
 {
     sqlite3_stmt *prepared;
+    const char *rest;
 
-    if (!check(database, sqlite3_prepare_v2(connection_of(database), sql, -1, &prepared, NULL)))
+    if (!check(database, sqlite3_prepare_v2(connection_of(database), sql, -1, &prepared, &rest)))
         return NULL;
+    assert(!*rest);
     struct sqlite_statement *statement = allocate(1, sizeof *statement);
 
     *statement = (struct sqlite_statement){{database}, prepared};

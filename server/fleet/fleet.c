@@ -1,4 +1,4 @@
-#include "server/fleet.h"
+#include "server/fleet/parts.h"
 
 #include <stdio.h>
 
@@ -8,13 +8,7 @@
 #include "query/selector.h"
 #include "store/catalog_fleet.h"
 
-enum { SAVE_MS = 10000, MAX_ACTIVE_ORDERS = 100, ENDED_ORDERS_KEPT = 100, MAX_AGENTS = 50000 };
-
-struct fleet {
-    struct server *server;
-    ARRAY(struct roster *) rosters;
-    struct event *save_timer;
-};
+enum { MAX_ACTIVE_ORDERS = 100, MAX_AGENTS = 50000 };
 
 struct roster *fleet_roster(struct fleet *fleet, const char *project)
 {
@@ -33,12 +27,6 @@ static struct catalog *catalog_of(const struct roster *roster)
     return roster->fleet->server->store->catalog;
 }
 
-static void save_soon(struct fleet *fleet)
-{
-    if (!evtimer_pending(fleet->save_timer, NULL))
-        timer_start(fleet->save_timer, SAVE_MS);
-}
-
 /* ---- Agents ---- */
 
 struct agent *roster_agent(const struct roster *roster, const char *name)
@@ -49,7 +37,7 @@ struct agent *roster_agent(const struct roster *roster, const char *name)
     return NULL;
 }
 
-static void add_agent(struct roster *roster, const json_t *document)
+struct agent *roster_add_agent(struct roster *roster, const json_t *document)
 {
     struct agent *agent = *array_push(&roster->agents) = allocate(1, sizeof *agent);
 
@@ -60,6 +48,7 @@ static void add_agent(struct roster *roster, const json_t *document)
                             json_incref(json_object_get(document, "report")),
                             json_integer_at(document, "seen_ns")};
     map_put(&roster->agents_by_token, agent->token, agent);
+    return agent;
 }
 
 static void free_agent(struct agent *agent)
@@ -71,8 +60,9 @@ static void free_agent(struct agent *agent)
     free(agent);
 }
 
-static void remove_agent(struct roster *roster, struct agent *removed)
+void roster_remove_agent(struct agent *removed)
 {
+    struct roster *roster = removed->roster;
     size_t kept = 0;
 
     map_clear(&roster->agents_by_token, NULL);
@@ -84,13 +74,6 @@ static void remove_agent(struct roster *roster, struct agent *removed)
     }
     roster->agents.count = kept;
     free_agent(removed);
-}
-
-static json_t *agent_document(const char *name, const struct agent *agent)
-{
-    return json_pack("{ss sI sI sO* sI}", "name", name, "token", (json_int_t)agent->token,
-                     "enrolled_by", (json_int_t)agent->enrolled_by, "report", agent->report,
-                     "seen_ns", (json_int_t)agent->seen_ns);
 }
 
 static int set_durably(struct roster *roster, const char *kind, const char *name, json_t *document,
@@ -106,11 +89,11 @@ int roster_enrol(struct roster *roster, const char *name, uint64_t token, uint64
 {
     if (roster->agents.count == MAX_AGENTS)
         return fail(err, E_LIMIT, "a project is limited to %d agents", MAX_AGENTS);
-    json_t *document = agent_document(name, &(struct agent){.token = token, enrolled_by});
+    json_t *document = agent_document(&(struct agent){.name = (char *)name, token, enrolled_by});
     int status = set_durably(roster, "agent", name, document, err);
 
     if (!status)
-        add_agent(roster, document);
+        roster_add_agent(roster, document);
     json_decref(document);
     return status;
 }
@@ -119,8 +102,15 @@ int roster_forget(struct agent *agent, struct error *err)
 {
     if (set_durably(agent->roster, "agent", agent->name, NULL, err))
         return -1;
-    remove_agent(agent->roster, agent);
+    roster_remove_agent(agent);
     return 0;
+}
+
+void agent_note_hang_up(struct agent *agent)
+{
+    agent->is_connected = false;
+    agent->is_unsaved = true;
+    fleet_save_soon(agent->roster->fleet);
 }
 
 int agent_is_selected(const struct agent *agent, const char *selector, struct error *err)
@@ -164,13 +154,20 @@ bool order_is_active(const struct order *order)
     return clock_now_ns(CLOCK_REALTIME) < order_end_ns(order->terms);
 }
 
-static struct order *add_order(struct roster *roster, const json_t *document)
+static int oldest_first(const void *a, const void *b)
+{
+    return COMPARE(json_integer_at((*(struct order *const *)a)->terms, "created_ns"),
+                   json_integer_at((*(struct order *const *)b)->terms, "created_ns"));
+}
+
+struct order *roster_place_order(struct roster *roster, const json_t *document)
 {
     struct order *order = *array_push(&roster->orders) = allocate(1, sizeof *order);
 
     *order = (struct order){json_incref(json_object_get(document, "terms")),
                             json_incref(json_object_get(document, "progress")),
-                            json_incref(json_object_get(document, "snapshots"))};
+                            json_incref(json_object_get(document, "snapshots")), json_object()};
+    array_sort(&roster->orders, oldest_first);
     return order;
 }
 
@@ -179,16 +176,23 @@ static void free_order(struct order *order)
     json_decref(order->terms);
     json_decref(order->progress);
     json_decref(order->snapshots);
+    json_decref(order->unsaved_progress);
     free(order);
 }
 
-static json_t *order_document(const struct order *order)
+void roster_remove_order(struct roster *roster, struct order *removed)
 {
-    return json_pack("{sO sO sO}", "terms", order->terms, "progress", order->progress, "snapshots",
-                     order->snapshots);
+    size_t kept = 0;
+
+    array_each (order, &roster->orders)
+        if (*order == removed)
+            free_order(removed);
+        else
+            roster->orders.items[kept++] = *order;
+    roster->orders.count = kept;
 }
 
-static size_t count_active_orders(const struct roster *roster)
+size_t roster_count_active_orders(const struct roster *roster)
 {
     size_t count = 0;
 
@@ -198,12 +202,11 @@ static size_t count_active_orders(const struct roster *roster)
 }
 
 /* An agent whose orders have not changed just gets an early answer. */
-static void tell_agents(struct roster *roster, const struct order *order)
+void roster_tell_agents(struct roster *roster, const struct order *order)
 {
     array_each (agent, &roster->agents)
         if ((*agent)->poll && json_object_get(order->progress, (*agent)->name))
             event_active((*agent)->poll_timer, 0, 0);
-    save_soon(roster->fleet);
 }
 
 struct order *roster_add_order(struct roster *roster, json_t *terms, json_t *progress,
@@ -213,10 +216,11 @@ struct order *roster_add_order(struct roster *roster, json_t *terms, json_t *pro
     struct order *order = NULL;
 
     json_object_set_new(terms, "id", json_sprintf(TRACE_ID_FORMAT, order_new_id()));
-    if (count_active_orders(roster) >= MAX_ACTIVE_ORDERS)
+    if (roster_count_active_orders(roster) >= MAX_ACTIVE_ORDERS)
         error_set(err, E_LIMIT, "a project is limited to %d active orders", MAX_ACTIVE_ORDERS);
     else if (set_durably(roster, "order", json_string_at(terms, "id"), document, err) == 0)
-        tell_agents(roster, order = add_order(roster, document));
+        roster_tell_agents(roster, order = roster_place_order(roster, document));
+    fleet_save_soon(roster->fleet); /* which forgets old orders */
     json_decref(document);
     return order;
 }
@@ -224,6 +228,13 @@ struct order *roster_add_order(struct roster *roster, json_t *terms, json_t *pro
 static void end_now(json_t *terms)
 {
     json_object_set_new(terms, "ends_ns", json_integer(clock_now_ns(CLOCK_REALTIME)));
+}
+
+void order_end_if_done(struct order *order)
+{
+    if (order_kind(order->terms) == ORDER_SNAPSHOT && order_is_active(order) &&
+        !has_unfinished_agents(order))
+        end_now(order->terms);
 }
 
 int roster_end_order(struct roster *roster, struct order *order, struct error *err)
@@ -238,7 +249,7 @@ int roster_end_order(struct roster *roster, struct order *order, struct error *e
 
     if (!status) {
         json_object_update(order->terms, ended.terms);
-        tell_agents(roster, order);
+        roster_tell_agents(roster, order);
     }
     json_decref(ended.terms);
     json_decref(document);
@@ -275,101 +286,30 @@ void agent_note_progress(struct agent *agent, json_t *progress)
         if (!entry || json_equal(entry, before) || (!before && !is_for(order, agent)))
             continue;
         json_object_set(order->progress, agent->name, entry);
-        if (order_kind(order->terms) == ORDER_SNAPSHOT && order_is_active(order) &&
-            !has_unfinished_agents(order))
-            end_now(order->terms);
+        json_object_set(order->unsaved_progress, agent->name, entry);
+        order_end_if_done(order);
         order->is_unsaved = true;
     }
     agent->is_unsaved = true;
-    save_soon(agent->roster->fleet);
+    fleet_save_soon(agent->roster->fleet);
 }
 
-/* ---- Saving and loading ---- */
+/* ---- The whole ---- */
 
-/* Takes the document. */
-static void save(struct roster *roster, const char *kind, const char *name, json_t *document)
+static void on_save_timer(int fd, short what, void *fleet)
 {
-    catalog_set_fleet_entry(catalog_of(roster), roster->project.name, kind, name, document);
-    json_decref(document);
-}
-
-static void save_orders(struct roster *roster)
-{
-    size_t ended = roster->orders.count - count_active_orders(roster), kept = 0;
-
-    array_each (each, &roster->orders) {
-        struct order *order = *each;
-
-        if (ended > ENDED_ORDERS_KEPT && !order_is_active(order)) {
-            save(roster, "order", order_id(order), NULL);
-            free_order(order);
-            ended--;
-            continue;
-        }
-        if (order->is_unsaved)
-            save(roster, "order", order_id(order), order_document(order));
-        order->is_unsaved = false;
-        roster->orders.items[kept++] = order;
-    }
-    roster->orders.count = kept;
-}
-
-static void save_all(int fd, short what, void *context)
-{
-    struct fleet *fleet = context;
-    struct error err;
-
-    catalog_begin(fleet->server->store->catalog, TO_WRITE);
-    array_each (roster, &fleet->rosters) {
-        save_orders(*roster);
-        array_each (agent, &(*roster)->agents) {
-            if ((*agent)->is_unsaved)
-                save(*roster, "agent", (*agent)->name, agent_document((*agent)->name, *agent));
-            (*agent)->is_unsaved = false;
-        }
-    }
-    if (catalog_end(fleet->server->store->catalog, &err))
-        log_error("saving the fleet's state", &err);
-}
-
-static int oldest_first(const void *a, const void *b)
-{
-    return COMPARE(json_integer_at((*(struct order *const *)a)->terms, "created_ns"),
-                   json_integer_at((*(struct order *const *)b)->terms, "created_ns"));
-}
-
-static void load(struct fleet *fleet)
-{
-    struct catalog *catalog = fleet->server->store->catalog;
-    struct error err;
-    json_t *entry;
-    size_t index;
-
-    catalog_begin(catalog, TO_READ);
-    json_t *agents = catalog_list_fleet_entries(catalog, "agent");
-    json_t *orders = catalog_list_fleet_entries(catalog, "order");
-
-    if (catalog_end(catalog, &err))
-        log_error("loading the fleet's state", &err);
-    json_array_foreach (agents, index, entry)
-        add_agent(fleet_roster(fleet, json_string_at(entry, "project")),
-                  json_object_get(entry, "document"));
-    json_array_foreach (orders, index, entry)
-        add_order(fleet_roster(fleet, json_string_at(entry, "project")),
-                  json_object_get(entry, "document"));
-    array_each (roster, &fleet->rosters)
-        array_sort(&(*roster)->orders, oldest_first);
-    json_decref(agents);
-    json_decref(orders);
+    fleet_save(fleet);
 }
 
 struct fleet *fleet_new(struct server *server)
 {
     struct fleet *fleet = allocate(1, sizeof *fleet);
+    struct error err;
 
     fleet->server = server;
-    fleet->save_timer = allocated(evtimer_new(server->events, save_all, fleet));
-    load(fleet);
+    fleet->save_timer = allocated(evtimer_new(server->events, on_save_timer, fleet));
+    if (fleet_catch_up(fleet, &err))
+        log_error("loading the fleet's state", &err);
     return fleet;
 }
 
@@ -389,7 +329,7 @@ void fleet_free(struct fleet *fleet)
 {
     if (!fleet)
         return;
-    save_all(-1, 0, fleet);
+    fleet_save(fleet);
     array_each (roster, &fleet->rosters)
         free_roster(*roster);
     free(fleet->rosters.items);

@@ -18,9 +18,10 @@ struct agent {
 };
 
 struct order {
-    json_t *terms;     /* as it was placed, with "id", "created_ns" and perhaps "ends_ns" */
-    json_t *progress;  /* {AGENT: {"state", "error"}} */
-    json_t *snapshots; /* for a flight recorder, {AGENT: the time of its latest} */
+    json_t *terms;            /* as it was placed, with "id", "created_ns" and perhaps "ends_ns" */
+    json_t *progress;         /* {AGENT: {"state", "error"}} */
+    json_t *snapshots;        /* for a flight recorder, {AGENT: the time of its latest} */
+    json_t *unsaved_progress; /* the part of `progress` that the catalog lacks */
     bool is_unsaved;
 };
 
@@ -35,6 +36,14 @@ struct roster {
 
 struct fleet *fleet_new(struct server *);
 void fleet_free(struct fleet *);
+
+/* Takes in what other servers have saved, within a transaction or in one of its own. */
+void fleet_read_changes(struct fleet *);
+int fleet_catch_up(struct fleet *, struct error *);
+
+/* In a cluster, no other server changes the fleet between these two. */
+int fleet_begin_change(struct fleet *, struct error *);
+void fleet_end_change(struct fleet *);
 
 struct roster *fleet_roster(struct fleet *, const char *project);
 
@@ -59,6 +68,9 @@ int agent_is_selected(const struct agent *, const char *selector, struct error *
 
 /* Takes in what an agent says of its orders: {ID: {"state", "error"}}. */
 void agent_note_progress(struct agent *, json_t *progress);
+
+/* Its connection ended while a heartbeat was being held. */
+void agent_note_hang_up(struct agent *);
 
 /* The terms of the orders that it should be working on. The caller owns them. */
 json_t *agent_orders(const struct agent *);
