@@ -6,10 +6,7 @@
 #include "base/json.h"
 #include "proto/frame.h"
 
-/*
- * Returns 1 with the first frame, verified and still in the buffer; 0 if it is not whole yet; or
- * -1.
- */
+/* Returns 1 with the first frame, verified and still in the buffer; 0 if it is not whole; or -1. */
 int frame_peek(struct evbuffer *, struct frame *, struct span *bytes, struct error *);
 
 /* Appends a frame whose payload is a JSON document, or nothing if that is NULL. */

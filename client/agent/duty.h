@@ -41,8 +41,7 @@ struct duty {
 /* The terms have an "id" that is of the right form. */
 struct duty *duty_new(struct agent *, json_t *terms);
 
-/* Takes over the instance and the trace that a killed agent left of this order, if both are there.
- */
+/* Takes over the instance and the trace that a killed agent left of this order, if it left both. */
 void duty_adopt(struct duty *);
 
 void duty_launch(struct duty *);

@@ -34,8 +34,7 @@ static int check_policy(const struct choice *choice, const char *event, struct e
     return status;
 }
 
-/* With a filter, the name goes on as it is: only some of its events need have the filter's fields.
- */
+/* With a filter, the name goes on as it is: not all of its events need have the filter's fields. */
 static int choose(struct choice *choice, const char *name, const char *filter, bool may_lack,
                   struct error *err)
 {
@@ -67,8 +66,7 @@ static int choose_item(struct choice *choice, const json_t *item, struct error *
     return choose(choice, order_event_name(item), json_string_at(item, "filter"), false, err);
 }
 
-/* A snapshot shows what caused it. The trigger's filter must not narrow what was asked for, though.
- */
+/* A snapshot shows what caused it, but the trigger's filter must not narrow what was asked for. */
 static int choose_trigger(struct choice *choice, const json_t *trigger, struct error *err)
 {
     struct event_list found = {0};

@@ -158,8 +158,7 @@ static bool is_cooling_down(const struct duty *flight)
            clock_steady_ms() - flight->saved_ms < order_cooldown_ns(flight->terms) / NS_PER_MS;
 }
 
-/* The trigger's instance is off while it is read, and for a while after, so a flood costs nothing.
- */
+/* The trigger's instance is off while it is read, and for a while after: a flood costs nothing. */
 static int watch(struct duty *flight, const struct instance *trigger, int pipe, struct error *err)
 {
     while (!duty_is_over(flight)) {

@@ -13,8 +13,7 @@ struct server_clock {
     int64_t measured_ns; /* when, on the monotonic clock */
 };
 
-/* The times of one request: the first and last on the monotonic clock, the others on the server's.
- */
+/* One request's times: the first and last on the monotonic clock, the others on the server's. */
 struct round_trip {
     int64_t sent_ns, received_ns, answered_ns, returned_ns;
 };

@@ -172,9 +172,8 @@ const struct command compare_command = {
     .name = "compare",
     .operands = "BASE NEW",
     .summary = "Show how two sets of runs differ, or gate a change on that",
-    .details = "Each trace is a run. With checks it exits with 0 if they pass, 4 if one fails, and "
-               "5 if the\n"
-               "runs are too lossy, noisy or few to tell.\n",
+    .details = "Each trace is a run. With checks it exits with 0 if they pass, 4 if one fails,\n"
+               "and 5 if the runs are too lossy, noisy or few to tell.\n",
     .examples =
         "  tracewell compare kernel=6.1 kernel=6.6 --svg difference.svg\n"
         "  tracewell compare branch=main,last=10 commit=3f9c2a7 --check 'wakeup.p99 < +10%'\n"

@@ -173,9 +173,7 @@ static int deliver(struct session *session, struct error *err)
     return status;
 }
 
-/*
- * One that never began is deleted. One that broke off stays open, so that it does not look whole.
- */
+/* One that never began is deleted. One that broke off stays open, so as not to look whole. */
 static void give_up(struct session *session)
 {
     struct error ignored;

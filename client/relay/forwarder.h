@@ -33,6 +33,5 @@ int forwarder_put(struct forwarder *, struct outlet *, struct buffer *, struct e
 /* Sends a watermark, unless it is no later than the last. */
 void forwarder_mark(struct forwarder *, int64_t time);
 
-/* Returns 1 once all that was given so far is durable, 0 at the deadline (CLOCK_MONOTONIC), or -1.
- */
+/* Returns 1 once all that was given is durable, 0 at the deadline (CLOCK_MONOTONIC), or -1. */
 int forwarder_await(struct forwarder *, struct timespec deadline, struct error *);

@@ -41,8 +41,7 @@ int consumer_put_metadata(struct consumer *, uint64_t stream, struct span packet
 
 int consumer_announce(struct consumer *, uint64_t stream, struct stream_news, struct error *);
 
-/* Returns 1 once all that the consumer has announced is durable, 0 if that takes too long, or -1.
- */
+/* Returns 1 once all that the consumer has announced is durable, 0 at the timeout, or -1. */
 int consumer_await(struct consumer *, int timeout_ms, struct error *);
 
 /* The consumer has been stopped, and has sent all that it had. */

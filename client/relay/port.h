@@ -8,8 +8,7 @@
 /* "localhost" may mean either family. A machine without IPv6 has -1 for that. */
 enum { PORT_SOCKETS = 2 };
 
-/* Opens SOCK_STREAM or SOCK_DGRAM sockets that do not block. If *number is 0, it gets a free one.
- */
+/* Opens SOCK_STREAM or SOCK_DGRAM sockets that do not block. A *number of 0 gets a free one. */
 int port_open(struct pollfd sockets[PORT_SOCKETS], int type, uint16_t *number, struct error *);
 void port_close(struct pollfd sockets[PORT_SOCKETS]);
 

@@ -12,8 +12,7 @@
 
 enum { MAX_CONNECTIONS = 512, REAP_EVERY_MS = 1000, TEXT_MAX_BYTES = 255 };
 
-/* LTTng hangs up a moment after `lttng destroy` returns. Until then its trace does not look whole.
- */
+/* LTTng hangs up a moment after `lttng destroy` returns. Only then does its trace look whole. */
 enum { GRACE_MS = 2000, GRACE_STEP_MS = 10 };
 
 struct connection {

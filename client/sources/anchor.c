@@ -47,8 +47,7 @@ static void add_ftrace_clock(json_t *offsets)
     buffer_free(&clocks);
 }
 
-/* perf's default shows only in records. Setting this thread's name makes one, which ends with it.
- */
+/* perf's default shows only in records. Naming this thread makes one, which ends with it. */
 static void add_perf_clock(json_t *offsets)
 {
     struct perf_event_attr attr = {

@@ -108,7 +108,8 @@ static int compare_events(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-int ftrace_list_enabled(const struct instance *instance, struct event_list *enabled,
+/* What the kernel says is enabled, and ftrace's own events, which may occur regardless. */
+static int list_enabled(const struct instance *instance, struct event_list *enabled,
                         struct error *err)
 {
     struct buffer text = {0};
@@ -146,5 +147,5 @@ int ftrace_enable_events(const struct instance *instance, const struct arguments
         }
     }
     event_list_clear(&chosen);
-    return status ? status : ftrace_list_enabled(instance, enabled, err);
+    return status ? status : list_enabled(instance, enabled, err);
 }

@@ -8,10 +8,7 @@
 
 enum { USUAL_TICK_MS = 100, IDLE_WATERMARK_MS = 1000 };
 
-/*
- * An event is stamped before it can be read. A watermark trails the clock by far more than that
- * takes.
- */
+/* An event is stamped before it can be read. A watermark trails the clock by far more than that. */
 enum { WATERMARK_LAG_MS = 200 };
 
 /* What is held in memory where there is no spool. */

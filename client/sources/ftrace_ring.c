@@ -32,8 +32,8 @@ static int count_missing(struct ring_feed *ring, uint64_t *missing, uint64_t *he
     int64_t difference = (int64_t)widen(counters.gone - ring->read.events - ring->excused,
                                         ring->context->layout.long_size, true);
 
-    if (difference <
-        0) { /* the ring was emptied and its counters reset, as a module's removal does */
+    /* The ring was emptied and its counters reset, as a module's removal does. */
+    if (difference < 0) {
         ring->excused += difference;
         if (instance_now(ring->context->instance, &now_ts, err))
             return -1;

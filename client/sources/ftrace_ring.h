@@ -23,8 +23,7 @@ struct ring_tally {
 struct ring_feed {
     struct ring_feed_context *context;
     int cpu, fd;
-    bool is_absent; /* the CPU has never been online. Its file may open or not, and cannot be polled
-                     */
+    bool is_absent; /* the CPU has never been online: its file cannot be polled, if it opens */
     struct buffer unsent;
     uint64_t position;
 

@@ -113,9 +113,8 @@ static int fill_task_lists(const struct instance *instance, const struct task_li
             return -1;
     if (argument(arguments, "only-command") && write_number(instance, lists->only, workload, err))
         return -1;
-    return write_number(instance, lists->except, own, err) && errno != ENOENT
-               ? -1
-               : 0; /* since Linux 5.7 */
+    /* Before Linux 5.7 there is no such list. */
+    return write_number(instance, lists->except, own, err) && errno != ENOENT ? -1 : 0;
 }
 
 static int filter_tasks(const struct instance *instance, const struct arguments *arguments,

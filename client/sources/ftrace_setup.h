@@ -24,6 +24,3 @@ int ftrace_enable_events(const struct instance *, const struct arguments *, stru
 
 /* Adds those that -e would choose. A bare word names a system or, if there is none, events. */
 void ftrace_find_events(const struct instance *, const char *choice, struct event_list *);
-
-/* What the kernel says is enabled, and ftrace's own events, which may occur regardless. */
-int ftrace_list_enabled(const struct instance *, struct event_list *, struct error *);

@@ -73,10 +73,7 @@ int instance_create(struct instance *instance, struct error *err)
                        NAME_PREFIX "[0-9]*-????????", err))
         return -1;
 
-    /*
-     * Even after SIGKILL, the closing of this file makes the kernel stop tracing and free the
-     * buffers.
-     */
+    /* Even after SIGKILL, closing this file makes the kernel stop tracing and free the buffers. */
     instance->buffer_fd = instance_open(instance, "free_buffer", O_WRONLY);
     return instance_write(instance, "trace_options", "disable_on_free", err);
 }

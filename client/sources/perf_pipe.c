@@ -42,8 +42,7 @@ static int flush(struct perf_pipe *pipe, struct error *err)
     if (survey_advance(pipe->survey, err))
         return -1;
     uplink_put_stream(pipe->uplink, pipe->stream.label, &pipe->sent, recent_from(pipe, pipe->sent));
-    if (is_first) /* it lets the server begin; how far the trace is complete, the records themselves
-                     say */
+    if (is_first) /* it lets the server begin; the records say how far the trace is complete */
         uplink_put(pipe->uplink, (struct frame){FRAME_WATERMARK}, span_of("", 0));
     struct span unread = recent_from(pipe, MIN(survey_position(pipe->survey), pipe->sent));
 

@@ -1,6 +1,4 @@
-/*
- * The command that `record` runs. It is started early and held, so that its pid can be filtered on.
- */
+/* The command that `record` runs. It starts early and is held, so that filters can have its pid. */
 #pragma once
 
 #include <signal.h>
@@ -27,7 +25,5 @@ int workload_release(struct workload *, struct error *);
 bool workload_has_ended(struct workload *);
 void workload_wait(struct workload *);
 
-/*
- * Its exit status, as a shell would give it. One that still runs is asked to end, and counts as 0.
- */
+/* Its exit status, as a shell gives it. One that still runs is asked to end, and counts as 0. */
 int workload_finish(struct workload *);

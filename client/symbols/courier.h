@@ -1,7 +1,4 @@
-/*
- * Sends sets of symbols that the server lacks. It works on a thread, so that no recording waits for
- * it.
- */
+/* Sends the sets of symbols that the server lacks, on a thread so that no recording waits. */
 #pragma once
 
 #include "client/uplink/egress.h"

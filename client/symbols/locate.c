@@ -81,9 +81,7 @@ void locate_debug_file(struct elf_file *debug, const struct elf_file *file, cons
     try_path(debug, &file->key, "%.*s%s", folder, path, link);
 }
 
-/*
- * The device is not compared: on overlayfs and btrfs, stat() gives another than the kernel records.
- */
+/* The device is not compared: on overlayfs and btrfs, stat() and the kernel's records differ. */
 static void keep_if_same(struct elf_file *file, struct file_identity identity, struct timespec time)
 {
     struct stat status;

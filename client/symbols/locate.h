@@ -12,7 +12,5 @@ void locate_by_build_id(struct elf_file *, const struct symbol_key *, const char
 /* The separate debug file of a binary that is at `path`. */
 void locate_debug_file(struct elf_file *debug, const struct elf_file *, const char *path);
 
-/*
- * The very file that was mapped on this boot, provided that it has not been written since `time`.
- */
+/* The very file that was mapped on this boot, unless it has been written since `time`. */
 void locate_mapped(struct elf_file *, const struct mapping *, struct timespec time);

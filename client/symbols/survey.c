@@ -101,10 +101,7 @@ static void attach_by_inode(struct survey *survey, const struct mapping *mapping
     elf_file_close(&file);
 }
 
-/*
- * Whether kallsyms has the kernel where the capture has it, by the symbol that ends the mapping's
- * name.
- */
+/* Whether kallsyms has the symbol that ends the mapping's name where the capture has it. */
 static bool places_kernel_alike(struct buffer *kallsyms, const struct mapping *mapping)
 {
     char *ending = string_format(" %s\n", mapping->path + strlen(KERNEL_MAPPING));
@@ -181,10 +178,7 @@ static int attach_mapping(struct survey *survey, const struct mapping *mapping, 
     return 0;
 }
 
-/*
- * perf lists the build ids of the files that samples fell in, but not of those that only stacks
- * did.
- */
+/* perf lists the build ids of files that samples fell in, but not of those only in stacks. */
 static bool needs_all_mappings(const struct survey *survey)
 {
     bool needs = !survey->file.build_ids.count;

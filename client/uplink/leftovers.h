@@ -11,8 +11,7 @@
  */
 int leftovers_deliver(struct egress *, struct error *);
 
-/* A thread that keeps doing so for a patient egress, so that a daemon need not wait for the server.
- */
+/* A thread that keeps doing so for a patient egress, so that a daemon starts without the server. */
 struct porter {
     struct egress *egress; /* while it runs */
     pthread_t thread;

@@ -3,18 +3,18 @@
 import json
 import os
 import re
-import signal
 import subprocess
 import time
 from pathlib import Path
 
+from daemons import Daemon
 from harness import BUILD, Case, wait_for
 
 INSTANCES = Path("/sys/kernel/tracing/instances")
 MARKERS = ("--allow", "ftrace:print")
 
 
-class Agent:
+class Agent(Daemon):
     def __init__(self, server, name, *options, url=None, wrapper=()):
         self.server, self.name, self.options, self.wrapper = server, name, options, wrapper
         self.state, self.log = server.scratch / name, server.scratch / f"{name}.log"
@@ -48,14 +48,6 @@ class Agent:
 
     def spooled_bytes(self):
         return sum(path.stat().st_size for path in self.state.glob("spool/*/0*"))
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-    def stop(self):
-        self.process.send_signal(signal.SIGTERM)
-        assert self.process.wait(30) == 0, self.log.read_text()
 
     def close(self):
         """A killed agent's instances are meant to outlast it."""
