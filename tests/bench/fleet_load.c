@@ -4,10 +4,12 @@
  * agent would.
  *
  * Usage: fleet_load FILE NAME AGENTS EVENTS_PER_S SECONDS live|backlog
- * It prints "started" and the clock's offset, and once all is durable, the number of events.
+ * It prints "started", the clock's offset and the traces' ids, and once all is durable, the number
+ * of events.
  */
 #include <inttypes.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -17,6 +19,7 @@
 #include "client/remote/api.h"
 #include "client/uplink/uplink.h"
 #include "formats/ftrace/dat.h"
+#include "proto/trace_id.h"
 
 enum { STREAMS = 8, TICK_MS = 250, WATERMARK_LAG_MS = 200, HEARTBEAT_MS = 5000 };
 
@@ -24,7 +27,10 @@ enum { STREAMS = 8, TICK_MS = 250, WATERMARK_LAG_MS = 200, HEARTBEAT_MS = 5000 }
  */
 enum { SHIFTS = 25 };
 
-enum { WINDOW_BYTES = 128 << 10, LONGEST_PAGE_MS = 10, UPTIME_S = 100000 };
+/* A backlog leaves its spool many ticks at a time. */
+enum { BACKLOG_TICKS = 20, WINDOW_BYTES = 256 << 10 };
+
+enum { ENLISTING_AT_ONCE = 32, LONGEST_PAGE_MS = 10, UPTIME_S = 100000 };
 enum { TASKS = 300, FIRST_MADE_UP_TID = 1 << 22 };
 
 struct page {
@@ -35,9 +41,11 @@ struct page {
 struct shift {
     uint64_t positions[STREAMS], events;
     size_t next_page;
+    struct buffer unsent;
 };
 
 struct member {
+    struct load *load;
     struct api api;
     struct uplink *uplink;
 };
@@ -51,6 +59,11 @@ struct load {
     struct member *members;
     int64_t agents, events_per_s, seconds, wall_offset_ns;
     bool is_live;
+
+    const char *name;
+    struct remote remote;
+    struct buffer start; /* the frames that precede the events */
+    sem_t turns;
 };
 
 static void check(bool is_fine, const struct error *err)
@@ -199,14 +212,44 @@ static void send_frames(struct uplink *uplink, struct buffer *frames, size_t bac
     check(uplink_drain(uplink, backlog_bytes, &err) == 0, &err);
 }
 
-static void *send_heartbeats(void *context)
+static void enlist(struct member *member)
+{
+    const struct load *load = member->load;
+    struct api_request request = api_request("POST", "/v1/fleet/agents");
+    json_t *body =
+        json_pack("{so}", "name", json_sprintf("%s-%td", load->name, member - load->members));
+    json_t *description = json_pack("{ss sI}", "name", load->name, "wall_offset_ns",
+                                    (json_int_t)load->wall_offset_ns);
+    struct buffer start = {0};
+    struct error err;
+
+    member->api.remote = load->remote;
+    member->api.curl = remote_handle(&load->remote);
+    curl_easy_setopt(member->api.curl, CURLOPT_NOSIGNAL, 1L);
+    request.body = body;
+    json_t *answer = api_call(&member->api, request, &err);
+
+    check(answer, &err);
+    member->api.remote.authorization =
+        string_format("Authorization: Bearer %s", json_string_at(answer, "token"));
+    check((member->uplink = uplink_open_live(&member->api.remote, description, &err)), &err);
+    put_span(&start, buffer_span(&load->start));
+    send_frames(member->uplink, &start, 0);
+    buffer_free(&start);
+    json_decref(description);
+    json_decref(answer);
+    json_decref(body);
+}
+
+/* The main thread has the uplink once the member has enlisted. This one sends its heartbeats. */
+static void *run_member(void *context)
 {
     struct member *member = context;
     json_t *body = json_pack("{s{s{}} si}", "health", "labels", "wait_ms", HEARTBEAT_MS);
     struct error err;
 
-    member->api.curl = remote_handle(&member->api.remote);
-    curl_easy_setopt(member->api.curl, CURLOPT_NOSIGNAL, 1L);
+    enlist(member);
+    sem_post(&member->load->turns);
     for (json_t *answer = body; answer; json_decref(answer)) {
         struct api_request request = api_request("POST", "/v1/fleet/heartbeat");
 
@@ -217,55 +260,46 @@ static void *send_heartbeats(void *context)
     return NULL;
 }
 
-static void enlist(struct load *load, struct api *api, const char *fleet, int64_t number)
+static void enlist_all(struct load *load)
 {
-    struct member *member = &load->members[number];
-    struct api_request request = api_request("POST", "/v1/fleet/agents");
-    json_t *body = json_pack("{so}", "name", json_sprintf("%s-%" PRId64, fleet, number));
-    json_t *description =
-        json_pack("{ss sI}", "name", fleet, "wall_offset_ns", (json_int_t)load->wall_offset_ns);
     pthread_t thread;
-    struct error err;
 
-    request.body = body;
-    json_t *answer = api_call(api, request, &err);
-
-    check(answer, &err);
-    member->api.remote = api->remote;
-    member->api.remote.authorization =
-        string_format("Authorization: Bearer %s", json_string_at(answer, "token"));
-    check((member->uplink = uplink_open_live(&member->api.remote, description, &err)), &err);
-    check(pthread_create(&thread, NULL, send_heartbeats, member) == 0,
-          &(struct error){E_LIMIT, "too many threads"});
-    json_decref(description);
-    json_decref(answer);
-    json_decref(body);
+    sem_init(&load->turns, 0, ENLISTING_AT_ONCE);
+    for (int64_t number = 0; number < load->agents; number++) {
+        sem_wait(&load->turns);
+        load->members[number].load = load;
+        check(pthread_create(&thread, NULL, run_member, &load->members[number]) == 0,
+              &(struct error){E_LIMIT, "too many threads"});
+    }
+    for (int i = 0; i < ENLISTING_AT_ONCE; i++)
+        sem_wait(&load->turns);
 }
 
-/* A live fleet keeps to the clock. A backlog ends at the present, and goes as fast as it is taken.
- */
+/* A live fleet keeps to the clock. A backlog ends at the present, and goes as fast as it can. */
 static uint64_t replay(struct load *load)
 {
     int64_t start_ns =
         clock_now_ns(CLOCK_REALTIME) - (load->is_live ? 0 : load->seconds * NS_PER_S);
-    struct buffer frames = {0};
+    int64_t ticks = load->seconds * 1000 / TICK_MS;
     uint64_t events = 0;
 
-    for (int64_t step = SHIFTS; step < (load->seconds * 1000 / TICK_MS + 1) * SHIFTS; step++) {
-        int64_t due_ns = start_ns + step * TICK_MS * NS_PER_MS / SHIFTS;
+    for (int64_t step = SHIFTS; step < (ticks + 1) * SHIFTS; step++) {
+        int64_t tick = step / SHIFTS, due_ns = start_ns + step * TICK_MS * NS_PER_MS / SHIFTS;
+        struct shift *shift = &load->shifts[step % SHIFTS];
 
         clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME,
                         &(struct timespec){due_ns / NS_PER_S, due_ns % NS_PER_S}, NULL);
-        frames.size = 0;
-        encode_tick(load, &load->shifts[step % SHIFTS], due_ns - load->wall_offset_ns,
-                    step / SHIFTS * TICK_MS * load->events_per_s / 1000, &frames);
+        encode_tick(load, shift, due_ns - load->wall_offset_ns,
+                    tick * TICK_MS * load->events_per_s / 1000, &shift->unsent);
+        if (!load->is_live && tick % BACKLOG_TICKS && tick < ticks)
+            continue;
         for (int64_t number = step % SHIFTS; number < load->agents; number += SHIFTS)
-            send_frames(load->members[number].uplink, &frames,
+            send_frames(load->members[number].uplink, &shift->unsent,
                         load->is_live ? SIZE_MAX : WINDOW_BYTES);
+        shift->unsent.size = 0;
     }
     for (int64_t number = 0; number < load->agents; number++)
         events += load->shifts[number % SHIFTS].events;
-    buffer_free(&frames);
     return events;
 }
 
@@ -284,8 +318,6 @@ static void close_traces(const struct load *load)
 int main(int argc, char **argv)
 {
     static struct load load;
-    struct buffer start = {0};
-    struct api api = {0};
     struct rlimit files;
     struct error err;
 
@@ -293,7 +325,7 @@ int main(int argc, char **argv)
               parse_integer(argv[4], &load.events_per_s) && parse_integer(argv[5], &load.seconds),
           &(struct error){E_INVALID,
                           "usage: fleet_load FILE NAME AGENTS EVENTS_PER_S SECONDS live|backlog"});
-    check(remote_find(&api.remote, &(struct arguments){0}, &err) == 0, &err);
+    check(remote_find(&load.remote, &(struct arguments){0}, &err) == 0, &err);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     load.is_live = strcmp(argv[6], "live") == 0;
@@ -303,12 +335,13 @@ int main(int argc, char **argv)
     read_capture(&load, argv[1]);
     for (size_t i = 0; i < SHIFTS; i++)
         load.shifts[i].next_page = i * load.pages.count / SHIFTS;
-    encode_start(&load, &start);
-    for (int64_t number = 0; number < load.agents; number++) {
-        enlist(&load, &api, argv[2], number);
-        send_frames(load.members[number].uplink, &start, 0);
-    }
-    printf("started %" PRId64 "\n", load.wall_offset_ns);
+    load.name = argv[2];
+    encode_start(&load, &load.start);
+    enlist_all(&load);
+    printf("started %" PRId64, load.wall_offset_ns);
+    for (int64_t number = 0; number < load.agents; number++)
+        printf(" " TRACE_ID_FORMAT, uplink_trace(load.members[number].uplink));
+    putchar('\n');
     fflush(stdout);
     uint64_t events = replay(&load);
 
