@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/pipeline.h"
 #include "proto/trace_id.h"
 #include "server/cluster/cluster.h"
 #include "server/janitor.h"
@@ -10,8 +11,11 @@
 /* Queries decode a live trace's tail for themselves. These bound how much of that there is. */
 enum { TAIL_MAX_BYTES = 16 << 20, TAIL_MAX_MS = 15000 };
 
-/* A query of a whole fleet decodes all of them. */
-enum { ALL_TAILS_MAX_BYTES = 512 << 20 };
+/*
+ * A query of a whole fleet decodes all of them, on every core. Past this much the oldest go early,
+ * a share at a time, so that the sum stays level. One that is very young is not worth its overhead.
+ */
+enum { TAIL_BYTES_PER_CORE = 96 << 20, SHARES_OF_TAILS = 4, TAIL_MIN_MS = 2000 };
 
 /* Two at a time, so that a small upload does not wait for a large one. */
 enum { MAX_BATCHES = 2, BATCH_MAX_BYTES = 256 << 20, BATCH_MAX_TRACES = 2048 };
@@ -20,6 +24,7 @@ enum { MAX_KILLS = 3, CLAIM_RETRY_MS = 200 };
 
 struct task {
     uint64_t trace, bytes;
+    uint64_t number;        /* in the order of arrival */
     struct project project; /* "" until it is needed */
     int64_t due_ms;         /* INT64_MAX while there is nothing new */
     bool is_urgent;
@@ -38,21 +43,13 @@ struct batch {
 
 struct indexer {
     struct server *server;
-    ARRAY(struct task *) tasks; /* oldest first */
+    ARRAY(struct task *) tasks; /* those that are due soonest first, as of the last batch */
     struct map by_trace;
+    uint64_t next_number;
     struct batch batches[MAX_BATCHES];
     struct event *timer;
-    uint64_t recent_bytes; /* of live traces, since all were last made due */
+    uint64_t waiting_bytes, most_waiting_bytes; /* of all tasks together */
 };
-
-static void hasten_all(struct indexer *indexer)
-{
-    array_each (task, &indexer->tasks)
-        if ((*task)->bytes && !(*task)->retry_ms)
-            (*task)->due_ms = MIN((*task)->due_ms, clock_steady_ms());
-    indexer->recent_bytes = 0;
-    event_active(indexer->timer, 0, 0);
-}
 
 void indexer_note(struct indexer *indexer, uint64_t trace, uint64_t new_bytes, bool is_urgent)
 {
@@ -60,20 +57,18 @@ void indexer_note(struct indexer *indexer, uint64_t trace, uint64_t new_bytes, b
 
     if (!task) {
         task = *array_push(&indexer->tasks) = allocate(1, sizeof *task);
-        *task = (struct task){trace, .due_ms = INT64_MAX};
+        *task = (struct task){trace, .number = indexer->next_number++, .due_ms = INT64_MAX};
         map_put(&indexer->by_trace, trace, task);
     }
     task->bytes += new_bytes;
     task->is_urgent = is_urgent;
-    if (!is_urgent && (indexer->recent_bytes += new_bytes) >= ALL_TAILS_MAX_BYTES)
-        hasten_all(indexer);
+    indexer->waiting_bytes += new_bytes;
     int64_t due_ms =
         clock_steady_ms() + (is_urgent || task->bytes >= TAIL_MAX_BYTES ? 0 : TAIL_MAX_MS);
 
-    if (due_ms < task->due_ms) {
-        task->due_ms = due_ms;
+    if (due_ms < task->due_ms || indexer->waiting_bytes > indexer->most_waiting_bytes)
         event_active(indexer->timer, 0, 0);
-    }
+    task->due_ms = MIN(task->due_ms, due_ms);
 }
 
 static void take_up(struct indexer *indexer, bool only_dropped)
@@ -124,6 +119,7 @@ static void drop_finished_tasks(struct indexer *indexer)
             map_put(&indexer->by_trace, (*task)->trace, *task);
             indexer->tasks.items[kept++] = *task;
         } else {
+            indexer->waiting_bytes -= (*task)->bytes;
             free(*task);
         }
     }
@@ -201,31 +197,49 @@ static bool has_project(struct indexer *indexer, struct task *task)
     return false;
 }
 
-static bool can_join(const struct batch *batch, uint64_t bytes, const struct task *task)
+static bool can_join(const struct batch *batch, const struct task *task)
 {
-    return !task->is_suspect && bytes + task->bytes <= BATCH_MAX_BYTES &&
+    return !task->is_suspect &&
            strcmp(task->project.name, batch->tasks.items[0]->project.name) == 0;
 }
 
+static int soonest_first(const void *a, const void *b)
+{
+    const struct task *left = *(struct task *const *)a, *right = *(struct task *const *)b;
+
+    return COMPARE(left->due_ms, right->due_ms) ?: COMPARE(left->number, right->number);
+}
+
+static bool is_ripe(const struct indexer *indexer, const struct task *task, int64_t now)
+{
+    return task->due_ms <= now ||
+           (indexer->waiting_bytes > indexer->most_waiting_bytes && !task->retry_ms &&
+            task->due_ms <= now + TAIL_MAX_MS - TAIL_MIN_MS);
+}
+
 /*
- * The first task that is due takes later ones of its project along, so that they share files: those
- * that are due too, and unless someone is waiting for it, all others.
+ * The first task that is ripe takes later ones of its project along, so that they share files:
+ * those that are due too, and unless someone is waiting for it, others up to a share.
  */
 static void fill_batch(struct indexer *indexer, struct batch *batch, int64_t now)
 {
-    uint64_t bytes = 0;
+    uint64_t bytes = 0, share_bytes = indexer->most_waiting_bytes / SHARES_OF_TAILS;
     int64_t horizon = now;
 
+    array_sort(&indexer->tasks, soonest_first);
     array_each (each, &indexer->tasks) {
         struct task *task = *each;
         bool is_first = !batch->tasks.count;
+        bool fits = task->due_ms <= horizon &&
+                    bytes + task->bytes <= (task->due_ms <= now ? BATCH_MAX_BYTES : share_bytes);
 
-        if (task->batch || task->due_ms > horizon || !has_project(indexer, task) ||
-            (!is_first && !can_join(batch, bytes, task)))
+        if (task->batch || !(is_first ? is_ripe(indexer, task, now) : fits) ||
+            !has_project(indexer, task) || (!is_first && !can_join(batch, task)))
             continue;
         horizon = is_first && !task->is_urgent ? now + TAIL_MAX_MS : horizon;
         *array_push(&batch->tasks) = task;
         bytes += task->bytes;
+        indexer->waiting_bytes -= task->bytes;
         task->batch = batch;
         task->bytes = 0;
         task->due_ms = INT64_MAX;
@@ -297,6 +311,7 @@ struct indexer *indexer_new(struct server *server)
     struct indexer *indexer = allocate(1, sizeof *indexer);
 
     indexer->server = server;
+    indexer->most_waiting_bytes = (uint64_t)pipeline_core_count() * TAIL_BYTES_PER_CORE;
     indexer->timer = allocated(evtimer_new(server->events, on_timer, indexer));
     indexer_catch_up(indexer);
     return indexer;

@@ -113,6 +113,28 @@ bool trace_has_tail(const struct trace *trace)
             (trace->state == TRACE_LIVE || trace->state == TRACE_INTERRUPTED));
 }
 
+static bool holds_events(enum content content)
+{
+    return content == CONTENT_FTRACE_RING || content == CONTENT_PERF_PIPE ||
+           content == CONTENT_CTF_FILE;
+}
+
+static uint64_t event_bytes(const struct stored_trace *stored)
+{
+    uint64_t bytes = 0;
+
+    array_each (stream, &stored->capture.streams)
+        bytes += holds_events(stream->label.content) ? stream->size : 0;
+    return bytes;
+}
+
+uint64_t stored_trace_tail_bytes(const struct stored_trace *stored)
+{
+    uint64_t all = event_bytes(stored), decoded = json_integer_at(stored->checkpoint, "bytes");
+
+    return all - MIN(decoded, all);
+}
+
 int stored_trace_decode(struct stored_trace *stored, struct table_writer *writer, struct error *err)
 {
     struct trace *trace = stored->trace;
@@ -133,6 +155,7 @@ int stored_trace_decode(struct stored_trace *stored, struct table_writer *writer
     stored->reader = NULL;
     stored->checkpoint = json_incref(json_object_get(trace->summary, "checkpoint"));
     json_object_del(trace->summary, "checkpoint");
+    json_object_set_new(stored->checkpoint, "bytes", json_integer((json_int_t)event_bytes(stored)));
     return status;
 }
 
@@ -147,8 +170,7 @@ json_t *stored_trace_spent(const struct stored_trace *stored)
 
         if (content == CONTENT_FTRACE_RING && !progress.end && stream_index_size(stream))
             progress.skipped_to = stream_index_size(stream) - 1;
-        if (content == CONTENT_FTRACE_RING || content == CONTENT_PERF_PIPE ||
-            content == CONTENT_CTF_FILE)
+        if (holds_events(content))
             json_object_set_new(spent, stream->label.name,
                                 json_pack("{sI sI}", "from", (json_int_t)progress.skipped_from,
                                           "to", (json_int_t)progress.skipped_to));

@@ -1,74 +1,10 @@
 #include "query/snapshot.h"
 
-#include <pthread.h>
-
-#include "base/pipeline.h"
 #include "query/selector.h"
+#include "query/tails.h"
 #include "table/loss.h"
 
 enum { MAX_REMEMBERED_SCHEMAS = 4096 };
-
-struct tail {
-    struct snapshot *snapshot;
-    struct trace_view *view;
-    pthread_mutex_t *tables_lock;
-};
-
-static int add_tail_file(void *context, struct table_file *file, struct error *err)
-{
-    struct tail *tail = context;
-    struct part part = {
-        .first_ts = INT64_MAX, .last_ts = INT64_MIN, .is_side_band = file->schema->is_side_band};
-
-    array_each (group, &file->footer->groups) {
-        part.rows += group->rows;
-        part.first_ts = MIN(part.first_ts, row_group_first_ts(group));
-        part.last_ts = MAX(part.last_ts, row_group_last_ts(group));
-    }
-    pthread_mutex_lock(tail->tables_lock);
-    part.source = table_reader_in_memory(&tail->snapshot->tables, file->schema, &file->bytes,
-                                         file->footer_offset);
-    pthread_mutex_unlock(tail->tables_lock);
-    *array_push(&tail->view->parts) = part;
-    return 0;
-}
-
-/*
- * The tail becomes Parquet too, in memory and uncompressed, so that scans know one kind of source.
- */
-static void decode_tail(void *item, unsigned thread, void *shared)
-{
-    struct trace_view *view = item;
-    struct tail tail = *(struct tail *)shared;
-    struct table_writer *writer = table_writer_new(false, add_tail_file, &tail);
-
-    tail.view = view;
-    view->is_usable = !stored_trace_decode(view->stored, writer, &view->why_not) &&
-                      !table_writer_finish(writer, &view->why_not);
-    table_writer_free(writer);
-}
-
-/* A fleet has many. Only ftrace's go to other threads: it looks no symbols up in the catalog. */
-static void decode_tails(struct snapshot *snapshot)
-{
-    pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    struct tail shared = {snapshot, .tables_lock = &lock};
-    struct pipeline *pipeline = pipeline_new(decode_tail, &shared);
-
-    array_each (view, &snapshot->views) {
-        if (!view->is_usable || !trace_has_tail(view->trace))
-            continue;
-        if (pipeline_is_full(pipeline))
-            pipeline_take(pipeline, true);
-        if (capture_find(&view->stored->capture, CONTENT_FTRACE_HEADER))
-            pipeline_submit(pipeline, view);
-        else
-            decode_tail(view, 0, &shared);
-    }
-    while (pipeline_take(pipeline, true))
-        continue;
-    pipeline_free(pipeline);
-}
 
 static int check_state(const struct trace *trace, struct error *err)
 {
@@ -179,7 +115,7 @@ int snapshot_open(struct snapshot *snapshot, struct store *store, struct snapsho
         ((request.needs & SNAPSHOT_TABLES) && has_reindexing(snapshot) && store_defer(store, err)))
         return -1;
     if (request.needs & SNAPSHOT_TAILS)
-        decode_tails(snapshot);
+        tails_decode(snapshot, request.needs & SNAPSHOT_TABLES);
     array_each (view, &snapshot->views) {
         gather_loss(view);
         view_find_clock(view);
