@@ -73,7 +73,7 @@ static int load_symbols(void *source, const char *key, struct buffers *sets, str
     return catalog_end(store->catalog, err) ? -1 : status;
 }
 
-struct stored_trace *stored_trace_new(struct store *store, struct trace *trace)
+static struct stored_trace *open_trace(struct store *store, struct trace *trace, bool is_whole)
 {
     struct stored_trace *stored = allocate(1, sizeof *stored);
 
@@ -82,15 +82,27 @@ struct stored_trace *stored_trace_new(struct store *store, struct trace *trace)
     stored->symbol_uses = json_object();
     stored->capture.load_symbols = load_symbols;
     stored->capture.symbol_source = stored;
-    stored->index = catalog_index_trace(store->catalog, trace->id, &store->open);
-    stored->progress = allocate(stored->index.streams.count, sizeof *stored->progress);
     stored->checkpoint = catalog_get_checkpoint(store->catalog, trace->id);
+    stored->index = catalog_index_turns(
+        store->catalog, trace->id, is_whole ? NULL : json_object_get(stored->checkpoint, "turns"),
+        &store->open);
+    stored->progress = allocate(stored->index.streams.count, sizeof *stored->progress);
     stored->capture.watermark =
         trace->is_closed ? INT64_MAX : MIN(stored->index.watermark, INT64_MAX - 1);
     array_each (stream, &stored->index.streams)
         *array_push(&stored->capture.streams) =
             (struct stream){stream->label, stream_index_size(stream), load_frame, stored};
     return stored;
+}
+
+struct stored_trace *stored_trace_new(struct store *store, struct trace *trace)
+{
+    return open_trace(store, trace, false);
+}
+
+struct stored_trace *stored_trace_new_whole(struct store *store, struct trace *trace)
+{
+    return open_trace(store, trace, true);
 }
 
 void stored_trace_free(struct stored_trace *stored)
@@ -135,6 +147,66 @@ uint64_t stored_trace_tail_bytes(const struct stored_trace *stored)
     return all - MIN(decoded, all);
 }
 
+/*
+ * A ring that was not read at all has no whole sub-buffer left. The frame with the end of the last
+ * one stays, to tell its size.
+ */
+static struct progress progress_of(const struct stored_trace *stored,
+                                   const struct stream_index *stream)
+{
+    struct progress progress = stored->progress[stream - stored->index.streams.items];
+    uint64_t size = stream_index_size(stream),
+             unit = json_integer_at(json_object_get(stored->trace->summary, "recorder"),
+                                    "subbuffer_size");
+
+    if (stream->label.content == CONTENT_FTRACE_RING && !progress.end && unit && size >= unit)
+        progress.skipped_to = size - size % unit - 1;
+    return progress;
+}
+
+static bool is_needed_again(const struct stored_trace *stored, const struct stream_index *stream,
+                            const struct frame_place *frame)
+{
+    struct progress progress = progress_of(stored, stream);
+
+    return frame->position < progress.skipped_from ||
+           frame->position + frame->plain_size > progress.skipped_to;
+}
+
+static int compare_turns(const void *a, const void *b)
+{
+    return COMPARE(*(const json_int_t *)a, *(const json_int_t *)b);
+}
+
+/* The ranges of turns that the next decoding may need. The last has all that are yet to come. */
+static json_t *list_needed_turns(const struct stored_trace *stored)
+{
+    ARRAY(json_int_t) needed = {0};
+    json_t *ranges = json_array();
+    json_int_t latest = 0;
+
+    array_each (stream, &stored->index.streams) {
+        array_each (frame, &stream->frames) {
+            latest = MAX(latest, frame->turn);
+            if (frame->turn && is_needed_again(stored, stream, frame) &&
+                (!needed.count || needed.items[needed.count - 1] != frame->turn))
+                *array_push(&needed) = frame->turn;
+        }
+    }
+    *array_push(&needed) = latest + 1;
+    array_sort(&needed, compare_turns);
+    for (size_t first = 0, end = 1; end <= needed.count; end++) {
+        if (end < needed.count && needed.items[end] - needed.items[end - 1] <= 1)
+            continue;
+        json_array_append_new(
+            ranges, json_pack("[II]", needed.items[first],
+                              end < needed.count ? needed.items[end - 1] : (json_int_t)INT64_MAX));
+        first = end;
+    }
+    free(needed.items);
+    return ranges;
+}
+
 int stored_trace_decode(struct stored_trace *stored, struct table_writer *writer, struct error *err)
 {
     struct trace *trace = stored->trace;
@@ -156,21 +228,18 @@ int stored_trace_decode(struct stored_trace *stored, struct table_writer *writer
     stored->checkpoint = json_incref(json_object_get(trace->summary, "checkpoint"));
     json_object_del(trace->summary, "checkpoint");
     json_object_set_new(stored->checkpoint, "bytes", json_integer((json_int_t)event_bytes(stored)));
+    json_object_set_new(stored->checkpoint, "turns", list_needed_turns(stored));
     return status;
 }
 
-/* A ring that was not read at all has nothing left. Its last frame stays, to tell its size. */
 json_t *stored_trace_spent(const struct stored_trace *stored)
 {
     json_t *spent = json_object();
 
     array_each (stream, &stored->index.streams) {
-        struct progress progress = stored->progress[stream - stored->index.streams.items];
-        enum content content = stream->label.content;
+        struct progress progress = progress_of(stored, stream);
 
-        if (content == CONTENT_FTRACE_RING && !progress.end && stream_index_size(stream))
-            progress.skipped_to = stream_index_size(stream) - 1;
-        if (holds_events(content))
+        if (holds_events(stream->label.content))
             json_object_set_new(spent, stream->label.name,
                                 json_pack("{sI sI}", "from", (json_int_t)progress.skipped_from,
                                           "to", (json_int_t)progress.skipped_to));

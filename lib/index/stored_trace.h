@@ -22,6 +22,8 @@ struct stored_trace {
 
 /* The trace must outlast it. Call this within a snapshot; the rest must be outside any. */
 struct stored_trace *stored_trace_new(struct store *, struct trace *);
+/* The same, but its capture also has what precedes the checkpoint, which grows with its age. */
+struct stored_trace *stored_trace_new_whole(struct store *, struct trace *);
 void stored_trace_free(struct stored_trace *);
 
 /* Whether there may be events that are not in its tables, and that can be decoded now. */

@@ -5,6 +5,9 @@
 /* How far a file's last event may be from its writing, or a pipe's first from its opening. */
 #define ANCHOR_REACH_NS (30 * NS_PER_S)
 
+/* More than an agent's next measurement of its clock is likely to differ from the last. */
+#define USUAL_CORRECTION_NS NS_PER_S
+
 /* False if either lacks it. */
 static bool share(const json_t *a, const json_t *b, const char *key)
 {
@@ -45,19 +48,31 @@ static int64_t anchored_offset(const struct trace_view *view, const json_t *anch
                : TIME_UNKNOWN;
 }
 
+static int64_t stated_offset(const struct trace *trace)
+{
+    int64_t offset = offset_at(trace->summary, "wall_offset_ns");
+
+    return offset != TIME_UNKNOWN ? offset : offset_at(trace->description, "wall_offset_ns");
+}
+
+int64_t trace_time_before(const struct trace *trace, int64_t wall_ns)
+{
+    int64_t offset = stated_offset(trace);
+
+    if (offset == TIME_UNKNOWN || json_object_get(trace->description, "anchor"))
+        return INT64_MIN;
+    return time_add(time_add(wall_ns, -offset), -USUAL_CORRECTION_NS);
+}
+
 void view_find_clock(struct trace_view *view)
 {
     const struct trace *trace = view->trace;
     const json_t *anchor = json_object_get(trace->description, "anchor");
     int64_t anchored = anchored_offset(view, anchor);
-    int64_t offsets[] = {offset_at(trace->summary, "wall_offset_ns"),
-                         offset_at(trace->description, "wall_offset_ns"), anchored};
     const json_t *boots[] = {trace->description, json_object_get(trace->summary, "recorder"),
                              anchored == TIME_UNKNOWN ? NULL : anchor};
 
-    view->wall_offset = TIME_UNKNOWN;
-    for (size_t i = 0; i < COUNT_OF(offsets) && view->wall_offset == TIME_UNKNOWN; i++)
-        view->wall_offset = offsets[i];
+    view->wall_offset = stated_offset(trace) != TIME_UNKNOWN ? stated_offset(trace) : anchored;
     for (size_t i = 0; i < COUNT_OF(boots) && !view->boot_id; i++)
         view->boot_id = json_string_at(boots[i], "boot_id");
 }

@@ -66,6 +66,7 @@ bool scan_add_coming_types(struct scan *scan)
     if (scan->has_listed_types)
         return false;
     scan->has_listed_types = true;
+    snapshot_add_old_schemas(&scan->snapshot);
     array_each (view, &scan->snapshot.views) {
         struct error unready;
 
@@ -182,7 +183,10 @@ int scan_open(struct scan *scan, struct store *store, const struct scope *scope,
                                                      (scope->needs_frames ? SNAPSHOT_FRAMES : 0)};
 
     *scan = (struct scan){.loss = json_array(), .skipped = json_array()};
-    if (parse_scope(scan, scope, err) || snapshot_open(&scan->snapshot, store, request, err))
+    if (parse_scope(scan, scope, err))
+        return -1;
+    request.since_ns = scope->ignores_past && scan->from.is_wall ? scan->from.ns : 0;
+    if (snapshot_open(&scan->snapshot, store, request, err))
         return -1;
     if (!scan->snapshot.views.count)
         return fail(err, E_NOT_FOUND, "no trace matches \"%s\"", selector);

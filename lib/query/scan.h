@@ -7,6 +7,7 @@
 struct scope {
     const char *traces, *type, *where, *from, *to;
     bool needs_frames; /* as well as the tables */
+    bool ignores_past; /* views need not have the parts that end before `from` */
 };
 
 /* A row group that may hold such events. */

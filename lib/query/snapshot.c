@@ -1,5 +1,6 @@
 #include "query/snapshot.h"
 
+#include "base/clock.h"
 #include "query/selector.h"
 #include "query/tails.h"
 #include "table/loss.h"
@@ -37,9 +38,10 @@ static struct table_source *open_stored(struct table_reader *tables, const struc
     return source;
 }
 
-static int add_view(struct snapshot *snapshot, struct trace *trace, unsigned needs,
+static int add_view(struct snapshot *snapshot, struct trace *trace, struct snapshot_request request,
                     struct error *err)
 {
+    unsigned needs = request.needs;
     struct store *store = snapshot->tables.store;
     struct trace_view *view = array_push(&snapshot->views);
     struct stored_parts parts = {0};
@@ -50,9 +52,12 @@ static int add_view(struct snapshot *snapshot, struct trace *trace, unsigned nee
         return fail(err, E_CONFLICT,
                     "the start of the trace has expired, so only its events can be read");
     view->is_usable = check_state(trace, &view->why_not) == 0;
-    if ((needs & SNAPSHOT_FRAMES) || (view->is_usable && trace_has_tail(trace)))
+    if (needs & SNAPSHOT_FRAMES)
+        view->stored = stored_trace_new_whole(store, trace);
+    else if (view->is_usable && trace_has_tail(trace))
         view->stored = stored_trace_new(store, trace);
-    catalog_parts_of_trace(store->catalog, trace->id, &parts);
+    view->parts_from_ts = request.since_ns ? trace_time_before(trace, request.since_ns) : INT64_MIN;
+    catalog_parts_of_trace(store->catalog, trace->id, view->parts_from_ts, &parts);
     array_each (stored, &parts) {
         struct part *part = array_push(&view->parts);
 
@@ -76,7 +81,7 @@ static int read_catalog(struct snapshot *snapshot, struct snapshot_request reque
             continue;
         if ((snapshot->has_more = request.limit && snapshot->views.count == request.limit))
             break;
-        if (add_view(snapshot, trace, request.needs, err))
+        if (add_view(snapshot, trace, request, err))
             return -1;
     }
     return 0;
@@ -103,6 +108,16 @@ static bool has_reindexing(const struct snapshot *snapshot)
     return false;
 }
 
+/* A tail may tell that its clock has been stepped, and so bring earlier parts into the time. */
+static bool lacks_parts(const struct snapshot *snapshot, int64_t since_ns)
+{
+    array_each (view, &snapshot->views)
+        if (view->parts_from_ts > INT64_MIN &&
+            view->parts_from_ts > time_add(since_ns, -view_wall_offset(view)))
+            return true;
+    return false;
+}
+
 int snapshot_open(struct snapshot *snapshot, struct store *store, struct snapshot_request request,
                   struct error *err)
 {
@@ -120,7 +135,32 @@ int snapshot_open(struct snapshot *snapshot, struct store *store, struct snapsho
         gather_loss(view);
         view_find_clock(view);
     }
-    return 0;
+    if (!lacks_parts(snapshot, request.since_ns))
+        return 0;
+    snapshot_close(snapshot);
+    request.since_ns = 0;
+    return snapshot_open(snapshot, store, request, err);
+}
+
+/* If the catalog fails, some names stay unknown. */
+void snapshot_add_old_schemas(struct snapshot *snapshot)
+{
+    struct store *store = snapshot->tables.store;
+    struct error ignored;
+
+    if (store_begin_snapshot(store, &ignored))
+        return;
+    array_each (view, &snapshot->views) {
+        struct stored_parts parts = {0};
+
+        if (view->parts_from_ts > INT64_MIN)
+            catalog_parts_of_trace(store->catalog, view->trace->id, INT64_MIN, &parts);
+        array_each (stored, &parts)
+            if (!map_get(&snapshot->tables.schemas, stored->file.schema))
+                open_stored(&snapshot->tables, &stored->file);
+        stored_parts_clear(&parts);
+    }
+    catalog_end(store->catalog, &ignored);
 }
 
 void snapshot_close(struct snapshot *snapshot)

@@ -15,6 +15,7 @@ struct trace_view {
     struct trace *trace;
     struct stored_trace *stored; /* if it has a tail, or with SNAPSHOT_FRAMES */
     ARRAY(struct part) parts;
+    int64_t parts_from_ts; /* those that end before it are left out */
     json_t *loss;
     int64_t wall_offset;
     const char *boot_id; /* or NULL */
@@ -29,6 +30,7 @@ struct snapshot_request {
     unsigned needs;
     int64_t before_sequence; /* for paging; 0 starts with the newest */
     size_t limit;            /* or 0 */
+    int64_t since_ns;        /* on the wall clock: parts that end before it may be left out; or 0 */
 };
 
 struct snapshot {
@@ -41,6 +43,9 @@ struct snapshot {
 /* snapshot_close() is needed even on failure. */
 int snapshot_open(struct snapshot *, struct store *, struct snapshot_request, struct error *);
 void snapshot_close(struct snapshot *);
+
+/* Adds the schemas of the parts that were left out to the tables. */
+void snapshot_add_old_schemas(struct snapshot *);
 
 static inline int view_check_usable(const struct trace_view *view, struct error *err)
 {
@@ -66,6 +71,9 @@ static inline int64_t view_wall_offset(const struct trace_view *view)
 
 /* Sets that and the boot, by what the capture says, or else by what its sender did. */
 void view_find_clock(struct trace_view *);
+
+/* Before that, and without parts: a time on its clock a little before a wall time, or INT64_MIN. */
+int64_t trace_time_before(const struct trace *, int64_t wall_ns);
 
 /* Whether the two traces' timestamps are on one clock. */
 bool views_share_clock(const struct trace_view *, const struct trace_view *);

@@ -165,6 +165,13 @@ void catalog_add_extents(struct catalog *, const struct segment_index *);
 struct trace_index catalog_index_trace(struct catalog *, uint64_t id,
                                        const struct segment_index *open);
 
+/*
+ * The same, but only from the extents of some turns, given as rising ranges: [[FIRST, LAST]]. A
+ * trace's extents get a higher turn each time that some are added, or moved to another segment.
+ */
+struct trace_index catalog_index_turns(struct catalog *, uint64_t id, const json_t *turns,
+                                       const struct segment_index *open);
+
 /* Finds a sealed segment with frames that were deleted or have expired, or 0. */
 uint64_t catalog_find_segment_to_scrub(struct catalog *);
 void catalog_list_kept_frames(struct catalog *, uint64_t segment, struct stream_index *kept);
@@ -195,7 +202,9 @@ struct stored_parts {
 
 void stored_parts_clear(struct stored_parts *);
 
-void catalog_parts_of_trace(struct catalog *, uint64_t trace, struct stored_parts *);
+/* Those with events from a time on. */
+void catalog_parts_of_trace(struct catalog *, uint64_t trace, int64_t from_ts,
+                            struct stored_parts *);
 void catalog_parts_of_file(struct catalog *, int64_t file, struct stored_parts *);
 
 /* The caller owns these. A checkpoint is NULL where there is none. */
@@ -216,7 +225,7 @@ void catalog_publish(struct catalog *, json_t *outcome);
  * The version of tables, summaries and checkpoints. Raise it when a build cannot use the old ones,
  * or decodes better: all traces are then indexed afresh at the next start.
  */
-enum { TABLES_VERSION = 1 };
+enum { TABLES_VERSION = 2 };
 
 void catalog_update_tables(struct catalog *);
 

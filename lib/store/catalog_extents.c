@@ -26,7 +26,9 @@ void catalog_add_extent(struct catalog *catalog, uint64_t trace, const struct st
         put_varint(&frames, 2 * frame->size + frame->has_spare);
         size_bytes += frame_place_room(frame);
     }
-    database_run(catalog->database, "INSERT INTO extents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    database_run(catalog->database,
+                 "INSERT INTO extents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10,"
+                 " coalesce((SELECT turn FROM traces WHERE id = ?1), 1))",
                  "iibiiiiiib", trace, stream->frames.items->segment, span_of_string(label->name),
                  (int64_t)label->content, (int64_t)label->byte_order, (int64_t)label->word_size,
                  stream->frames.items->position, stream_index_size(stream), size_bytes,
@@ -34,12 +36,14 @@ void catalog_add_extent(struct catalog *catalog, uint64_t trace, const struct st
     buffer_free(&frames);
 }
 
-static void read_frames(struct span frames, uint64_t segment, struct stream_index *stream)
+static void read_frames(struct span frames, uint64_t segment, uint32_t turn,
+                        struct stream_index *stream)
 {
     for (struct reader r = reader_over(frames, ORDER_LITTLE); r.left;) {
         struct frame_place *frame = array_push(&stream->frames);
 
         frame->segment = segment;
+        frame->turn = turn;
         frame->position = read_varint(&r);
         frame->plain_size = read_varint(&r);
         frame->offset = read_varint(&r);
@@ -49,7 +53,7 @@ static void read_frames(struct span frames, uint64_t segment, struct stream_inde
     }
 }
 
-void catalog_read_extent(struct statement *row, struct trace_index *trace)
+static void read_extent(struct statement *row, uint32_t turn, struct trace_index *trace)
 {
     struct stream_label label = {"", column_integer(row, 1), column_integer(row, 2),
                                  column_integer(row, 3)};
@@ -59,7 +63,12 @@ void catalog_read_extent(struct statement *row, struct trace_index *trace)
         memcpy(label.name, name.bytes, MIN(name.size, FRAME_MAX_NAME_SIZE));
     uint64_t segment = column_integer(row, 4);
 
-    read_frames(column_span(row, 5), segment, trace_index_stream(trace, &label));
+    read_frames(column_span(row, 5), segment, turn, trace_index_stream(trace, &label));
+}
+
+void catalog_read_extent(struct statement *row, struct trace_index *trace)
+{
+    read_extent(row, 0, trace);
 }
 
 #define SCRUB "INSERT INTO segments_to_scrub "
@@ -73,8 +82,9 @@ void catalog_add_frames(struct catalog *catalog, uint64_t id, const struct trace
 {
     database_run(catalog->database,
                  "UPDATE traces SET journal_bytes = journal_bytes + ?2, watermark = CASE"
-                 " WHEN watermark > ?3 THEN watermark ELSE ?3 END WHERE id = ?1",
-                 "iii", id, trace->stored_bytes, trace->watermark);
+                 " WHEN watermark > ?3 THEN watermark ELSE ?3 END, turn = turn + ?4 WHERE id = ?1",
+                 "iiii", id, trace->stored_bytes, trace->watermark,
+                 (int64_t)(trace->streams.count > 0));
     array_each (stream, &trace->streams)
         catalog_add_extent(catalog, id, stream);
 }
@@ -122,7 +132,34 @@ static void add_open_frames(struct trace_index *trace, const struct trace_index 
     }
 }
 
-struct trace_index catalog_index_trace(struct catalog *catalog, uint64_t id,
+static void add_turns(struct database *database, uint64_t id, int64_t first, int64_t last,
+                      struct trace_index *trace)
+{
+    struct statement *row =
+        database_query(database,
+                       "SELECT " EXTENT_COLUMNS ", turn FROM extents"
+                       " WHERE trace = ? AND turn BETWEEN ? AND ? ORDER BY " EXTENT_ORDER,
+                       "iii", id, first, last);
+
+    while (database_step(database, row))
+        read_extent(row, column_integer(row, 6), trace);
+}
+
+static int compare_positions(const void *a, const void *b)
+{
+    return COMPARE(((const struct frame_place *)a)->position,
+                   ((const struct frame_place *)b)->position);
+}
+
+/* Frames that have been moved have a later turn than those that follow them. */
+static void put_in_order(struct stream_index *stream)
+{
+    for (size_t i = 1; i < stream->frames.count; i++)
+        if (compare_positions(&stream->frames.items[i - 1], &stream->frames.items[i]) > 0)
+            array_sort(&stream->frames, compare_positions);
+}
+
+struct trace_index catalog_index_turns(struct catalog *catalog, uint64_t id, const json_t *turns,
                                        const struct segment_index *open)
 {
     struct database *database = catalog->database;
@@ -131,15 +168,25 @@ struct trace_index catalog_index_trace(struct catalog *catalog, uint64_t id,
         .watermark =
             database_run(database, "SELECT coalesce(watermark, ?) FROM traces WHERE id = ?", "ii",
                          INT64_MIN, id)};
-    struct statement *row = database_query(
-        database, "SELECT " EXTENT_COLUMNS " FROM extents WHERE trace = ? ORDER BY " EXTENT_ORDER,
-        "i", id);
+    size_t index;
+    json_t *range;
 
-    while (database_step(database, row))
-        catalog_read_extent(row, &trace);
+    if (!turns)
+        add_turns(database, id, 0, INT64_MAX, &trace);
+    json_array_foreach (turns, index, range)
+        add_turns(database, id, json_integer_value(json_array_get(range, 0)),
+                  json_integer_value(json_array_get(range, 1)), &trace);
+    array_each (stream, &trace.streams)
+        put_in_order(stream);
     if (recent)
         add_open_frames(&trace, recent);
     return trace;
+}
+
+struct trace_index catalog_index_trace(struct catalog *catalog, uint64_t id,
+                                       const struct segment_index *open)
+{
+    return catalog_index_turns(catalog, id, NULL, open);
 }
 
 uint64_t catalog_find_segment_to_scrub(struct catalog *catalog)
@@ -153,7 +200,7 @@ void catalog_list_kept_frames(struct catalog *catalog, uint64_t segment, struct 
         catalog->database, "SELECT frames FROM extents WHERE segment = ?", "i", segment);
 
     while (database_step(catalog->database, row))
-        read_frames(column_span(row, 0), segment, kept);
+        read_frames(column_span(row, 0), segment, 0, kept);
 }
 
 void catalog_note_scrubbed(struct catalog *catalog, uint64_t segment)

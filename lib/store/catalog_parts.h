@@ -21,7 +21,7 @@ struct catalog {
 /* Adds the frames of a row that starts with those columns. */
 void catalog_read_extent(struct statement *row, struct trace_index *);
 
-/* The stream's frames are all in one segment. */
+/* The stream's frames are all in one segment. The caller must have raised the trace's turn. */
 void catalog_add_extent(struct catalog *, uint64_t trace, const struct stream_index *);
 
 /* The same for all the streams of a trace that has grown by them. */

@@ -19,7 +19,7 @@ static const char *const tables[] = {
     "  state TEXT NOT NULL, closed INTEGER NOT NULL DEFAULT 0, pinned INTEGER NOT NULL DEFAULT 0,"
     "  generation INTEGER NOT NULL DEFAULT 0, watermark INTEGER, kept_from INTEGER,"
     "  active INTEGER NOT NULL DEFAULT 0, epoch INTEGER NOT NULL DEFAULT 0,"
-    "  journal_bytes INTEGER NOT NULL DEFAULT 0, holder INTEGER NOT NULL DEFAULT 0,"
+    "  journal_bytes INTEGER NOT NULL DEFAULT 0, turn INTEGER NOT NULL DEFAULT 1, holder INTEGER NOT NULL DEFAULT 0,"
     "  description TEXT, summary TEXT, error TEXT, checkpoint TEXT, origin TEXT)",
     "CREATE INDEX traces_by_key ON traces (key)",
     "CREATE INDEX traces_by_symbols ON traces (symbols) WHERE symbols IS NOT NULL",
@@ -33,8 +33,8 @@ static const char *const tables[] = {
     "CREATE TABLE extents (trace INTEGER NOT NULL, segment INTEGER NOT NULL, stream BLOB NOT NULL,"
     "  content INTEGER NOT NULL, byte_order INTEGER NOT NULL, word_size INTEGER NOT NULL,"
     "  first_position INTEGER NOT NULL, end_position INTEGER NOT NULL, bytes INTEGER NOT NULL,"
-    "  frames BLOB NOT NULL)",
-    "CREATE INDEX extents_by_trace ON extents (trace, segment)",
+    "  frames BLOB NOT NULL, turn INTEGER NOT NULL DEFAULT 1)",
+    "CREATE INDEX extents_by_trace ON extents (trace, turn)",
     "CREATE INDEX extents_by_segment ON extents (segment)",
 
     "CREATE TABLE segments_to_scrub (segment INTEGER PRIMARY KEY)",
@@ -52,9 +52,9 @@ static const char *const tables[] = {
     "  stale INTEGER NOT NULL DEFAULT 0)",
     "CREATE INDEX stale_files ON files (id) WHERE stale = 1",
 
-    "CREATE TABLE parts (trace INTEGER NOT NULL, file INTEGER NOT NULL, rows INTEGER NOT NULL,"
-    "  first_ts INTEGER NOT NULL, last_ts INTEGER NOT NULL,"
-    "  PRIMARY KEY (trace, file)) WITHOUT ROWID",
+    "CREATE TABLE parts (trace INTEGER NOT NULL, last_ts INTEGER NOT NULL, file INTEGER NOT NULL,"
+    "  rows INTEGER NOT NULL, first_ts INTEGER NOT NULL,"
+    "  PRIMARY KEY (trace, last_ts, file)) WITHOUT ROWID",
     "CREATE INDEX parts_by_file ON parts (file)",
 
     "CREATE TABLE tokens (id INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE, project TEXT NOT NULL,"

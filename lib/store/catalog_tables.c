@@ -32,10 +32,12 @@ static void read_parts(struct catalog *catalog, struct statement *row, struct st
         };
 }
 
-void catalog_parts_of_trace(struct catalog *catalog, uint64_t trace, struct stored_parts *parts)
+void catalog_parts_of_trace(struct catalog *catalog, uint64_t trace, int64_t from_ts,
+                            struct stored_parts *parts)
 {
     read_parts(catalog,
-               database_query(catalog->database, SELECT_PARTS " WHERE trace = ?", "i", trace),
+               database_query(catalog->database, SELECT_PARTS " WHERE trace = ? AND last_ts >= ?",
+                              "ii", trace, from_ts),
                parts);
 }
 
@@ -137,7 +139,7 @@ static void publish_file(struct catalog *catalog, const char *project, json_t *f
                      json_integer_at(file, "footer_checksum"), json_integer_at(file, "rows"));
 
     json_array_foreach (json_object_get(file, "parts"), index, part)
-        database_run(database, "INSERT INTO parts SELECT ?1, ?3, ?4, ?5, ?6" CURRENT_TRACE,
+        database_run(database, "INSERT INTO parts SELECT ?1, ?6, ?3, ?4, ?5" CURRENT_TRACE,
                      "iiiiii", json_integer_at(part, "trace"), json_integer_at(part, "generation"),
                      id, json_integer_at(part, "rows"), json_integer_at(part, "first_ts"),
                      json_integer_at(part, "last_ts"));

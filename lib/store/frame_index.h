@@ -10,6 +10,7 @@ struct frame_place {
     uint32_t plain_size;
     uint32_t offset, size; /* in the segment */
     bool has_spare;        /* a second copy follows it */
+    uint32_t turn;         /* of its extent, or 0 in the open segment */
 };
 
 static inline uint32_t frame_place_room(const struct frame_place *place)

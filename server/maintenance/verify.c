@@ -74,7 +74,7 @@ static int check_trace(struct store *store, uint64_t id, struct findings *findin
     catalog_get_trace(store->catalog, id, &trace);
     struct trace_index index = catalog_index_trace(store->catalog, trace.id, &store->open);
 
-    catalog_parts_of_trace(store->catalog, trace.id, &parts);
+    catalog_parts_of_trace(store->catalog, trace.id, INT64_MIN, &parts);
     array_each (part, &parts)
         table_reader_stored(&reader, &part->file);
     int status = catalog_end(store->catalog, err);

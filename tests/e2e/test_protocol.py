@@ -5,10 +5,11 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 from harness import MIXED, Case, wait_for
-from sender import ACK, DATA, FILE, FTRACE_RING, TASK_NAMES, Refused, Sender, frame, start_live
+from sender import ACK, DATA, FILE, FTRACE_RING, NOTES, TASK_NAMES, Refused, Sender, frame, start_live
 from tracedat import Machine, every_machine, numbers
 
 
@@ -194,6 +195,53 @@ class LiveReaders(Case):
             for each in self.server.traces():
                 self.server.call("DELETE", "/v1/traces/" + each["id"])
             wait_for(lambda: not self.indexed_rows(), "the tables to go")
+
+    def index_and_resume(self, sender, rows):
+        """A restart seals the journal's segment, and has the trace indexed."""
+        self.server.restart()
+        wait_for(lambda: self.indexed_rows() == rows, "tables")
+        return Sender(self.server, sender.trace)
+
+    def test_idle_rings_and_half_sent_sub_buffers_outlast_many_checkpoints(self):
+        machine = Machine()
+        sender = start_live(self.server, machine)
+        sender.append("tasks", TASK_NAMES, b"0 7 worker\n0 9 worker\n0 8 a;1 b\n")
+        sender.ring(1, machine.ring([(5, machine.sample(0))]))
+        last = machine.ring([(1000, machine.sample(6, tid=8)), (1001, machine.sample(7, tid=9))])
+        for number in range(1, 6):
+            sender.ring(0, machine.ring([(10 * number, machine.sample(number))]))
+            sender.ring(1, last[20 * number - 20 : 20 * number])
+            sender.watermark(10 * number + 1)
+            sender = self.index_and_resume(sender, number + 1)
+        sender.ring(1, last[100:])
+        sender.watermark(2000)
+        events = self.server.events(sender.id)
+        self.assertEqual(numbers(events), list(range(8)))
+        self.assertEqual([event["task"]["comm"] for event in events[-3:]], ["worker", "a;1 b", "worker"])
+        self.assertEqual(self.server.trace(sender.id)["loss"], [])
+        sender.hang_up()
+
+    def test_a_step_of_the_clock_in_the_tail_brings_old_tables_into_the_last_minute(self):
+        machine, hour_ns = Machine(), 3600 * 10**9
+        sender = start_live(self.server, machine, wall_offset_ns=time.time_ns() - hour_ns)
+        sender.ring(0, machine.ring([(10, machine.sample(1))]))
+        sender.watermark(20)
+        sender = self.index_and_resume(sender, 1)
+        self.assertEqual(self.server.query(sender.id, **{"from": "-1m"})["rows"], [[0]])
+        note = {"clock": {"wall_offset_ns": time.time_ns(), "error_ns": 1}}
+        sender.append("notes", NOTES, json.dumps(note).encode() + b"\n")
+        sender.watermark(30)
+        self.assertEqual(self.server.query(sender.id, **{"from": "-1m"})["rows"], [[1]])
+        sender.hang_up()
+
+    def test_types_and_columns_from_before_the_time_asked_for_are_known(self):
+        machine = Machine()
+        sender = start_live(self.server, machine, wall_offset_ns=10**9)
+        sender.ring(0, machine.ring([(10, machine.sample(1))]))
+        sender.close()
+        self.server.trace(sender.id, wait=1)
+        query = {"from": "-1m", "type": "test:sample", "where": "number > 0"}
+        self.assertEqual(self.server.query(sender.id, **query)["rows"], [[0]])
 
     def indexed_rows(self):
         return sum(file["rows"] for file in self.server.call("GET", "/v1/tables")["files"])

@@ -190,9 +190,12 @@ static void replace_sources(struct repack *repack)
     size_t index;
     json_t *id;
 
-    array_each (cargo, &repack->cargo)
+    array_each (cargo, &repack->cargo) {
+        database_run(catalog->database, "UPDATE traces SET turn = turn + 1 WHERE id = ?", "i",
+                     cargo->trace);
         array_each (stream, &cargo->frames.streams)
             add_extents(catalog, cargo->trace, stream);
+    }
     if (repack->packed.size)
         catalog_add_segment(catalog, repack->segment, repack->packed.size, repack->epoch_ns);
     json_array_foreach (repack->source_ids, index, id) {
@@ -210,7 +213,7 @@ static int publish(struct repack *repack, struct error *err)
     struct catalog *catalog = repack->store->catalog;
     uint64_t extents_hash = 0;
 
-    catalog_begin(catalog, TO_WRITE_OWN);
+    catalog_begin(catalog, TO_WRITE_DURABLY); /* the traces' rows are other servers' too */
     if (catalog_redeem_claims(catalog, repack->segment, err))
         return -1;
     struct statement *row = database_query(
