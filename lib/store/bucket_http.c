@@ -135,7 +135,20 @@ struct transfer {
     char cause[CURL_ERROR_SIZE]; /* in curl's words or the store's */
     int64_t allowed_silence_ms, last_moved_ms;
     curl_off_t moved_bytes;
+    bool has_whole_head;
 };
+
+/* curl reports success if the connection ends among the headers. */
+static size_t on_header(char *line, size_t one, size_t size, void *context)
+{
+    struct transfer *transfer = context;
+
+    if (span_starts_with(span_of(line, size), span_of_string("HTTP/"))) /* as after 100 Continue */
+        transfer->has_whole_head = false;
+    else if (size && (*line == '\r' || *line == '\n'))
+        transfer->has_whole_head = true;
+    return size;
+}
 
 static size_t on_body(char *bytes, size_t one, size_t size, void *body)
 {
@@ -205,6 +218,8 @@ static void prepare(struct transfer *transfer, const struct bucket_http *http,
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L << 10);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->cause);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, transfer);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer->response->body);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
@@ -253,8 +268,11 @@ static enum attempt attempt(struct transfer *transfer, struct error *err)
     *response = (struct bucket_response){.body = response->body};
     response->body.size = 0;
     transfer->last_moved_ms = clock_steady_ms();
+    transfer->has_whole_head = false;
     CURLcode code = curl_easy_perform(transfer->curl);
 
+    if (!code && !transfer->has_whole_head)
+        code = CURLE_PARTIAL_FILE;
     if (code) {
         error_set(err, E_IO, "%s",
                   code == CURLE_ABORTED_BY_CALLBACK ? "the store does not answer"

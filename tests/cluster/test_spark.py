@@ -67,9 +67,8 @@ class Spark(AnyEngine, Case):
         return [list(json.loads(row, parse_int=str).values()) for row in rows]
 
     def test_both_executors_work(self):
-        [[[processes]]] = self.ask("", "SELECT count(DISTINCT reflect('java.lang.System', 'getProperty', 'user.dir')) "
-                                       "FROM range(0, 64, 1, 64)")
-        self.assertEqual(processes, "2")
+        folders = self.rows_of("SELECT reflect('java.lang.System', 'getProperty', 'user.dir') FROM range(0, 8, 1, 8)")
+        self.assertEqual(len({folder for [folder] in folders}), 2)
 
     def test_views_whose_files_have_gone_fail(self):
         first, _ = (self.server.upload(samples([number]))["id"] for number in (1, 2))

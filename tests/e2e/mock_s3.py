@@ -27,7 +27,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         fault = self.server.faults.pop(0) if self.server.faults else None
         if fault == "stall":
             self.rfile.read()
-        if fault in ("stall", "hang up"):
+        if fault == "cut head":
+            self.wfile.write(b'HTTP/1.1 200 OK\r\nETag: "1"\r\nContent-Length: 0\r\n')
+        if fault in ("stall", "hang up", "cut head"):
             self.close_connection = True
             return
         status, headers, body = fault if isinstance(fault, tuple) else self.serve()
@@ -74,7 +76,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 class MockS3(http.server.ThreadingHTTPServer):
-    """Each request takes the first of `faults`: None, "stall", "hang up", "cut", or (status, headers, body)."""
+    """Each request takes one of `faults`: None, "stall", "hang up", "cut head", "cut" or (status, headers, body)."""
 
     page_size = 2
 

@@ -27,7 +27,7 @@ class Bucket(AnyStore, unittest.TestCase):
         self.store.faults = [refusal(503, "SlowDown"), "hang up", refusal(400, "XAmzContentSHA256Mismatch")]
         probe.put("journal/2", b"new")
         self.assertEqual(self.store.objects["site/journal/2"], b"new")
-        self.store.faults = ["cut", (502, {}, b"<html>"), refusal(429, "TooMany")]
+        self.store.faults = ["cut", "cut head", (502, {}, b"<html>"), refusal(429, "TooMany")]
         self.assertEqual(probe.get("journal/1", 0, 7), b"content")
 
     def test_a_silent_store_is_asked_again(self):
