@@ -64,6 +64,14 @@ static int read_count(const struct arguments *arguments, const char *name, int64
                : 0;
 }
 
+/* Taken as one label, "a=1,b=2" would keep the agent out of orders for a=1 without a word. */
+static int add_label(struct agent *agent, const char *text, struct error *err)
+{
+    if (strchr(strchrnul(text, ','), '='))
+        return fail(err, E_INVALID, "label \"%s\": give one KEY=VALUE at a time", text);
+    return description_add_label(agent->labels, text, err);
+}
+
 static int read_settings(struct agent *agent, struct error *err)
 {
     const struct arguments *arguments = &agent->settings.arguments;
@@ -74,8 +82,7 @@ static int read_settings(struct agent *agent, struct error *err)
     option_list_add(&agent->settings, "spool", spool);
     free(spool);
     array_each (flag, &arguments->flags)
-        if (strcmp(flag->name, "label") == 0 &&
-            description_add_label(agent->labels, flag->value, err))
+        if (strcmp(flag->name, "label") == 0 && add_label(agent, flag->value, err))
             return -1;
     if (json_object_size(agent->labels) > MAX_OWN_LABELS)
         return fail(err, E_INVALID, "an agent is limited to %d labels", MAX_OWN_LABELS);

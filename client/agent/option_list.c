@@ -29,7 +29,7 @@ static const struct flag *find_flag(const char *name)
 
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const struct flag *flag = lists[i]; flag->name; flag++)
-            if (strcmp(flag->name, name) == 0 && strcmp(name, "config") != 0)
+            if (strcasecmp(flag->name, name) == 0 && strcmp(flag->name, "config") != 0)
                 return flag;
     return NULL;
 }
@@ -62,10 +62,10 @@ static int take_line(void *context, const char *section, const char *key, const 
     if (!*value || (is_path && *value == '~'))
         status =
             fail(err, E_INVALID, *value ? "write the path in full, without ~" : "it needs a value");
-    else if (counts && !flag->repeats && argument(&reading->settings->arguments, key))
+    else if (counts && !flag->repeats && argument(&reading->settings->arguments, flag->name))
         status = fail(err, E_INVALID, "it is set twice");
     else if (counts)
-        option_list_add(reading->settings, key, value);
+        option_list_add(reading->settings, flag->name, value);
     free(value);
     return status;
 }

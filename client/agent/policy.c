@@ -4,14 +4,14 @@
 
 #include "proto/order.h"
 
-/* As with -e, a bare word stands for a system or for an event. */
+/* As with -e, a bare word stands for a system or for an event. "Sched" denies sched too. */
 static bool matches(const char *pattern, const char *system, const char *name)
 {
     char *event = string_format("%s:%s", system, name);
-    bool is_match = strchr(pattern, ':')
-                        ? fnmatch(pattern, event, 0) == 0
-                        : strcmp(pattern, "all") == 0 || fnmatch(pattern, system, 0) == 0 ||
-                              fnmatch(pattern, name, 0) == 0;
+    bool is_match = strchr(pattern, ':') ? fnmatch(pattern, event, FNM_CASEFOLD) == 0
+                                         : strcasecmp(pattern, "all") == 0 ||
+                                               fnmatch(pattern, system, FNM_CASEFOLD) == 0 ||
+                                               fnmatch(pattern, name, FNM_CASEFOLD) == 0;
 
     free(event);
     return is_match;

@@ -2,8 +2,9 @@
 #include "client/agent/agent.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/eventfd.h>
+
+#include "client/cli/signals.h"
 
 static int quit_fd;
 
@@ -18,13 +19,9 @@ static void on_signal(int signal)
 /* A handler, and not a signalfd, so that the signal also wakes libcurl from its long poll. */
 static int run(const struct arguments *arguments, struct error *err)
 {
-    static const int caught[] = {SIGINT, SIGTERM, SIGHUP};
-
     if ((quit_fd = eventfd(0, EFD_CLOEXEC)) < 0)
         return fail_errno(err, "catching signals");
-    for (size_t i = 0; i < COUNT_OF(caught); i++)
-        sigaction(caught[i], &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
-                  NULL);
+    catch_ending_signals(on_signal, SA_RESTART);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     curl_global_init(CURL_GLOBAL_DEFAULT);

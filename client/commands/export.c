@@ -12,6 +12,7 @@ static const struct {
     bool is_text;
 } formats[] = {
     {"original", ""},
+    {"text", "*.txt", true},
     {"dat", ""},
     {"perfetto", "*.@(pftrace|perfetto|perfetto-trace)"},
     {"pprof", "*.@(pprof|pb.gz)"},
@@ -63,7 +64,11 @@ static int export(struct api *api, struct error *err)
     const struct arguments *arguments = api->arguments;
     const char *path = argument(arguments, "output"), *format = choose_format(arguments, path);
 
-    if (!path && is_binary(format) && isatty(STDOUT_FILENO))
+    if (path && !argument(arguments, "format") &&
+        fnmatch("*.@(csv|json|ndjson|jsonl)", path, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+        return fail(err, E_INVALID,
+                    "no export is CSV or JSON: use 'tracewell events' with --csv or --json");
+    if ((!path || strcmp(path, "-") == 0) && is_binary(format) && isatty(STDOUT_FILENO))
         return fail(err, E_INVALID, "the format %s is binary: give -o FILE, or --format text",
                     format);
     struct api_request request = api_request("GET", "/v1/export");
@@ -89,7 +94,7 @@ const struct command export_command = {
     .details =
         "Of one trace: original (the default), text, and dat, which is a cut of a trace.dat.\n"
         "Of any traces: perfetto, and their stacks as pprof, folded or svg.\n"
-        "A file named *.pftrace, *.pprof, *.folded or *.svg needs no --format.\n",
+        "A file named *.txt, *.pftrace, *.pprof, *.folded or *.svg needs no --format.\n",
     .examples = "  tracewell export last=1 -o trace.dat && kernelshark trace.dat\n"
                 "  tracewell export last=1 --format text | less\n"
                 "  tracewell export last=1 --from -10s -t 'sched:*' -o cut.dat\n"

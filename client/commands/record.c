@@ -1,9 +1,9 @@
 /* tracewell record */
-#include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "client/cli/signals.h"
 #include "client/commands/delivery.h"
 #include "client/output/display.h"
 #include "client/remote/traces.h"
@@ -30,12 +30,10 @@ struct session {
 /* While the instance exists, a signal must lead to its removal and not straight to an exit. */
 static int catch_signals(struct session *session, struct error *err)
 {
-    static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD};
-    sigset_t set;
+    sigset_t set = ending_signals();
 
-    sigemptyset(&set);
-    for (size_t i = 0; i < COUNT_OF(caught); i++)
-        sigaddset(&set, caught[i]);
+    sigaddset(&set, SIGQUIT);
+    sigaddset(&set, SIGCHLD);
     sigprocmask(SIG_BLOCK, &set, &session->usual_signals);
     session->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     return session->signal_fd < 0 ? fail_errno(err, "catching signals") : 0;

@@ -1,10 +1,10 @@
 #include "client/relay/relay.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "client/cli/signals.h"
 #include "client/output/display.h"
 #include "client/relay/lttng_session.h"
 #include "client/relay/port.h"
@@ -128,13 +128,10 @@ int relay_run(struct egress *egress, const json_t *description, struct service *
     struct relay relay = {egress, description, lttng_sessions_new()};
     struct connections connections = {0};
     struct pollfd *fds = allocate(count * PORT_SOCKETS + 1, sizeof *fds);
-    sigset_t stopping, usual;
+    sigset_t stopping = ending_signals(), usual;
     size_t opened = 0;
 
     signal(SIGPIPE, SIG_IGN);
-    sigemptyset(&stopping);
-    sigaddset(&stopping, SIGINT);
-    sigaddset(&stopping, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &stopping, &usual);
     int signal_fd = signalfd(-1, &stopping, SFD_CLOEXEC);
     struct porter porter = {0};

@@ -1,11 +1,11 @@
 #include "client/remote/download.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "client/cli/signals.h"
 #include "client/output/progress.h"
 
 struct download {
@@ -20,17 +20,6 @@ static void remove_draft_and_die(int signal_number)
 {
     unlink(draft_path);
     raise(signal_number);
-}
-
-/* A signal that is ignored, as under nohup, stays so. */
-static void remove_draft_on_signals(void)
-{
-    static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGXFSZ};
-    struct sigaction removal = {.sa_handler = remove_draft_and_die, .sa_flags = SA_RESETHAND}, old;
-
-    for (size_t i = 0; i < COUNT_OF(fatal); i++)
-        if (sigaction(fatal[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
-            sigaction(fatal[i], &removal, NULL);
 }
 
 static int write_with_progress(void *context, struct span bytes, struct error *err)
@@ -63,7 +52,7 @@ static int replace(struct api *api, struct api_request request, const char *path
 
     snprintf(draft_path, sizeof draft_path, "%.*s.tracewell-XXXXXX",
              (int)(basename(target) - target), target);
-    remove_draft_on_signals();
+    catch_ending_signals(remove_draft_and_die, SA_RESETHAND);
     struct download download = {path, mkostemp(draft_path, O_CLOEXEC)};
     int status =
         download.fd < 0 ? fail_errno(err, "%s", path) : fill_draft(api, &request, &download, err);

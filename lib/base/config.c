@@ -14,11 +14,27 @@ struct config_reading {
     bool has_failed;
 };
 
+static bool is_quoted(const char *value)
+{
+    return *value == '"' || *value == '\'';
+}
+
+static int check_quotes(const char *value, struct error *err)
+{
+    if (is_quoted(value) && (!value[1] || value[strlen(value) - 1] != *value))
+        return fail(
+            err, E_INVALID,
+            "its quote is not closed. After a space, # and ; start a comment even in quotes");
+    return 0;
+}
+
 static int on_line(void *context, const char *section, const char *key, const char *value)
 {
     struct config_reading *reading = context;
 
-    if ((reading->has_failed = reading->take(reading->context, section, key, value, reading->err)))
+    reading->has_failed = check_quotes(value, reading->err) ||
+                          reading->take(reading->context, section, key, value, reading->err);
+    if (reading->has_failed)
         error_prefix(reading->err, "%s", key);
     return !reading->has_failed;
 }
@@ -62,7 +78,7 @@ char *config_resolve(const char *file, const char *value, bool is_path)
 {
     int size = (int)strlen(value);
 
-    if (size >= 2 && strchr("\"'", *value) && value[size - 1] == *value) {
+    if (is_quoted(value)) {
         value++;
         size -= 2;
     }

@@ -13,7 +13,7 @@ typedef int config_line_fn(void *context, const char *section, const char *key, 
 /* An error names the file, the line and the key. */
 int config_read(const char *path, config_line_fn *, void *context, struct error *);
 
-/* Takes off a value's quotes, and makes a path relative to the file. The caller frees it. */
+/* Unquotes a line's value, and makes a path relative to the file. The caller frees it. */
 char *config_resolve(const char *file, const char *value, bool is_path);
 
 /* Such as 200M or 1.5TiB, or 10MB in powers of 1000. It needs a unit: "500" may have meant 500G. */

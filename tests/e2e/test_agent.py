@@ -36,7 +36,7 @@ class Orders(AgentCase):
         self.assertRegex(self.server.client("fleet", "ls")[0], rf"db-2 +online .* {os.uname().release} .*service=db")
 
     def test_policy_allows_the_presets_and_what_the_config_file_adds(self):
-        config = "# policy\nallow = kmem:kfree\ndeny = 'irq_vectors'\nlabel = a=file\nlabel = b=file\nbuffer = 64\n"
+        config = "# policy\nallow = kmem:kfree\nDeny = 'IRQ_vectors'\nlabel = a=file\nlabel = b=file\nbuffer = 64\n"
         path = self.save("agent.conf", config.replace("\n", "\r\n").encode("utf-8-sig"))
         agent = self.agent("a", "--config", path, "--label", "a=flag", "--max-orders", "2")
         self.assertEqual(agent.health()["labels"], {"a": "flag", "b": "file"})
@@ -50,6 +50,10 @@ class Orders(AgentCase):
         self.assertEqual(states(self.fleet("record", "-e", "kfree", "-f", "ptr == 1")), {"a": "recording"})
         self.assertEqual(states(self.fleet("record", "--preset", "net", "--preset", "memory")), {"a": "recording"})
         self.assertIn("2 orders at a time", self.fleet("record", "-e", "block", status=1)["agents"][0]["error"])
+
+    def test_two_labels_in_one_are_refused(self):
+        errors = self.server.client("agent", "--state", self.server.scratch / "a", "--label", "a=1,b=2", status=2)[1]
+        self.assertIn("one KEY=VALUE at a time", errors)
 
     def test_standing_order_reaches_late_joiners_and_survives_restarts_of_both_ends(self):
         order = self.fleet("record", "-e", "ftrace:print")

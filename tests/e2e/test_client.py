@@ -78,6 +78,7 @@ class Commands(Case):
             (2, 'did you mean "prev_pid"', ["events", MIXED.name, "-w", "prev_pd == 1"]),
             (2, "add --all", ["rm", "name=*"]),
             (2, "not a URL", ["ls", "--url", self.server.url.replace("https", "http")]),
+            (2, "use 'tracewell events'", ["export", MIXED.name, "-o", junk.with_suffix(".csv")]),
             (2, "unknown command", ["frobnicate"]),
         ]
         for status, words, arguments in cases:
@@ -145,6 +146,8 @@ class Commands(Case):
         self.assertEqual(list(target.parent.iterdir()), [])
         self.server.client("export", "last=1", "-o", target)
         self.assertTrue(target.read_bytes() == MIXED.read_bytes())
+        self.server.client("export", "last=1", "-o", target.with_suffix(".txt"))
+        self.assertIn(" sched_switch: ", target.with_suffix(".txt").read_text())
 
     def test_export_through_a_link_keeps_the_old_file_until_the_new_is_whole(self):
         self.upload(MIXED)

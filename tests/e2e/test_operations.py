@@ -46,6 +46,7 @@ class Settings(Case):
             "quota = 1G\nquota = 2G": "line 2: quota: it is set twice",
             "[project a]\nmax-age = 1d": "for the whole server",
             "[server]\nquota = 1G": "sections are [project NAME]",
+            'name = "a #1"': "line 1: name: its quote is not closed",
             "quota 1G": "line 1: expected NAME = VALUE",
             "q\0u\0": "save it as UTF-8",
         }

@@ -22,6 +22,10 @@ def markers(events):
     return [int(event["fields"]["buf"]) for event in events]
 
 
+def ignore_hangups():
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+
 class Record(Case):
     def setUp(self):
         super().setUp()
@@ -33,9 +37,9 @@ class Record(Case):
         settings = [(TRACEFS / name).read_text() for name in MACHINE_WIDE]
         self.addCleanup(lambda: self.assertEqual([(TRACEFS / name).read_text() for name in MACHINE_WIDE], settings))
 
-    def start(self, *arguments):
+    def start(self, *arguments, **options):
         """Returns the process, the trace's id and the instance."""
-        recorder = self.server.start_client("record", "--json", *arguments)
+        recorder = self.server.start_client("record", "--json", *arguments, **options)
         self.addCleanup(lambda: recorder.returncode is None and self.stop(recorder))
         trace, instance = re.search(r"trace (\w+) in instance ([\w-]+)", recorder.stderr.readline()).groups()
         return recorder, trace, TRACEFS / "instances" / instance
@@ -91,6 +95,14 @@ class Record(Case):
                 lambda: self.server.query(trace, where=f"buf == {number}")["rows"] == [[1]], "the marker", seconds=1
             )
         self.assertEqual(markers(self.server.events(trace, from_="-1m", to="now")), list(range(5)))
+
+    def test_recording_outlasts_a_hangup_under_nohup(self):
+        recorder, trace, instance = self.start("-e", "ftrace:print", preexec_fn=ignore_hangups)
+        recorder.send_signal(signal.SIGHUP)
+        for count in 1, 2:
+            (instance / "trace_marker").write_text("1")
+            wait_for(lambda: len(self.server.events(trace)) == count, "the marker")
+        self.assertEqual(self.server.trace(trace)["state"], "live")
 
     def test_export_is_a_file_that_trace_cmd_reads_alike(self):
         trace = self.record("-e", "sched", "-e", "irq", "--", "sh", "-c", "ls / | wc -l; sleep 1; true")
