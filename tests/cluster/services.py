@@ -122,8 +122,9 @@ class Postgres(Service):
                        cwd=self.scratch, check=True, stdout=subprocess.DEVNULL, **self.account)
 
     def launch(self, **options):
+        """Tests kill the processes and not the machine, so nothing needs to be synced."""
         return subprocess.Popen([self.programs / "postgres", "-D", self.data, "-h", "127.0.0.1", "-p", str(self.port),
-                                 "-k", "", "-N", "200"], **self.account, **options)
+                                 "-k", "", "-N", "200", "-F"], **self.account, **options)
 
     def is_ready(self):
         return subprocess.run([self.programs / "pg_isready", "-qd", self.url("postgres")]).returncode == 0

@@ -6,8 +6,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from clusters import ClusterCase, Services
 from engines import AnyEngine, samples
-from harness import Case, wait_for
+from harness import wait_for
 from services import find_program
 
 SETTINGS = {
@@ -48,7 +49,13 @@ class SparkShell:
         return output
 
 
-class Spark(AnyEngine, Case):
+def setUpModule():
+    Services.start()
+
+
+class Spark(AnyEngine, ClusterCase):
+    """It reads a copy of all that the bucket has below tables/, since it comes without a client for S3."""
+
     dialect = "spark"
 
     @classmethod
@@ -56,7 +63,19 @@ class Spark(AnyEngine, Case):
         cls.shell = SparkShell(Path(cls.enterClassContext(tempfile.TemporaryDirectory(prefix="tracewell-test-"))))
         cls.addClassCleanup(cls.shell.close)
 
+    def setUp(self):
+        super().setUp()
+        self.server = self.cluster.balanced([self.cluster.add("--grace", "1h") for _ in range(2)][0])
+        self.copy = self.server.scratch / "it's a=copy"
+
+    def placement(self):
+        return ["--root", self.copy]
+
     def ask(self, views, *statements):
+        for name in self.cluster.objects("tables/"):
+            if not (self.copy / name).exists():
+                (self.copy / name).parent.mkdir(parents=True, exist_ok=True)
+                (self.copy / name).write_bytes(self.s3.read(self.cluster.store, name))
         self.shell.run(views)
         return [self.rows_of(statement) for statement in statements]
 
@@ -70,11 +89,20 @@ class Spark(AnyEngine, Case):
         folders = self.rows_of("SELECT reflect('java.lang.System', 'getProperty', 'user.dir') FROM range(0, 8, 1, 8)")
         self.assertEqual(len({folder for [folder] in folders}), 2)
 
-    def test_views_whose_files_have_gone_fail(self):
-        first, _ = (self.server.upload(samples([number]))["id"] for number in (1, 2))
-        views = self.views()
-        self.shell.run(views)
+    def test_views_outlast_a_merge_and_a_deletion_but_fail_without_a_file(self):
+        first, *_ = (self.server.upload(samples([number]))["id"] for number in range(1, 8))
+        views, statement = self.views(), "SELECT sum(number) FROM test_sample"
+        lost = self.copy / self.files()[3]["path"]
+        self.server.upload(samples([8]))
+        wait_for(lambda: len(self.files()) == 1, "a merge")
         self.server.call("DELETE", f"/v1/traces/{first}")
-        wait_for(lambda: len(list(self.server.data.rglob("*.parquet"))) == 1, "the file to go")
-        self.assertRaisesRegex(OSError, "FILE_NOT_EXIST", self.rows_of, "SELECT sum(number) FROM test_sample")
+        self.assertEqual(self.ask(views, statement), [[["28"]]])
+        lost.unlink()
+        self.assertRaisesRegex(OSError, "FILE_NOT_EXIST", self.rows_of, statement)
         self.assertRaisesRegex(OSError, "PATH_NOT_FOUND", self.shell.run, views)
+
+    def test_without_a_root_the_views_name_the_objects(self):
+        self.server.upload(samples([1]))
+        [name] = self.cluster.objects("tables/")
+        self.assertIn(f"'{self.cluster.store}/{name}'", self.server.client("views", "duckdb")[0])
+        self.assertIn(f'"s3a{self.cluster.store[2:]}/{name}"', self.server.client("views", "spark")[0])
