@@ -14,6 +14,7 @@ enum {
     PATIENCE_MS = 9000, /* no attempt starts later than this */
     FIRST_PAUSE_MS = 50,
     LONGEST_PAUSE_MS = 1600,
+    REST_MS = 500, /* after giving up: a caller with a hundred reads must not wait for each */
     SILENCE_MS = 4500,
     STORED_BYTES_PER_MS = 8000, /* a store may be silent for longer over a large object */
 };
@@ -25,6 +26,8 @@ struct bucket_http {
 
     pthread_mutex_t lock;
     ARRAY(CURL *) idle; /* each keeps its connection */
+    int64_t resting_until_ms;
+    struct error why_resting;
 };
 
 void put_escaped(struct buffer *out, const char *text, bool keep_slashes)
@@ -108,6 +111,25 @@ void bucket_http_free(struct bucket_http *http)
     free(http->token_header);
     free(http->ca_bundle);
     free(http);
+}
+
+static void start_rest(struct bucket_http *http, const struct error *cause)
+{
+    pthread_mutex_lock(&http->lock);
+    http->resting_until_ms = clock_steady_ms() + REST_MS;
+    http->why_resting = *cause;
+    pthread_mutex_unlock(&http->lock);
+}
+
+static int check_rest(struct bucket_http *http, struct error *err)
+{
+    pthread_mutex_lock(&http->lock);
+    bool is_resting = clock_steady_ms() < http->resting_until_ms;
+
+    if (is_resting)
+        *err = http->why_resting;
+    pthread_mutex_unlock(&http->lock);
+    return is_resting ? -1 : 0;
 }
 
 static CURL *take_handle(struct bucket_http *http)
@@ -301,6 +323,8 @@ static enum attempt attempt(struct transfer *transfer, struct error *err)
 int bucket_http_send(struct bucket_http *http, const struct bucket_request *request,
                      struct bucket_response *response, struct error *err)
 {
+    if (check_rest(http, err))
+        return -1;
     struct transfer transfer = {
         .curl = take_handle(http),
         .response = response,
@@ -319,6 +343,8 @@ int bucket_http_send(struct bucket_http *http, const struct bucket_request *requ
         usleep(pause_ms * 1000);
         longest_ms = MIN(2 * longest_ms, LONGEST_PAUSE_MS);
     }
+    if (result == FAILED_FOR_NOW)
+        start_rest(http, err);
     return_handle(http, transfer.curl);
     curl_slist_free_all(transfer.headers);
     return result == SUCCEEDED ? 0 : -1;

@@ -48,6 +48,15 @@ static char *block_path(const struct storage *storage, const char *name, uint64_
     return path;
 }
 
+bool cache_has(const struct storage *storage, const char *name, uint64_t offset)
+{
+    char *path = block_path(storage, name, offset);
+    bool is_there = access(path, F_OK) == 0;
+
+    free(path);
+    return is_there;
+}
+
 /* Appends what the page at the reader has of from..to, and returns its size, or 0 if it is bad. */
 static size_t take_page(struct reader *pages, size_t from, size_t to, struct buffer *out)
 {

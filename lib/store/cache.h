@@ -9,6 +9,9 @@
 
 #define CACHE_BLOCK_BYTES MIB
 
+/* Whether the block with that byte is likely to be there. */
+bool cache_has(const struct storage *, const char *name, uint64_t offset);
+
 /* Appends a range that lies within one block, or returns false. */
 bool cache_read(const struct storage *, const char *name, uint64_t offset, size_t size,
                 struct buffer *);

@@ -13,7 +13,7 @@
 #include "store/bucket.h"
 #include "store/cache.h"
 
-enum { BLOCKS_PER_REQUEST = 16 };
+enum { BLOCKS_PER_REQUEST = 16, MAX_BLOCKS_AHEAD = 8 };
 
 int storage_open(struct storage *storage, const char *root, const char *url, struct error *err)
 {
@@ -78,15 +78,29 @@ static int fail_missing(const char *name, struct error *err)
     return fail(err, E_DAMAGED, "%s is missing or cut short", name);
 }
 
+/* A reader that has come straight through some blocks is likely to want as many again. */
+static size_t blocks_to_fetch(const struct storage *storage, const char *name, uint64_t start,
+                              size_t needed)
+{
+    size_t behind = 0, count = needed;
+
+    while (behind < MIN(start / CACHE_BLOCK_BYTES, MAX_BLOCKS_AHEAD) &&
+           cache_has(storage, name, start - (behind + 1) * CACHE_BLOCK_BYTES))
+        behind++;
+    while (count < behind && !cache_has(storage, name, start + count * CACHE_BLOCK_BYTES))
+        count++;
+    return count;
+}
+
 /* Fetches whole blocks into the cache, and appends what they have of from..to, or its start. */
 static int fetch_blocks(const struct storage *storage, const char *name, uint64_t from, uint64_t to,
                         struct buffer *out, struct error *err)
 {
     uint64_t start = from - from % CACHE_BLOCK_BYTES;
     size_t wanted = MIN(to - start, BLOCKS_PER_REQUEST * CACHE_BLOCK_BYTES);
+    size_t count = blocks_to_fetch(storage, name, start, howmany(wanted, CACHE_BLOCK_BYTES));
     struct buffer blocks = {0};
-    int status =
-        bucket_get(storage->bucket, name, start, roundup(wanted, CACHE_BLOCK_BYTES), &blocks, err);
+    int status = bucket_get(storage->bucket, name, start, count * CACHE_BLOCK_BYTES, &blocks, err);
 
     if (!status && blocks.size < wanted)
         status = fail_missing(name, err);

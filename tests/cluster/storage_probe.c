@@ -6,11 +6,35 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "store/storage.h"
+#include "store/transfers.h"
 
 static void note_name(void *names, const char *name)
 {
     json_array_append_new(names, json_string(name));
+}
+
+static int put_all(const struct storage *storage, const json_t *names, struct span content,
+                   struct error *err)
+{
+    struct put_batch batch = {storage};
+    int status = 0;
+
+    for (size_t i = 0; i < json_array_size(names) && !status; i++)
+        status = put_batch_add(&batch, json_string_value(json_array_get(names, i)), content, err);
+    status = status ?: put_batch_flush(&batch, err);
+    put_batch_clear(&batch);
+    return status;
+}
+
+static int prefetch(const struct storage *storage, const json_t *names)
+{
+    ARRAY(struct wanted_byte) wanted = {0};
+
+    for (size_t i = 0; i < json_array_size(names); i++)
+        array_push(&wanted)->name = json_string_value(json_array_get(names, i));
+    transfers_prefetch(storage, wanted.items, wanted.count);
+    free(wanted.items);
+    return 0;
 }
 
 /* Content comes from the call's "file", and goes to it. */
@@ -24,6 +48,11 @@ static int run_call(const struct storage *storage, const json_t *call, json_t *n
     if (strcmp(verb, "put") == 0)
         return file_read(file, content, err) ||
                storage_put(storage, name, buffer_span(content), err);
+    if (strcmp(verb, "put all") == 0)
+        return file_read(file, content, err) ||
+               put_all(storage, json_object_get(call, "names"), buffer_span(content), err);
+    if (strcmp(verb, "prefetch") == 0)
+        return prefetch(storage, json_object_get(call, "names"));
     if (strcmp(verb, "get") == 0)
         return storage_get(storage, name, offset, size, content, err) ||
                file_replace(file, buffer_span(content), err);

@@ -25,6 +25,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append((self.command, self.path, self.headers, self.client_address))
         fault = self.server.faults.pop(0) if self.server.faults else None
+        if isinstance(fault, threading.Barrier):
+            fault.wait(20)
         if fault == "stall":
             self.rfile.read()
         if fault == "cut head":
@@ -76,9 +78,12 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 class MockS3(http.server.ThreadingHTTPServer):
-    """Each request takes one of `faults`: None, "stall", "hang up", "cut head", "cut" or (status, headers, body)."""
+    """
+    Each request takes the first of `faults`: None, "stall", "hang up", "cut head", "cut", a Barrier to wait at, or
+    (status, headers, body).
+    """
 
-    page_size = 2
+    page_size, request_queue_size = 2, 64
 
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)

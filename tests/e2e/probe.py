@@ -53,6 +53,10 @@ class Probe:
         self.file.write_bytes(content)
         self.call("put", name=name)
 
+    def put_all(self, names, content):
+        self.file.write_bytes(content)
+        self.call("put all", names=names)
+
     def get(self, name, offset, size):
         self.call("get", name=name, offset=offset, size=size)
         return self.file.read_bytes()

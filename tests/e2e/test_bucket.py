@@ -4,6 +4,7 @@ import os
 import ssl
 import subprocess
 import tempfile
+import threading
 import time
 import unittest
 
@@ -34,10 +35,35 @@ class Bucket(AnyStore, unittest.TestCase):
         self.store.faults = ["stall"]
         self.assertEqual(self.probe().get("journal/1", 0, 7), b"content")
 
-    def test_retries_end_with_the_last_cause(self):
+    def test_retries_end_with_the_last_cause_and_a_short_rest(self):
+        probe = self.probe(AWS_MAX_ATTEMPTS="2")
         self.store.faults = [refusal(503, "SlowDown"), refusal(500, "InternalError")]
-        self.assert_fails("io", "reading s3://traces/site/journal/1: the store answered 500 InternalError: As it says",
-                          self.probe(AWS_MAX_ATTEMPTS="2").get, "journal/1", 0, 1)
+        for name in "journal/1", "journal/2":
+            self.assert_fails("io", f"reading s3://traces/site/{name}: the store answered 500 InternalError: As it",
+                              probe.get, name, 0, 1)
+        time.sleep(0.5)
+        self.assertEqual(probe.get("journal/1", 0, 1), b"c")
+
+    def test_many_objects_travel_at_once(self):
+        writer, reader, names = self.probe(), self.probe(), [f"tables/{number}" for number in range(40)]
+        content, together = noise(MIB // 3), threading.Barrier(16)
+        self.store.faults = [together] * 16
+        writer.put_all(names, content)
+        self.store.faults = [together] * 16
+        reader.call("prefetch", names=names)
+        self.assertTrue(all(reader.get(name, 0, len(content)) == content for name in names))
+        self.assertEqual((together.broken, len(self.store.requests)), (False, 80))
+
+    def test_one_failed_put_fails_its_batch(self):
+        self.store.faults = [None] * 20 + [refusal(403, "AccessDenied")]
+        self.assert_fails("io", "AccessDenied", self.probe().put_all, [f"tables/{n}" for n in range(40)], b"x")
+
+    def test_a_reader_that_goes_straight_on_is_given_more_each_time(self):
+        probe, content = self.probe(), noise(20 * MIB + 1)
+        self.store.objects["site/tables/1"] = content
+        self.assertEqual([probe.get("tables/1", block * MIB, 1)[0] for block in range(21)], list(content[::MIB]))
+        starts = [int(headers["Range"][6:].split("-")[0]) // MIB for _, _, headers, _ in self.store.requests]
+        self.assertEqual(starts, [0, 1, 2, 4, 8, 16])
 
     def test_no_other_answer_passes_for_lost_data(self):
         probe = self.probe()
