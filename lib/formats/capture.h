@@ -23,6 +23,12 @@ struct capture {
     /* Where several decoders each take a share of the events and their loss, this one's number. */
     unsigned share, other_shares;
 
+    /*
+     * The paths of the only columns that will be read, between spaces; or NULL. A decoder may then
+     * leave the others out, and the checkpoint too.
+     */
+    const char *columns;
+
     /* Adds every set of symbols that is stored under a key. */
     int (*load_symbols)(void *source, const char *key, struct buffers *, struct error *);
     void *symbol_source;

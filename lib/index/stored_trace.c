@@ -227,6 +227,8 @@ int stored_trace_decode(struct stored_trace *stored, struct table_writer *writer
     stored->reader = NULL;
     stored->checkpoint = json_incref(json_object_get(trace->summary, "checkpoint"));
     json_object_del(trace->summary, "checkpoint");
+    if (!stored->checkpoint)
+        return status;
     json_object_set_new(stored->checkpoint, "bytes", json_integer((json_int_t)event_bytes(stored)));
     json_object_set_new(stored->checkpoint, "turns", list_needed_turns(stored));
     return status;

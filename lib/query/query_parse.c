@@ -181,6 +181,20 @@ static void share_samples(struct query *query)
                 measure->sharer = earlier;
 }
 
+/* An aggregate reads nothing but its own columns and times. */
+static void narrow_scope(struct query *query)
+{
+    struct buffer paths = {0};
+
+    array_each (key, &query->keys)
+        put_format(&paths, " %s", key->column.path ?: "");
+    array_each (measure, &query->measures)
+        put_format(&paths, " %s", measure->column.path ?: "");
+    query->scope.columns = arena_copy(&query->memory, paths.bytes, paths.size);
+    query->scope.ignores_past = true;
+    buffer_free(&paths);
+}
+
 int query_parse(struct query *query, json_t *document, struct error *err)
 {
     *query = (struct query){0};
@@ -194,6 +208,7 @@ int query_parse(struct query *query, json_t *document, struct error *err)
         parse_list(query, document, "order_by", add_ordering, err))
         return -1;
     share_samples(query);
+    narrow_scope(query);
     return request_limit(document, &query->limit, err);
 }
 

@@ -176,6 +176,26 @@ int scan_check_filter(struct scan *scan, const struct filter *filter, struct err
         name, cell_text(filter->text.bits)->bytes);
 }
 
+static void put_filter_columns(struct buffer *out, const struct filter *filter)
+{
+    for (; filter; filter = filter->next) {
+        put_format(out, " %s", filter->column.path ?: "");
+        put_filter_columns(out, filter->children);
+    }
+}
+
+static const char *list_columns(struct scan *scan, const char *besides_filter)
+{
+    struct buffer paths = {0};
+
+    put_string(&paths, besides_filter);
+    put_filter_columns(&paths, scan->filter);
+    const char *list = arena_copy(&scan->memory, paths.bytes, paths.size);
+
+    buffer_free(&paths);
+    return list;
+}
+
 int scan_open(struct scan *scan, struct store *store, const struct scope *scope, struct error *err)
 {
     const char *selector = scope->traces ? scope->traces : "";
@@ -186,6 +206,7 @@ int scan_open(struct scan *scan, struct store *store, const struct scope *scope,
     if (parse_scope(scan, scope, err))
         return -1;
     request.since_ns = scope->ignores_past && scan->from.is_wall ? scan->from.ns : 0;
+    request.columns = scope->columns ? list_columns(scan, scope->columns) : NULL;
     if (snapshot_open(&scan->snapshot, store, request, err))
         return -1;
     if (!scan->snapshot.views.count)

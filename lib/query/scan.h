@@ -6,8 +6,9 @@
 /* Each may be NULL, for no restriction. */
 struct scope {
     const char *traces, *type, *where, *from, *to;
-    bool needs_frames; /* as well as the tables */
-    bool ignores_past; /* views need not have the parts that end before `from` */
+    bool needs_frames;   /* as well as the tables */
+    bool ignores_past;   /* views need not have the parts that end before `from` */
+    const char *columns; /* paths between spaces, if no others but the filter's will be read */
 };
 
 /* A row group that may hold such events. */

@@ -130,7 +130,7 @@ int snapshot_open(struct snapshot *snapshot, struct store *store, struct snapsho
         ((request.needs & SNAPSHOT_TABLES) && has_reindexing(snapshot) && store_defer(store, err)))
         return -1;
     if (request.needs & SNAPSHOT_TAILS)
-        tails_decode(snapshot, request.needs & SNAPSHOT_TABLES);
+        tails_decode(snapshot, &request);
     array_each (view, &snapshot->views) {
         gather_loss(view);
         view_find_clock(view);

@@ -31,6 +31,7 @@ struct snapshot_request {
     int64_t before_sequence; /* for paging; 0 starts with the newest */
     size_t limit;            /* or 0 */
     int64_t since_ns;        /* on the wall clock: parts that end before it may be left out; or 0 */
+    const char *columns;     /* all that tails need have, as in a capture; or NULL */
 };
 
 struct snapshot {

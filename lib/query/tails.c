@@ -18,6 +18,7 @@ struct tail {
 
 struct tails {
     struct snapshot *snapshot;
+    const char *columns;
     ARRAY(struct tail) all;
     pthread_mutex_t tables_lock;
 };
@@ -58,9 +59,13 @@ static void decode_bundle(void *item, unsigned thread, void *unused)
     struct table_writer *writer = table_writer_new(false, add_file, bundle);
     struct error impossible; /* only add_file() could fail */
 
-    for (const struct tail *tail = bundle->first; tail < bundle->end; tail++)
-        if (stored_trace_decode(tail->view->stored, writer, &tail->view->why_not))
-            tail->view->is_usable = false;
+    for (const struct tail *tail = bundle->first; tail < bundle->end; tail++) {
+        struct trace_view *view = tail->view;
+
+        view->stored->capture.columns = bundle->tails->columns;
+        view->is_usable = !stored_trace_decode(view->stored, writer, &view->why_not);
+        view->stored->capture.columns = NULL;
+    }
     table_writer_finish(writer, &impossible);
     table_writer_free(writer);
 }
@@ -132,14 +137,14 @@ static void leave_out_longest(struct tails *tails, bool must_be_whole)
     tails->all.count = kept;
 }
 
-void tails_decode(struct snapshot *snapshot, bool must_be_whole)
+void tails_decode(struct snapshot *snapshot, const struct snapshot_request *request)
 {
-    struct tails tails = {snapshot, .tables_lock = PTHREAD_MUTEX_INITIALIZER};
+    struct tails tails = {snapshot, request->columns, .tables_lock = PTHREAD_MUTEX_INITIALIZER};
 
     array_each (view, &snapshot->views)
         if (view->is_usable && trace_has_tail(view->trace))
             *array_push(&tails.all) = (struct tail){view, stored_trace_tail_bytes(view->stored)};
-    leave_out_longest(&tails, must_be_whole);
+    leave_out_longest(&tails, request->needs & SNAPSHOT_TABLES);
     decode_all(&tails);
     free(tails.all.items);
 }

@@ -5,7 +5,7 @@
 
 /*
  * Decodes them, and adds them to the views as parts. Where the indexer is so far behind that they
- * are too many for one request, the longest tails are left out: if `must_be_whole`, their views
- * become unusable.
+ * are too many for one request, the longest tails are left out: with SNAPSHOT_TABLES, their
+ * views become unusable.
  */
-void tails_decode(struct snapshot *, bool must_be_whole);
+void tails_decode(struct snapshot *, const struct snapshot_request *);

@@ -9,7 +9,6 @@ int answer_query(struct call *call, struct error *err)
     int status = query_parse(&query, call->body, err);
 
     if (!status) {
-        query.scope.ignores_past = true;
         status = scan_open(&scan, call->store, &query.scope, err);
         status =
             status ? status : query_answer(&query, &scan, call->quote_integers, &call->output, err);

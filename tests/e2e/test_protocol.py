@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from harness import MIXED, Case, wait_for
-from sender import ACK, DATA, FILE, FTRACE_RING, NOTES, TASK_NAMES, Refused, Sender, frame, start_live
+from sender import ACK, DATA, FILE, FTRACE_RING, NOTES, TASK_CGROUPS, TASK_NAMES, Refused, Sender, frame, start_live
 from tracedat import Machine, every_machine, numbers
 
 
@@ -242,6 +242,28 @@ class LiveReaders(Case):
         self.server.trace(sender.id, wait=1)
         query = {"from": "-1m", "type": "test:sample", "where": "number > 0"}
         self.assertEqual(self.server.query(sender.id, **query)["rows"], [[0]])
+
+    def test_a_tail_has_each_column_that_a_query_names(self):
+        machine = Machine()
+        sender = start_live(self.server, machine)
+        sender.append("tasks", TASK_NAMES, b"0 7 seven\n")
+        sender.append("cgroups", TASK_CGROUPS, b"0 7 /a.slice\n")
+        sender.ring(0, machine.ring([(10 + i, machine.sample(i, big=i * i, word=b"w%d" % i)) for i in range(3)]))
+        sender.watermark(20)
+        columns = self.server.call("GET", f"/v1/traces/{sender.id}/types")["types"][0]["columns"]
+        self.assertLessEqual({"task.cgroup", "context.flags", "fields.word"}, set(columns))
+
+        def answers():
+            return [
+                self.server.query(sender.id, **query)["rows"]
+                for column in columns
+                for query in ({"group_by": [column]}, {"select": [f"count({column})"], "where": "number > 0"})
+            ]
+
+        from_tail = answers()
+        sender.close()
+        self.server.trace(sender.id, wait=1)
+        self.assertEqual(from_tail, answers())
 
     def indexed_rows(self):
         return sum(file["rows"] for file in self.server.call("GET", "/v1/tables")["files"])

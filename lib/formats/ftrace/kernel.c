@@ -24,6 +24,7 @@ static void free_type(void *item)
     struct event_type *type = item;
 
     free(type->fields.items);
+    free(type->all_fields);
     free(type->pieces.items);
     free(type);
 }
@@ -121,6 +122,22 @@ static bool compile_print_format(struct kernel *kernel, struct event_type *type,
     return format;
 }
 
+/* A column that comes from a field has its name in its path. */
+static void keep_mentioned_fields(struct event_type *type, const char *columns)
+{
+    static const char common[] = "common_";
+    struct fields kept = {0};
+
+    array_each (field, &type->fields) {
+        bool has_prefix = strncmp(field->name, common, strlen(common)) == 0;
+
+        if (strstr(columns, field->name + (has_prefix ? strlen(common) : 0)))
+            *array_push(&kept) = *field;
+    }
+    type->all_fields = type->fields.items;
+    type->fields = kept;
+}
+
 static struct event_type *parse(struct kernel *kernel, const struct format_text *format)
 {
     struct format_description described;
@@ -141,6 +158,8 @@ static struct event_type *parse(struct kernel *kernel, const struct format_text 
             refine_field(type, piece);
     if (strcmp(type->system, "sched") == 0)
         find_named_tasks(type);
+    if (kernel->columns && type->role == ROLE_PLAIN)
+        keep_mentioned_fields(type, kernel->columns);
     return type;
 }
 

@@ -18,6 +18,7 @@ struct event_type {
     struct span definition;
     enum event_role role;
     struct fields fields;
+    struct field *all_fields; /* if some were left out: those that the members below point to */
 
     bool is_printable; /* false if the print format is beyond the evaluator */
     ARRAY(struct piece) pieces;
@@ -37,13 +38,14 @@ struct kernel {
     enum byte_order order;
     size_t long_size;
     struct symbols symbols;
+    const char *columns; /* as in a capture: types lack the fields that these do not mention */
 
     struct map formats; /* by id */
     struct map types;   /* by id, parsed on first use */
     struct arena memory;
 };
 
-/* Start with the first three members. The format must outlast the kernel. */
+/* Start with the first four members. The format must outlast the kernel. */
 void kernel_add_format(struct kernel *, const char *system, struct span text);
 void kernel_clear(struct kernel *);
 

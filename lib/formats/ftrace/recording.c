@@ -22,6 +22,11 @@ static int add_live_ring(struct dat *dat, const struct stream *stream, bool is_g
     return dat_add_ring(dat, ring, err);
 }
 
+static bool wants(const struct capture *capture, const char *path)
+{
+    return !capture->columns || strstr(capture->columns, path);
+}
+
 static int open_container(struct recording *recording, const struct capture *capture,
                           struct error *err)
 {
@@ -38,8 +43,10 @@ static int open_container(struct recording *recording, const struct capture *cap
         if (stream->label.content == CONTENT_FTRACE_RING &&
             add_live_ring(&recording->dat, stream, capture->watermark < INT64_MAX, err))
             return -1;
-    recording->renames.window.stream = capture_find(capture, CONTENT_TASK_NAMES);
-    recording->moves.window.stream = capture_find(capture, CONTENT_TASK_CGROUPS);
+    if (recording->wants_names)
+        recording->renames.window.stream = capture_find(capture, CONTENT_TASK_NAMES);
+    if (wants(capture, "task.cgroup") || wants(capture, "task.container"))
+        recording->moves.window.stream = capture_find(capture, CONTENT_TASK_CGROUPS);
     recording->kallsyms.stream = capture_find(capture, CONTENT_KALLSYMS);
     return 0;
 }
@@ -90,7 +97,8 @@ int recording_open(struct recording *recording, const struct capture *capture, j
 {
     struct dat *dat = &recording->dat;
 
-    *recording = (struct recording){.watermark = capture->watermark};
+    *recording = (struct recording){.watermark = capture->watermark,
+                                    .wants_names = wants(capture, "task.comm")};
     if (open_container(recording, capture, err))
         return -1;
     recording->renames.due_ts = recording->renames.window.stream ? INT64_MIN : INT64_MAX;
@@ -99,7 +107,8 @@ int recording_open(struct recording *recording, const struct capture *capture, j
     recording->kernel = (struct kernel){dat->layout.order, dat->layout.long_size,
                                         .symbols = {.printk_formats = dat->printk_formats,
                                                     .load_kallsyms = load_kallsyms,
-                                                    .source = recording}};
+                                                    .source = recording},
+                                        .columns = capture->columns};
     array_each (format, &dat->formats)
         kernel_add_format(&recording->kernel, format->system, format->text);
     tasks_save_lines(&recording->tasks, dat->task_names);
@@ -207,11 +216,14 @@ static void name_task(struct recording *recording, struct record *record)
     const struct event_type *type = record->type;
     enum byte_order order = recording->kernel.order;
 
+    record->tid = (int32_t)load_uint(record->payload.bytes + COMMON_PID_OFFSET, 4, order);
+    record->task_name = NULL;
+    if (!recording->wants_names)
+        return;
     for (size_t i = 0; i < type->named_task_count; i++)
         tasks_learn(&recording->tasks,
                     field_value(type->named_tasks[i].tid, record->payload, order),
                     field_bytes(type->named_tasks[i].name, record->payload, order));
-    record->tid = (int32_t)load_uint(record->payload.bytes + COMMON_PID_OFFSET, 4, order);
     record->task_name = tasks_name(&recording->tasks, record->tid);
 }
 
@@ -240,6 +252,8 @@ int recording_next(struct recording *recording, struct record *record, struct er
 
 json_t *recording_checkpoint(const struct recording *recording)
 {
+    if (recording->kernel.columns)
+        return NULL;
     json_t *rings = json_object();
 
     array_each (ring, &recording->rings)
@@ -254,8 +268,10 @@ int recording_restore(struct recording *recording, json_t *checkpoint, struct er
 {
     recording->renames.position = json_integer_at(checkpoint, "renames");
     recording->moves.position = json_integer_at(checkpoint, "moves");
-    tasks_restore(&recording->cgroups, json_object_get(checkpoint, "cgroups"));
-    tasks_restore(&recording->tasks, json_object_get(checkpoint, "tasks"));
+    if (recording->moves.window.stream)
+        tasks_restore(&recording->cgroups, json_object_get(checkpoint, "cgroups"));
+    if (recording->wants_names)
+        tasks_restore(&recording->tasks, json_object_get(checkpoint, "tasks"));
     array_each (ring, &recording->rings) {
         json_t *place = json_object_get(json_object_get(checkpoint, "rings"), ring->name);
 

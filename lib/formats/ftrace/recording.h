@@ -28,7 +28,7 @@ struct recording {
     struct kernel kernel;
     struct tasks tasks, cgroups;
     struct window kallsyms; /* where a live trace has them in a stream of their own */
-    bool is_live;
+    bool is_live, wants_names;
 
     int64_t watermark;
     struct ring_context context;
@@ -52,6 +52,9 @@ struct span recording_kallsyms(struct recording *);
 /* Applies the changes of tasks' names and cgroups up to and including a time. */
 int recording_rename_until(struct recording *, int64_t ts, struct error *);
 
-/* Where a live recording stands once recording_next() has returned 0, and the way back there. */
+/*
+ * Where a live recording stands once recording_next() has returned 0, and the way back there. It is
+ * NULL if the capture asked for only some columns.
+ */
 json_t *recording_checkpoint(const struct recording *);
 int recording_restore(struct recording *, json_t *checkpoint, struct error *);
