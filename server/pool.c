@@ -10,7 +10,7 @@
 enum {
     MAX_WORKERS = 64,
     SPARED_FOR_OTHERS = 2, /* of the places, a caller that has one cannot take the last few */
-    MAX_IDLE_WORKERS = 4,
+    MAX_IDLE_WORKERS = 6,
     MAX_WAITING_JOBS = 4096,
     MAX_INPUT_BYTES = 1 << 20,
     READ_BYTES = 256 << 10,

@@ -123,14 +123,14 @@ void catalog_add_trace(struct catalog *catalog, uint64_t id, json_t *description
     database_run(
         catalog->database,
         "INSERT INTO traces (id, project, owner, key, symbols, state, description, pinned, active,"
-        " holder) VALUES (?, coalesce(?, 'lost-and-found'), ?, ?, ?, ?, ?, ?, ?, ?)"
+        " holder, likeness) VALUES (?, coalesce(?, 'lost-and-found'), ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         " ON CONFLICT DO NOTHING",
-        "isssssjiii", id, json_string_at(description, "project"),
+        "isssssjiiii", id, json_string_at(description, "project"),
         json_string_at(description, "owner"), json_string_at(description, "key"),
         json_string_at(description, "symbols"),
         state_names[is_unlisted ? TRACE_UNLISTED : TRACE_INTERRUPTED], description,
         (int64_t)json_is_true(json_object_get(description, "pinned")),
-        json_integer_at(description, "created_ns"), catalog->server);
+        json_integer_at(description, "created_ns"), catalog->server, likeness_of(description));
 }
 
 static void note_activity(struct catalog *catalog, uint64_t id)
@@ -166,8 +166,10 @@ void catalog_set_connected(struct catalog *catalog, uint64_t id, bool is_connect
 
 void catalog_edit_trace(struct catalog *catalog, const struct trace *trace)
 {
-    database_run(catalog->database, "UPDATE traces SET description = ?, pinned = ? WHERE id = ?",
-                 "jii", trace->description, (int64_t)trace->is_pinned, trace->id);
+    database_run(catalog->database,
+                 "UPDATE traces SET description = ?, likeness = ?, pinned = ? WHERE id = ?", "jiii",
+                 trace->description, likeness_of(trace->description), (int64_t)trace->is_pinned,
+                 trace->id);
 }
 
 void catalog_fail_trace(struct catalog *catalog, uint64_t id, const struct error *err)

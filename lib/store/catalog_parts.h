@@ -37,6 +37,9 @@ void catalog_drop_parts(struct catalog *, uint64_t trace);
 void catalog_drop_extents(struct catalog *, uint64_t trace, const char *stream, int64_t from,
                           int64_t to);
 
+/* A hash of the host and the labels, in which twins agree. */
+int64_t likeness_of(const json_t *description);
+
 /* The trace that a closing upload repeats, or 0. */
 uint64_t catalog_choose_twin(struct catalog *, uint64_t id, const json_t *closing);
 

@@ -19,11 +19,12 @@ static const char *const tables[] = {
     "  state TEXT NOT NULL, closed INTEGER NOT NULL DEFAULT 0, pinned INTEGER NOT NULL DEFAULT 0,"
     "  generation INTEGER NOT NULL DEFAULT 0, watermark INTEGER, kept_from INTEGER,"
     "  active INTEGER NOT NULL DEFAULT 0, epoch INTEGER NOT NULL DEFAULT 0,"
-    "  journal_bytes INTEGER NOT NULL DEFAULT 0, turn INTEGER NOT NULL DEFAULT 1, holder INTEGER NOT NULL DEFAULT 0,"
+    "  journal_bytes INTEGER NOT NULL DEFAULT 0, turn INTEGER NOT NULL DEFAULT 1,"
+    "  holder INTEGER NOT NULL DEFAULT 0, likeness INTEGER NOT NULL DEFAULT 0,"
     "  description TEXT, summary TEXT, error TEXT, checkpoint TEXT, origin TEXT)",
     "CREATE INDEX traces_by_key ON traces (key)",
     "CREATE INDEX traces_by_symbols ON traces (symbols) WHERE symbols IS NOT NULL",
-    "CREATE INDEX traces_by_digest ON traces (digest) WHERE digest IS NOT NULL",
+    "CREATE INDEX traces_by_digest ON traces (digest, likeness) WHERE digest IS NOT NULL",
     "CREATE INDEX traces_by_state ON traces (state)",
 
     "CREATE TABLE symbol_uses (symbols TEXT NOT NULL, trace INTEGER NOT NULL,"
@@ -49,7 +50,8 @@ static const char *const tables[] = {
     "CREATE TABLE files (id INTEGER PRIMARY KEY AUTOINCREMENT, project TEXT NOT NULL,"
     "  schema INTEGER NOT NULL, name TEXT NOT NULL UNIQUE, footer_offset INTEGER NOT NULL,"
     "  size INTEGER NOT NULL, footer_checksum INTEGER NOT NULL, rows INTEGER NOT NULL,"
-    "  stale INTEGER NOT NULL DEFAULT 0)",
+    "  stale INTEGER NOT NULL DEFAULT 0, tier INTEGER NOT NULL DEFAULT 0)",
+    "CREATE INDEX small_files ON files (project, schema, tier, id) WHERE tier > 0",
     "CREATE INDEX stale_files ON files (id) WHERE stale = 1",
 
     "CREATE TABLE parts (trace INTEGER NOT NULL, last_ts INTEGER NOT NULL, file INTEGER NOT NULL,"

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+enum { SMALL_FILE_BYTES = 4000000 };
+
 void stored_parts_clear(struct stored_parts *parts)
 {
     array_each (part, parts)
@@ -65,26 +67,33 @@ bool catalog_has_file(struct catalog *catalog, const char *name)
     return database_run(catalog->database, "SELECT 1 FROM files WHERE name = ?", "s", name);
 }
 
-/*
- * A stale file comes first. Otherwise small files are merged with their like, eight or more at a
- * time, by the number of digits in their row count, so that a row is rewritten only a few times.
- */
+/* Small files are merged with their like, so that a row is rewritten only a few times. */
+static int64_t tier_of_file(const json_t *file)
+{
+    int64_t digits = 0;
+
+    if (json_integer_at(file, "size") < SMALL_FILE_BYTES)
+        for (int64_t rows = json_integer_at(file, "rows"); rows; rows /= 10)
+            digits++;
+    return digits;
+}
+
+/* A stale file comes first, and then eight or more of a tier. */
 json_t *catalog_choose_merge(struct catalog *catalog, struct project *project)
 {
 #define UNCLAIMED " AND id NOT IN (SELECT subject FROM claims WHERE kind = 'file')"
 #define STALE_FILE "SELECT id, project FROM files WHERE stale = 1" UNCLAIMED " LIMIT 1"
-#define SMALL_FILES                                                                                \
-    "(SELECT *, length(CAST(rows AS TEXT)) AS digits FROM files WHERE size < 4000000" UNCLAIMED ")"
+#define SMALL_FILES " FROM files WHERE tier > 0" UNCLAIMED
     struct database *database = catalog->database;
     json_t *ids = json_array();
     struct statement *row =
         database_run(database, STALE_FILE, "")
             ? database_query(database, STALE_FILE, "")
             : database_query(database,
-                             "SELECT id, project FROM " SMALL_FILES " AS small"
-                             " WHERE (project, schema, digits) = (SELECT project, schema, digits"
-                             "  FROM " SMALL_FILES " AS tier GROUP BY 1, 2, 3"
-                             "  HAVING count(*) >= 8 LIMIT 1) ORDER BY id LIMIT 64",
+                             "SELECT id, project" SMALL_FILES " AND (project, schema, tier) ="
+                             " (SELECT project, schema, tier" SMALL_FILES
+                             " GROUP BY 1, 2, 3 HAVING count(*) >= 8 LIMIT 1)"
+                             " ORDER BY id LIMIT 64",
                              "");
 
     while (database_step(database, row)) {
@@ -133,10 +142,11 @@ static void publish_file(struct catalog *catalog, const char *project, json_t *f
     int64_t id =
         database_run(database,
                      "INSERT INTO files (project, schema, name, footer_offset, size,"
-                     " footer_checksum, rows) VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id",
-                     "sisiiii", project, schema_id, json_string_at(file, "name"),
+                     " footer_checksum, rows, tier) VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                     "sisiiiii", project, schema_id, json_string_at(file, "name"),
                      json_integer_at(file, "footer_offset"), json_integer_at(file, "size"),
-                     json_integer_at(file, "footer_checksum"), json_integer_at(file, "rows"));
+                     json_integer_at(file, "footer_checksum"), json_integer_at(file, "rows"),
+                     tier_of_file(file));
 
     json_array_foreach (json_object_get(file, "parts"), index, part)
         database_run(database, "INSERT INTO parts SELECT ?1, ?6, ?3, ?4, ?5" CURRENT_TRACE,

@@ -1,35 +1,40 @@
 /* Uploads that repeat an earlier one, their twin. */
 #include "store/catalog_parts.h"
 
+#include <xxhash.h>
+
 /* No labels are the same as none given. */
-static bool have_same(const json_t *a, const json_t *b, const char *key)
+int64_t likeness_of(const json_t *description)
 {
-    a = json_object_get(a, key);
-    b = json_object_get(b, key);
-    return json_equal(a, b) || (!json_object_size(a) && !json_is_string(a) &&
-                                !json_object_size(b) && !json_is_string(b));
+    json_t *labels = json_object_get(description, "labels");
+    json_t *traits = json_pack("[s?O?]", json_string_at(description, "host"),
+                               json_object_size(labels) ? labels : NULL);
+    char *text = allocated(json_dumps(traits, JSON_SORT_KEYS));
+    uint64_t hash = XXH3_64bits(text, strlen(text));
+
+    free(text);
+    json_decref(traits);
+    return (int64_t)hash;
 }
 
 /* Names count only where the sender insists on one. */
 uint64_t catalog_choose_twin(struct catalog *catalog, uint64_t id, const json_t *closing)
 {
-    struct statement *row = database_query(
-        catalog->database,
-        "SELECT old.id, old.description, new.description FROM traces AS old JOIN traces AS new"
-        " ON old.project = new.project AND old.owner = new.owner WHERE new.id = ? AND new.closed = "
-        "0"
-        " AND old.digest = ? AND old.state IN ('indexing', 'ready')",
-        "is", id, json_string_at(closing, "digest"));
+    const json_t *name = json_object_get(closing, "name");
+    struct statement *row =
+        database_query(catalog->database,
+                       "SELECT old.id, old.description FROM traces AS new JOIN traces AS old"
+                       " USING (project, owner, likeness) WHERE new.id = ? AND new.closed = 0"
+                       " AND old.digest = ? AND old.state IN ('indexing', 'ready')",
+                       "is", id, json_string_at(closing, "digest"));
     uint64_t twin = 0;
 
     while (database_step(catalog->database, row)) {
-        json_t *old = column_json(row, 1), *new = column_json(row, 2);
+        json_t *old = column_json(row, 1);
 
-        if (have_same(old, new, "labels") && have_same(old, new, "host") &&
-            (!json_object_get(closing, "name") || have_same(old, closing, "name")))
+        if (!name || json_equal(name, json_object_get(old, "name")))
             twin = column_integer(row, 0);
         json_decref(old);
-        json_decref(new);
     }
     return twin;
 }

@@ -265,7 +265,7 @@ class AcrossServers(ClusterCase):
 
     def test_triggers_on_two_servers_at_once_make_one_incident(self):
         agents = [self.enrol(f"a{i}", (self.one, self.other)[i % 2]) for i in range(8)]
-        terms = {"presets": ["sched"], "keep": "10s", "trigger": {"event": "sched:sched_switch"}}
+        terms = {"presets": ["sched"], "keep": "10s", "trigger": "oom:mark_victim"}
         order = self.one.call("POST", "/v1/fleet/orders", terms)
 
         def trigger(agent):

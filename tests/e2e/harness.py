@@ -7,7 +7,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import ssl
 import subprocess
 import tempfile
@@ -15,6 +14,8 @@ import time
 import unittest
 import urllib.parse
 from pathlib import Path
+
+from daemons import Daemon
 
 BUILD = Path(os.environ.get("TRACEWELL_BUILD", Path(__file__).resolve().parents[2] / "build"))
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
@@ -44,7 +45,7 @@ class ApiError(Exception):
         self.code, self.message = self.body["error"]["code"], self.body["error"]["message"]
 
 
-class Server:
+class Server(Daemon):
     def __init__(self, *options, wrapper=()):
         self.scratch = Path(tempfile.mkdtemp(prefix="tracewell-test-"))
         self.data, self.log = self.scratch / "data", self.scratch / "log"
@@ -91,14 +92,6 @@ class Server:
             with contextlib.suppress(FileNotFoundError, IsADirectoryError):
                 content += path.read_bytes()
         return content
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-    def stop(self):
-        self.process.send_signal(signal.SIGTERM)
-        assert self.process.wait(30) == 0, self.log.read_text()
 
     def close(self):
         if self.process.returncode is None:

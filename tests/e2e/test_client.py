@@ -184,6 +184,6 @@ class Commands(Case):
             ).stdout
 
         commands = [line.split()[0] for line in help_of().splitlines() if line.startswith("  ")]
-        self.assertEqual(len(commands), 17)
+        self.assertEqual(len(commands), 18)
         for command in commands:
             self.assertIn(f"tracewell {command}", help_of(command).split("Examples:")[1])
