@@ -1,4 +1,4 @@
-/* The events of a scan as files for other tools. docs/exports.md describes them. */
+/* The events of a scan as files for other tools. docs/reports.md describes them. */
 #pragma once
 
 #include "base/output.h"

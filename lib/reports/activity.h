@@ -48,6 +48,6 @@ struct activity {
 int activity_make(struct activity *, struct scan *, size_t most_bins, struct error *);
 void activity_clear(struct activity *);
 
-/* Appends the answer that docs/page.md describes. */
+/* Appends the answer that docs/api.md describes. */
 void put_activity(struct buffer *, const struct activity *, const json_t *loss,
                   bool quote_integers);

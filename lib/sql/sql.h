@@ -1,4 +1,4 @@
-/* SQL over events: SQLite, with the scan behind its tables. docs/sql.md describes the dialect. */
+/* SQL over events: SQLite, with the scan behind its tables. docs/queries.md has the dialect. */
 #pragma once
 
 #include "query/scan.h"

@@ -1,4 +1,5 @@
-/* What naming and unwinding need of one executable or library. docs/perf.md has the stored form. */
+/* What naming and unwinding need of one executable or library. docs/protocol.md has its stored
+ * form. */
 #pragma once
 
 #include <elfutils/libdw.h>

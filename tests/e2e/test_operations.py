@@ -172,7 +172,7 @@ class Maintenance(Case):
 
     def test_commands_make_nothing_of_a_mistyped_directory(self):
         for command in ["verify"], ["reindex"], ["backup", self.server.scratch / "copy"]:
-            self.assertIn("No such file", self.server.maintain(*command, "--data", self.server.scratch / "x", status=1))
+            self.assertIn("no catalog", self.server.maintain(*command, "--data", self.server.scratch / "x", status=1))
         self.assertEqual({path.name for path in self.server.scratch.iterdir()}, {"data", "log"})
 
     def test_nothing_is_erased_under_a_backup(self):
