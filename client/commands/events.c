@@ -3,80 +3,38 @@
 #include "client/remote/traces.h"
 #include "proto/trace_id.h"
 
-struct printer {
-    struct buffer input, output;
-    int type_width;
-};
-
-/* Pads what was written since `start`. */
-static void pad(struct buffer *out, size_t start, size_t width)
+static int notice_late_loss(struct span line, struct error *err)
 {
-    put_repeated(out, ' ', 1 + width - MIN(out->size - start, width));
+    json_t *news = json_parse_object(line, "the server's news of loss", err);
+
+    if (!news)
+        return -1;
+    notice_loss(json_object_get(news, "loss"));
+    json_decref(news);
+    return 0;
 }
 
-static void put_fields(const json_t *event, struct buffer *out)
-{
-    json_t *shown = json_copy(json_object_get(event, "fields")), *frame;
-    size_t index;
-
-    json_object_update(shown, json_object_get(event, "symbolic"));
-    if (json_object_get(event, "stack"))
-        json_object_del(shown, "caller");
-    put_plainly(out, shown);
-    json_decref(shown);
-    json_array_foreach (json_object_get(event, "stack"), index, frame) {
-        put_string(out, "\n        ");
-        put_plainly(out,
-                    json_object_get(frame, json_object_get(frame, "symbol") ? "symbol" : "addr"));
-    }
-}
-
-static void put_event(struct printer *printer, const json_t *event)
-{
-    const json_t *task = json_object_get(event, "task");
-    struct buffer *out = &printer->output;
-
-    put_seconds(out, integer_of(json_object_get(event, "ts")));
-    put_string(out, " [");
-    put_plainly(out, json_object_get(event, "cpu"));
-    put_string(out, "] ");
-    size_t start = out->size;
-
-    put_plainly(out, json_object_get(task, "comm"));
-    put_byte(out, '/');
-    put_plainly(out, json_object_get(task, "tid"));
-    pad(out, start, 22);
-    start = out->size;
-    put_plainly(out, json_object_get(event, "type"));
-    printer->type_width = MAX(printer->type_width, (int)(out->size - start));
-    pad(out, start, printer->type_width);
-    put_fields(event, out);
-    put_byte(out, '\n');
-}
-
+/* A line that starts with a brace is no event: it tells of loss that came to light while following.
+ */
 static int print_lines(void *context, struct span bytes, struct error *err)
 {
-    struct printer *printer = context;
-    struct buffer *input = &printer->input;
+    struct buffer *input = context;
 
     put_span(input, bytes);
-    const uint8_t *last_newline = memrchr(input->bytes, '\n', input->size);
-    size_t whole = last_newline ? last_newline + 1 - input->bytes : 0;
+    const uint8_t *next = input->bytes, *last_newline = memrchr(next, '\n', input->size);
+    const uint8_t *end = last_newline ? last_newline + 1 : next;
 
-    printer->output.size = 0;
-    for (struct reader r = reader_over(span_of(input->bytes, whole), ORDER_UNKNOWN); r.left;) {
-        json_t *line = json_parse_object(read_line(&r), "an event", err);
+    while (next < end) {
+        const uint8_t *after =
+            *next == '{' ? memchr(next, '\n', end - next) : memmem(next, end - next, "\n{", 2);
+        struct span lines = span_of(next, (after ? after + 1 : end) - next);
 
-        if (!line)
+        if (*next == '{' ? notice_late_loss(lines, err) : api_write_to_file(stdout, lines, err))
             return -1;
-        if (json_object_get(line, "loss"))
-            notice_loss(json_object_get(line, "loss"));
-        else
-            put_event(printer, line);
-        json_decref(line);
+        next += lines.size;
     }
-    memmove(input->bytes, input->bytes + whole, input->size -= whole);
-    return printer->output.size ? api_write_to_file(stdout, buffer_span(&printer->output), err) : 0;
+    memmove(input->bytes, end, input->size -= end - input->bytes);
+    return 0;
 }
 
 static int list(struct api *api, struct error *err)
@@ -85,7 +43,7 @@ static int list(struct api *api, struct error *err)
     const struct arguments *arguments = api->arguments;
     bool wants_csv = argument(arguments, "csv"),
          is_for_people = !wants_csv && !argument(arguments, "json");
-    struct printer printer = {.type_width = 20};
+    struct buffer unfinished = {0};
 
     if (wants_csv && argument(arguments, "json"))
         return fail(err, E_INVALID, "choose --json or --csv");
@@ -93,18 +51,20 @@ static int list(struct api *api, struct error *err)
 
     if (!id)
         return -1;
-    struct api_request request = api_request(
-        "GET", "/v1/traces/" TRACE_ID_FORMAT "/events?format=%s", id, wants_csv ? "csv" : "ndjson");
+    struct api_request request =
+        api_request("GET", "/v1/traces/" TRACE_ID_FORMAT "/events?format=%s", id,
+                    is_for_people ? "text"
+                    : wants_csv   ? "csv"
+                                  : "ndjson");
 
     for (size_t i = 0; i < COUNT_OF(passed_on); i++)
         api_add(&request, passed_on[i], argument(arguments, passed_on[i]));
     api_add(&request, "follow", argument(arguments, "follow") ? "1" : NULL);
-    api_add(&request, "int64", is_for_people ? "string" : argument(arguments, "int64"));
-    int status = is_for_people ? api_stream(api, request, print_lines, &printer, err)
+    api_add(&request, "int64", argument(arguments, "int64"));
+    int status = is_for_people ? api_stream(api, request, print_lines, &unfinished, err)
                                : api_stream(api, request, api_write_to_file, stdout, err);
 
-    buffer_free(&printer.input);
-    buffer_free(&printer.output);
+    buffer_free(&unfinished);
     return status;
 }
 

@@ -128,8 +128,7 @@ static void put_wide(struct buffer *out, struct wide wide)
     put_byte(out, '0' + lower % 10);
 }
 
-/* Any value but text and lists, with no quotes. */
-static void put_scalar(struct buffer *out, struct value value)
+void put_scalar(struct buffer *out, struct value value)
 {
     switch (value.kind) {
     case VALUE_INT:

@@ -79,6 +79,9 @@ struct value value_of_text(const struct text *);
 /* Numbers by value, whatever their kind; then text, by its bytes; then lists; then null. */
 int value_compare(struct value, struct value);
 
+/* Any value but text and lists, with no quotes. */
+void put_scalar(struct buffer *, struct value);
+
 void put_value_json(struct buffer *, struct value, bool quote_integers);
 
 /* Copies JSON, with its integers in quotes. */

@@ -3,6 +3,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "query/stack_reader.h"
+
 #define UNKNOWN "[unknown]"
 
 void stack_table_clear(struct stack_table *table)
@@ -42,40 +44,8 @@ void stack_table_push(struct stack_table *table, const struct text *name, const 
         frame_named(table, keep_text(table, name), keep_text(table, module));
 }
 
-/* Reads a member that put_stack_frame() may have written next. Its string keeps its escapes. */
-static inline struct span read_member(struct reader *r, const char *start)
-{
-    if (!span_starts_with(span_of(r->next, r->left), span_of_string(start)))
-        return span_of(NULL, 0);
-    read_span(r, strlen(start));
-    size_t size = strcspn((const char *)r->next, "\"\\");
-
-    while (size + 1 < r->left && r->next[size] == '\\')
-        size += 2 + strcspn((const char *)r->next + size + 2, "\"\\");
-    struct span string = read_span(r, size);
-
-    read_u8(r);
-    return string;
-}
-
-/* Appends a string that has its quotes on either side. */
-static void put_unescaped(struct buffer *out, struct span string)
-{
-    json_t *parsed =
-        string.size && memchr(string.bytes, '\\', string.size)
-            ? json_loadb((const char *)string.bytes - 1, string.size + 2, JSON_DECODE_ANY, NULL)
-            : NULL;
-
-    put_span(out, parsed ? span_of_string(json_string_value(parsed)) : string);
-    json_decref(parsed);
-}
-
-struct spelling {
-    struct span address, symbol, module, offset;
-};
-
 static const struct call_frame *parse_frame(struct stack_table *table,
-                                            const struct spelling *spelling)
+                                            const struct frame_spelling *spelling)
 {
     struct text_pool *texts = &table->profile->texts;
     struct buffer *text = &table->scratch;
@@ -98,19 +68,10 @@ static const struct call_frame *parse_frame(struct stack_table *table,
 /* Frames repeat far more than stacks do. One is known by its names, or else by its address. */
 void stack_table_push_json(struct stack_table *table, const struct text *json)
 {
-    struct reader r = reader_over(json ? text_span(json) : span_of("", 0), ORDER_UNKNOWN);
+    struct reader r = stack_reader_over(json);
 
-    while (read_u8(&r)) {
-        struct spelling spelling = {read_member(&r, "{\"addr\":\"")};
-        const uint8_t *names = r.next;
-
-        spelling.symbol = read_member(&r, ",\"symbol\":\"");
-        spelling.module = read_member(&r, ",\"module\":\"");
-        spelling.offset = read_member(&r, ",\"offset\":\"");
-        struct span key = r.next > names ? span_of(names, r.next - names) : spelling.address;
-
-        if (read_u8(&r) != '}' || !spelling.address.bytes)
-            return;
+    for (struct frame_spelling spelling; stack_read_frame(&r, &spelling);) {
+        struct span key = spelling.names.size ? spelling.names : spelling.address;
         uint64_t hash = XXH3_64bits(key.bytes, key.size);
         const struct call_frame *frame = map_get(&table->spellings, hash);
 

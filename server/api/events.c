@@ -2,11 +2,12 @@
 #include "base/clock.h"
 #include "query/event_csv.h"
 #include "query/event_json.h"
+#include "query/event_text.h"
 #include "server/api/call.h"
 
 enum { USUAL_PAGE = 1000, LARGEST_PAGE = 100000 };
 
-enum style { STYLE_PAGE, STYLE_NDJSON, STYLE_CSV };
+enum style { STYLE_PAGE, STYLE_NDJSON, STYLE_CSV, STYLE_TEXT };
 
 static const struct {
     const char *name, *content_type;
@@ -14,6 +15,7 @@ static const struct {
     [STYLE_PAGE] = {"json", "application/json"},
     [STYLE_NDJSON] = {"ndjson", "application/x-ndjson"},
     [STYLE_CSV] = {"csv", "text/csv; charset=utf-8"},
+    [STYLE_TEXT] = {"text", "text/plain; charset=utf-8"},
 };
 
 struct answer {
@@ -26,6 +28,7 @@ struct answer {
     const struct trace_view *view;
     struct event_json json;
     struct event_csv csv;
+    struct event_text text;
 };
 
 /* A parameter that an earlier call of the same `follow` may have moved on. */
@@ -43,9 +46,10 @@ static int read_parameters(struct answer *answer, struct error *err)
     answer->style = answer->follows && !format ? STYLE_NDJSON : STYLE_PAGE;
     while (format && strcmp(styles[answer->style].name, format) != 0)
         if (++answer->style == COUNT_OF(styles))
-            return fail(err, E_INVALID, "unknown format \"%s\" (known: json, ndjson, csv)", format);
-    if (answer->follows && answer->style != STYLE_NDJSON)
-        return fail(err, E_INVALID, "follow works with format=ndjson only");
+            return fail(err, E_INVALID, "unknown format \"%s\" (known: json, ndjson, csv, text)",
+                        format);
+    if (answer->follows && answer->style != STYLE_NDJSON && answer->style != STYLE_TEXT)
+        return fail(err, E_INVALID, "follow works with format=text or ndjson only");
     answer->room = answer->style == STYLE_PAGE ? USUAL_PAGE : INT64_MAX;
     if (call_limit(call, answer->style == STYLE_PAGE ? LARGEST_PAGE : INT64_MAX, &answer->room,
                    err))
@@ -84,6 +88,8 @@ static int put_events(struct answer *answer, struct error *err)
             put_byte(&output->buffer, ',');
         if (answer->style == STYLE_CSV)
             put_event_csv(&answer->csv, run, &output->buffer);
+        else if (answer->style == STYLE_TEXT)
+            put_event_text(&answer->text, run, &output->buffer);
         else
             put_event_json(&answer->json, run, &output->buffer);
         if (answer->style == STYLE_NDJSON)
@@ -196,6 +202,7 @@ int list_events(struct call *call, struct error *err)
 
     event_json_clear(&answer.json);
     event_csv_clear(&answer.csv);
+    event_text_clear(&answer.text);
     call_close_scan(call, &answer.scan);
     return status;
 }

@@ -127,6 +127,18 @@ class Commands(Case):
         self.assertEqual(json.loads(self.server.client("ls", "--json", "--int64", "string")[0])["events"], "2")
         self.assertRegex(self.server.client("show", trace["id"])[0], r"test:sample +2  number big word")
 
+    def test_events_are_lines_with_the_names_of_values_and_stacks(self):
+        (trace,) = self.upload(FIXTURES / "ppc32-stack-v6.dat.zst")
+        events, lines = self.server.events(trace["id"], limit=500), []
+        for event in events:
+            fields = {**event["fields"], **event.get("symbolic", {})}
+            heading = f"{event['ts'] / 1e9:.9f} [{event['cpu']}] {event['task']['comm']}/{event['task']['tid']}"
+            lines.append(" ".join([heading, event["type"], *(f"{k}={v}" for k, v in fields.items() if k != "caller")]))
+            lines += [frame.get("symbol", frame["addr"]) for frame in event.get("stack", [])]
+        shown = self.server.client("events", "last=1", "-n", "500")[0].splitlines()
+        self.assert_same_list([line.split() for line in shown], [line.split() for line in lines])
+        self.assertGreater(len(lines), len(events))
+
     def test_loss_is_never_silent(self):
         self.upload(FIXTURES / "ppc32-lost-v7.dat.zst")
         for arguments in ["query"], ["events", "last=1", "-n", "1", "--json"], ["export", "last=1", "-f", "text"]:
