@@ -2,6 +2,9 @@
 
 #include <xxhash.h>
 
+/* A read of this size costs little more than one of a few bytes. */
+enum { WINDOW_BYTES = 32 << 10 };
+
 static void free_schema(void *schema)
 {
     schema_free(schema);
@@ -19,7 +22,7 @@ void table_reader_clear(struct table_reader *reader)
     map_clear(&reader->stored_sources, NULL);
     map_clear(&reader->schemas, free_schema);
     ZSTD_freeDCtx(reader->decompressor);
-    buffer_free(&reader->pages);
+    buffer_free(&reader->window.bytes);
 }
 
 const struct schema *table_reader_keep_schema(struct table_reader *reader, struct schema *schema)
@@ -82,17 +85,39 @@ struct table_source *table_reader_in_memory(struct table_reader *reader,
     return add_source(reader, source);
 }
 
-/* The bytes last until the next call. */
-static int read_range(struct table_reader *reader, const struct table_source *source,
-                      uint64_t offset, uint64_t size, struct span *bytes, struct error *err)
+static bool window_holds(const struct table_reader *reader, const struct table_source *source,
+                         uint64_t offset, uint64_t size)
 {
-    if (offset > source->file.size || size > source->file.size - offset)
+    return reader->window.file == source->file.id && offset >= reader->window.offset &&
+           offset + size <= reader->window.offset + reader->window.bytes.size;
+}
+
+/*
+ * The bytes last until the next call. A small range is read with its neighbours, from `earliest` if
+ * that is near: a small row group's other columns, and the next traces' groups, are wanted next.
+ */
+static int read_range(struct table_reader *reader, const struct table_source *source,
+                      uint64_t earliest, uint64_t offset, uint64_t size, struct span *bytes,
+                      struct error *err)
+{
+    const struct stored_file *file = &source->file;
+
+    if (offset > file->size || size > file->size - offset || earliest > offset)
         return fail(err, E_DAMAGED, "a chunk lies outside the file");
-    reader->pages.size = 0;
-    if (source->file.id &&
-        storage_get(&reader->store->storage, source->file.name, offset, size, &reader->pages, err))
-        return -1;
-    *bytes = span_of(source->file.id ? reader->pages.bytes : source->bytes.bytes + offset, size);
+    if (file->id && !window_holds(reader, source, offset, size)) {
+        uint64_t start = offset + size - earliest <= WINDOW_BYTES ? earliest : offset;
+        uint64_t end = MAX(offset + size, MIN(start + WINDOW_BYTES, file->footer_offset));
+
+        reader->window.file = file->id;
+        reader->window.offset = start;
+        reader->window.bytes.size = 0;
+        if (storage_get(&reader->store->storage, file->name, start, end - start,
+                        &reader->window.bytes, err))
+            return -1;
+    }
+    *bytes = span_of(file->id ? reader->window.bytes.bytes + (offset - reader->window.offset)
+                              : source->bytes.bytes + offset,
+                     size);
     return 0;
 }
 
@@ -111,8 +136,8 @@ int table_read_footer(struct table_reader *reader, struct table_source *source, 
 
     if (source->has_footer)
         return 0;
-    if (read_range(reader, source, file->footer_offset, file->size - file->footer_offset, &bytes,
-                   err))
+    if (read_range(reader, source, file->footer_offset, file->footer_offset,
+                   file->size - file->footer_offset, &bytes, err))
         return blame(reader, source, err);
     if (file->id && XXH3_64bits(bytes.bytes, bytes.size) != file->footer_checksum) {
         error_set(err, E_DAMAGED, "its footer's checksum is wrong");
@@ -138,7 +163,8 @@ int table_read_column(struct table_reader *reader, const struct table_source *so
     }
     if (!reader->decompressor)
         reader->decompressor = allocated(ZSTD_createDCtx());
-    if (read_range(reader, source, chunk->offset, chunk->size, &pages, err) ||
+    if (read_range(reader, source, group->chunks->offset, chunk->offset, chunk->size, &pages,
+                   err) ||
         chunk_decode(pages, description, group->rows,
                      source->footer.compressed ? reader->decompressor : NULL, memory, vector, err))
         return blame(reader, source, err);

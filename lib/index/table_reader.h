@@ -18,7 +18,11 @@ struct table_reader {
     struct map schemas, stored_sources;
     ARRAY(struct table_source *) sources;
     ZSTD_DCtx *decompressor;
-    struct buffer pages;
+    struct {
+        int64_t file;
+        uint64_t offset;
+        struct buffer bytes;
+    } window;             /* what was read last */
     int64_t damaged_file; /* the id of the file that caused E_DAMAGED */
 };
 

@@ -14,6 +14,9 @@ struct feed;
 /* The candidates must outlast it. */
 struct feed *feed_new(struct scan *, const struct candidates *, size_t item_size, feed_fn *,
                       const void *context);
+/* The same in the order of the files, which is quicker for many small groups. */
+struct feed *feed_new_unordered(struct scan *, const struct candidates *, size_t item_size,
+                                feed_fn *, const void *context);
 /* Accepts NULL. */
 void feed_free(struct feed *);
 

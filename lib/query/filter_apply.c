@@ -12,6 +12,25 @@ bool filter_accepts(const struct filter *comparison, enum value_kind kind, bool 
     return kind && !is_list && comparison->number.kind && comparison->test != TEST_GLOB;
 }
 
+/* Of a value to the comparison's literal. For integers it is -1, 0 or 1. */
+static int order_of(const struct filter *comparison, struct value value)
+{
+    if (value.kind >= VALUE_TEXT)
+        return value_compare(value, comparison->text);
+    if (value.kind == VALUE_REAL)
+        return value_compare(value, comparison->number);
+    if (value_is_negative(value) != value_is_negative(comparison->number))
+        return value_is_negative(value) ? -1 : 1;
+    return COMPARE(value.bits, comparison->number.bits);
+}
+
+static bool order_passes(const struct filter *comparison, int order)
+{
+    return comparison->test == TEST_EQUAL  ? order == 0
+           : comparison->test == TEST_LESS ? order < 0
+                                           : order > 0;
+}
+
 static bool holds(const struct filter *comparison, struct value value)
 {
     if (comparison->test == TEST_BITS)
@@ -19,27 +38,45 @@ static bool holds(const struct filter *comparison, struct value value)
     if (comparison->test == TEST_GLOB)
         return fnmatch(cell_text(comparison->text.bits)->bytes, cell_text(value.bits)->bytes, 0) ==
                0;
-    int order;
-
-    if (value.kind >= VALUE_TEXT)
-        order = value_compare(value, comparison->text);
-    else if (value.kind == VALUE_REAL)
-        order = value_compare(value, comparison->number);
-    else if (value_is_negative(value) != value_is_negative(comparison->number))
-        order = value_is_negative(value) ? -1 : 1;
-    else
-        order = COMPARE(value.bits, comparison->number.bits);
-    return comparison->test == TEST_EQUAL  ? order == 0
-           : comparison->test == TEST_LESS ? order < 0
-                                           : order > 0;
+    return order_passes(comparison, order_of(comparison, value));
 }
 
 enum outcome { NO_ROWS, SOME_ROWS, ALL_ROWS };
+
+/* What the footer's range of an integer column tells. SOME_ROWS means that it has to be read. */
+static enum outcome foresee(const struct filter *comparison, const struct slice *slice)
+{
+    const struct schema *schema = slice->source->schema;
+    int index = comparison->column.source == REFERENCE_STORED
+                    ? schema_find(schema, comparison->column.path)
+                    : -1;
+
+    if (index < 0 || !slice->group->chunks[index].has_range)
+        return SOME_ROWS;
+    const struct column *column = &schema->columns.items[index];
+    const struct chunk *chunk = &slice->group->chunks[index];
+    enum value_kind kind = value_kind_of(column);
+
+    if (!kind_is_integer(kind) || comparison->test > TEST_GREATER ||
+        !filter_accepts(comparison, kind, false))
+        return SOME_ROWS;
+    int least = order_of(comparison, (struct value){kind, false, chunk->least});
+
+    if (least != order_of(comparison, (struct value){kind, false, chunk->greatest}))
+        return SOME_ROWS;
+    if (order_passes(comparison, least) == comparison->is_negated)
+        return NO_ROWS;
+    return column->optional ? SOME_ROWS : ALL_ROWS;
+}
 
 /* For SOME_ROWS, these set a byte of `matches` to 0 or 1 for each row of the group. */
 static enum outcome compare(const struct filter *comparison, struct slice *slice,
                             uint8_t *restrict matches)
 {
+    enum outcome foreseen = foresee(comparison, slice);
+
+    if (foreseen != SOME_ROWS)
+        return foreseen;
     struct series series = slice_series(slice, &comparison->column);
     const struct vector vector = series.vector;
     uint8_t by_code[ROW_GROUP_MAX_ROWS + 1];

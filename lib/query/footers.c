@@ -1,8 +1,74 @@
 #include "query/footers.h"
 
+#include <xxhash.h>
+
 #include "base/pipeline.h"
 
-enum { FEWEST_WORTH_A_THREAD = 16 };
+enum { FEWEST_WORTH_A_THREAD = 16, GENERATION_MAX_BYTES = 32 << 20 };
+
+/* A footer is either here or in a source. When the newer generation is full, the older one goes. */
+static struct {
+    struct map newer, older;
+    size_t newer_bytes;
+} remembered;
+
+struct kept_footer {
+    struct footer footer;
+    size_t size_bytes;
+};
+
+/* A file never changes, so none is ever stale. */
+static uint64_t key_of(const struct stored_file *file)
+{
+    return XXH3_64bits_withSeed(file->name, strlen(file->name), file->footer_checksum);
+}
+
+static void forget(void *kept)
+{
+    footer_clear(&((struct kept_footer *)kept)->footer);
+    free(kept);
+}
+
+static void remember(struct table_source *source)
+{
+    struct kept_footer *kept = allocate(1, sizeof *kept);
+
+    *kept =
+        (struct kept_footer){source->footer, footer_size_bytes(&source->footer, source->schema)};
+    source->footer = (struct footer){0};
+    source->has_footer = false;
+    map_put(&remembered.newer, key_of(&source->file), kept);
+    remembered.newer_bytes += kept->size_bytes;
+    if (remembered.newer_bytes < GENERATION_MAX_BYTES)
+        return;
+    map_clear(&remembered.older, forget);
+    remembered.older = remembered.newer;
+    remembered.newer = (struct map){0};
+    remembered.newer_bytes = 0;
+}
+
+void footers_remember(struct table_reader *reader)
+{
+    array_each (source, &reader->sources)
+        if ((*source)->has_footer && (*source)->file.id &&
+            !map_get(&remembered.newer, key_of(&(*source)->file)))
+            remember(*source);
+}
+
+static bool recall(struct table_source *source)
+{
+    uint64_t key = key_of(&source->file);
+    struct kept_footer *kept = map_remove(&remembered.newer, key);
+
+    if (kept)
+        remembered.newer_bytes -= kept->size_bytes;
+    else if (!(kept = map_remove(&remembered.older, key)))
+        return false;
+    source->footer = kept->footer;
+    source->has_footer = true;
+    free(kept);
+    return true;
+}
 
 static void read_footer(void *item, unsigned thread, void *readers)
 {
@@ -15,24 +81,34 @@ static void read_footer(void *item, unsigned thread, void *readers)
     }
 }
 
-void footers_read_ahead(struct store *store, const struct map *sources)
+static void read_footers(struct store *store, struct table_source **sources, size_t count)
 {
     struct table_reader readers[PIPELINE_MAX_THREADS];
-    size_t position = 0;
 
-    if (sources->count < FEWEST_WORTH_A_THREAD)
-        return;
     for (size_t i = 0; i < COUNT_OF(readers); i++)
         readers[i] = (struct table_reader){store};
     struct pipeline *pipeline = pipeline_new(read_footer, readers);
 
-    for (struct map_entry *entry; (entry = map_next(sources, &position));) {
+    for (size_t i = 0; i < count; i++) {
         pipeline_take(pipeline, pipeline_is_full(pipeline));
-        pipeline_submit(pipeline, entry->value);
+        pipeline_submit(pipeline, sources[i]);
     }
     while (pipeline_take(pipeline, true))
         continue;
     pipeline_free(pipeline);
     for (size_t i = 0; i < COUNT_OF(readers); i++)
         table_reader_clear(&readers[i]);
+}
+
+void footers_fetch(struct table_reader *reader, const struct map *sources)
+{
+    ARRAY(struct table_source *) unread = {0};
+    size_t position = 0;
+
+    for (struct map_entry *entry; (entry = map_next(sources, &position));)
+        if (!recall(entry->value))
+            *array_push(&unread) = entry->value;
+    if (unread.count >= FEWEST_WORTH_A_THREAD)
+        read_footers(reader->store, unread.items, unread.count);
+    free(unread.items);
 }

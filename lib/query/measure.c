@@ -84,6 +84,39 @@ static void count_pairs(struct occurrences *found, struct slice *slice, size_t l
     free(counts);
 }
 
+/* Leaves each local with only its least or greatest integer. */
+static void pick_extremes(struct occurrences *found, struct slice *slice, size_t local_count,
+                          bool wants_least)
+{
+    const struct series *series = &found->series;
+    const uint64_t *cells = series->vector.cells;
+    uint64_t sign = series->kind == VALUE_INT || series->kind == VALUE_TIME ? UINT64_C(1) << 63 : 0;
+    uint64_t flip = wants_least ? ~sign : sign; /* so that the greater bits are the better */
+    struct extreme {
+        uint64_t bits;
+        uint16_t code;
+        bool is_found;
+    } *best = allocate(local_count, sizeof *best);
+    uint16_t *locals = slice_allocate(slice, 2 * local_count, sizeof *locals),
+             *codes = locals + local_count;
+    size_t count = 0;
+
+    for (size_t i = 0; i < found->count; i++) {
+        struct extreme *extreme = &best[found->locals[i]];
+        uint64_t cell = cells[found->codes[i]];
+
+        if ((cell ^ flip) >= extreme->bits && !(series->is_optional && cell == CELL_NULL))
+            *extreme = (struct extreme){cell ^ flip, found->codes[i], true};
+    }
+    for (size_t local = 0; local < local_count; local++) {
+        locals[count] = local;
+        codes[count] = best[local].code;
+        count += best[local].is_found;
+    }
+    *found = (struct occurrences){*series, locals, codes, NULL, count};
+    free(best);
+}
+
 struct occurrences measure_read(const struct measure *measure, struct slice *slice,
                                 const struct assignment *assignment)
 {
@@ -95,20 +128,34 @@ struct occurrences measure_read(const struct measure *measure, struct slice *sli
 
     if (!function_accepts(measure->function, series.kind, series.is_list))
         return (struct occurrences){0};
-    if (series.vector.cell_count <= found.count / 2 &&
-        (uint64_t)assignment->local_count * series.vector.cell_count < 4 * found.count)
+    if ((measure->function == FUNCTION_MIN || measure->function == FUNCTION_MAX) &&
+        kind_is_integer(series.kind) && !series.is_list)
+        pick_extremes(&found, slice, assignment->local_count, measure->function == FUNCTION_MIN);
+    else if (series.vector.cell_count <= found.count / 2 &&
+             (uint64_t)assignment->local_count * series.vector.cell_count < 4 * found.count)
         count_pairs(&found, slice, assignment->local_count);
     return found;
+}
+
+static void make_tallies(struct measure *measure, size_t group_count)
+{
+    while (!measure->sharer && measure->tallies.count < group_count)
+        (void)array_push(&measure->tallies);
+}
+
+void measure_count(struct measure *measure, size_t group, uint64_t events)
+{
+    make_tallies(measure, group + 1);
+    measure->tallies.items[group].count += events;
 }
 
 void measure_add(struct measure *measure, const struct occurrences *found,
                  const struct assignment *assignment, size_t group_count)
 {
-    while (!measure->sharer && measure->tallies.count < group_count)
-        (void)array_push(&measure->tallies);
+    make_tallies(measure, group_count);
     for (size_t local = 0; !measure->has_column && local < assignment->local_count; local++)
         if (assignment->sizes[local])
-            measure->tallies.items[assignment->groups[local]].count += assignment->sizes[local];
+            measure_count(measure, assignment->groups[local], assignment->sizes[local]);
     measure->kind = found->count ? found->series.kind : measure->kind;
     measure->seen.key_count = 2;
     for (size_t i = 0; i < found->count; i++) {

@@ -60,6 +60,9 @@ struct occurrences measure_read(const struct measure *, struct slice *, const st
 void measure_add(struct measure *, const struct occurrences *, const struct assignment *,
                  size_t group_count);
 
+/* Adds events to a measure that has no column. */
+void measure_count(struct measure *, size_t group, uint64_t events);
+
 /* The value lasts as long as the measure. */
 struct value measure_result(struct measure *, size_t group);
 

@@ -82,10 +82,53 @@ static void add_digest(struct answer *answer, struct digest *digest)
                     answer->grouping.group_count);
 }
 
+/* Whether the catalog's counts of rows can stand for the rows. */
+static bool only_counts_parts(const struct query *query, const struct scan *scan)
+{
+    array_each (key, &query->keys)
+        if (!reference_is_constant(&key->column))
+            return false;
+    array_each (measure, &query->measures)
+        if (measure->has_column)
+            return false;
+    return !scan->filter;
+}
+
+static void count_part(void *context, const struct trace_view *view, const struct part *part)
+{
+    struct answer *answer = context;
+    struct value keys[MAX_GROUP_KEYS], *value = keys;
+    char room[TRACE_ID_DIGITS + 1];
+
+    array_each (key, &answer->query->keys) {
+        const char *text = constant_text_of(&key->column, view, part->source->schema, room);
+
+        *value++ = text ? value_of_text(text_intern(&answer->grouping.texts, span_of_string(text)))
+                        : (struct value){VALUE_NULL};
+    }
+    uint32_t group = grouping_find(&answer->grouping, keys);
+
+    array_each (measure, &answer->query->measures)
+        measure_count(measure, group, part->rows);
+    answer->scanned += part->rows;
+    answer->matched += part->rows;
+}
+
+static int plan(struct answer *answer, struct error *err)
+{
+    struct scan *scan = answer->scan;
+
+    if (check_columns(answer->query, scan, err) || scan_choose_traces(scan, err))
+        return -1;
+    if (only_counts_parts(answer->query, scan))
+        scan_take_whole_parts(scan, count_part, answer);
+    return scan_find_groups(scan, scan->type, &scan->candidates, err);
+}
+
 static int aggregate(struct answer *answer, struct error *err)
 {
-    struct feed *feed = feed_new(answer->scan, &answer->scan->candidates, sizeof(struct digest),
-                                 make_digest, answer->query);
+    struct feed *feed = feed_new_unordered(answer->scan, &answer->scan->candidates,
+                                           sizeof(struct digest), make_digest, answer->query);
     struct slice *slice;
     int found;
 
@@ -176,8 +219,7 @@ int query_answer(struct query *query, struct scan *scan, bool quote_integers, st
                  struct error *err)
 {
     struct answer answer = {query, scan, quote_integers, {query->keys.count}};
-    int status =
-        check_columns(query, scan, err) || scan_plan(scan, err) || aggregate(&answer, err) ? -1 : 0;
+    int status = plan(&answer, err) || aggregate(&answer, err) ? -1 : 0;
 
     if (!status) {
         make_rows(&answer);

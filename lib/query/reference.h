@@ -30,6 +30,12 @@ struct reference reference_of_path(const char *path);
 
 bool reference_is_ts(const struct reference *);
 
+/* Whether all of a trace's events of one type have the same value. */
+static inline bool reference_is_constant(const struct reference *reference)
+{
+    return reference->source > REFERENCE_TIME;
+}
+
 /* The shortest name for a stored column. */
 const char *reference_name_of(const char *path);
 

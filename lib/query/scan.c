@@ -218,6 +218,7 @@ int scan_open(struct scan *scan, struct store *store, const struct scope *scope,
 
 void scan_close(struct scan *scan)
 {
+    footers_remember(&scan->snapshot.tables);
     snapshot_close(&scan->snapshot);
     arena_clear(&scan->memory);
     free(scan->schemas.items);
@@ -261,13 +262,26 @@ static struct candidate window_of(const struct scan *scan, const struct trace_vi
                               .to = scan_end_of(scan, view), .filter = scan->filter};
 }
 
-static bool is_wanted(const struct part *part, const struct candidate *window, const char *type)
+/* Matching a glob is slow, and there are far more parts than types. */
+struct type_choice {
+    const char *pattern;
+    struct map verdicts; /* by the address of a schema */
+};
+
+static bool is_wanted(const struct part *part, const struct candidate *window,
+                      struct type_choice *types)
 {
-    return overlaps(window, part->first_ts, part->last_ts) &&
-           type_matches(type, part->source->schema);
+    static const bool verdicts[] = {false, true};
+    const struct schema *schema = part->source->schema;
+    const bool *verdict = map_get(&types->verdicts, (uintptr_t)schema);
+
+    if (!verdict)
+        map_put(&types->verdicts, (uintptr_t)schema,
+                verdict = &verdicts[type_matches(types->pattern, schema)]);
+    return *verdict && overlaps(window, part->first_ts, part->last_ts);
 }
 
-static void read_footers(struct scan *scan, const char *type)
+static void fetch_footers(struct scan *scan, struct type_choice *types)
 {
     struct map unread = {0};
 
@@ -277,36 +291,93 @@ static void read_footers(struct scan *scan, const char *type)
         struct candidate window = window_of(scan, view);
 
         array_each (part, &view->parts)
-            if (!part->source->has_footer && is_wanted(part, &window, type))
+            if (!part->source->has_footer && is_wanted(part, &window, types))
                 map_put(&unread, (uintptr_t)part->source, part->source);
     }
-    footers_read_ahead(scan->snapshot.tables.store, &unread);
+    footers_fetch(&scan->snapshot.tables, &unread);
     map_clear(&unread, NULL);
+}
+
+static int find_groups_of(struct scan *scan, const struct trace_view *view,
+                          struct type_choice *types, struct candidates *found, struct error *err)
+{
+    struct candidate candidate = window_of(scan, view);
+
+    array_each (part, &view->parts) {
+        if (!is_wanted(part, &candidate, types))
+            continue;
+        if (table_read_footer(&scan->snapshot.tables, part->source, err))
+            return -1;
+        struct row_groups groups = footer_groups_of(&part->source->footer, view->trace->id);
+
+        candidate.source = part->source;
+        array_each (group, &groups) {
+            candidate.group = group;
+            if (candidate_is_in_time(&candidate))
+                *array_push(found) = candidate;
+        }
+    }
+    return 0;
 }
 
 int scan_find_groups(struct scan *scan, const char *type, struct candidates *found,
                      struct error *err)
 {
-    read_footers(scan, type);
+    struct type_choice types = {type};
+    int status = 0;
+
+    fetch_footers(scan, &types);
+    array_each (view, &scan->snapshot.views)
+        if (view->is_usable && !status)
+            status = find_groups_of(scan, view, &types, found, err);
+    map_clear(&types.verdicts, NULL);
+    return status;
+}
+
+void scan_take_whole_parts(struct scan *scan, part_fn *take, void *context)
+{
+    struct type_choice types = {scan->type};
+
     array_each (view, &scan->snapshot.views) {
         if (!view->is_usable)
             continue;
-        struct candidate candidate = window_of(scan, view);
+        struct candidate window = window_of(scan, view);
+        size_t kept = 0;
 
         array_each (part, &view->parts) {
-            if (!is_wanted(part, &candidate, type))
-                continue;
-            if (table_read_footer(&scan->snapshot.tables, part->source, err))
-                return -1;
-            candidate.source = part->source;
-            array_each (group, &part->source->footer.groups) {
-                candidate.group = group;
-                if (group->trace == view->trace->id && candidate_is_in_time(&candidate))
-                    *array_push(found) = candidate;
-            }
+            if (is_wanted(part, &window, &types) &&
+                overlaps(&window, part->last_ts, part->last_ts) && part->first_ts >= window.from)
+                take(context, view, part);
+            else
+                view->parts.items[kept++] = *part;
         }
+        view->parts.count = kept;
     }
-    return 0;
+    map_clear(&types.verdicts, NULL);
+}
+
+static size_t count_candidates_before(const struct candidates *candidates,
+                                      const struct trace_view *view)
+{
+    size_t first = 0, end = candidates->count;
+
+    while (first < end) {
+        size_t middle = (first + end) / 2;
+
+        if (candidates->items[middle].view < view)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    return first;
+}
+
+struct candidates scan_candidates_of(const struct scan *scan, const struct trace_view *view)
+{
+    size_t first = count_candidates_before(&scan->candidates, view);
+    size_t count = count_candidates_before(&scan->candidates, view + 1) - first;
+
+    return (struct candidates){count ? scan->candidates.items + first : NULL, count};
 }
 
 static void add_loss(struct scan *scan, const struct trace_view *view)

@@ -78,6 +78,16 @@ int scan_plan(struct scan *, struct error *);
 int scan_choose_traces(struct scan *, struct error *);
 int scan_find_groups(struct scan *, const char *type, struct candidates *, struct error *);
 
+/*
+ * Between the two, this passes on the parts whose events are all of the scan's types and times, and
+ * removes them from their traces. It pays no regard to the filter.
+ */
+typedef void part_fn(void *context, const struct trace_view *, const struct part *);
+void scan_take_whole_parts(struct scan *, part_fn *, void *context);
+
+/* One trace's stretch of a planned scan's candidates, which go by trace. It owns nothing. */
+struct candidates scan_candidates_of(const struct scan *, const struct trace_view *);
+
 /* Whether any of the row group's times are within the candidate's. */
 bool candidate_is_in_time(const struct candidate *);
 

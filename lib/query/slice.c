@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "proto/trace_id.h"
 #include "query/selector.h"
 
 enum { ROWS_FOR_A_SEARCH = 16 };
@@ -77,29 +76,34 @@ static struct series wall_times(struct slice *slice)
     return series;
 }
 
+const char *constant_text_of(const struct reference *reference, const struct trace_view *view,
+                             const struct schema *schema, char room[static TRACE_ID_DIGITS + 1])
+{
+    switch (reference->source) {
+    case REFERENCE_TYPE:
+        return schema->type;
+    case REFERENCE_HOST:
+        return trace_host(view->trace);
+    case REFERENCE_LABEL:
+        return trace_label(view->trace, reference->path);
+    default:
+        snprintf(room, TRACE_ID_DIGITS + 1, TRACE_ID_FORMAT, view->trace->id);
+        return room;
+    }
+}
+
 struct series slice_series(struct slice *slice, const struct reference *reference)
 {
-    const struct trace *trace = slice->view->trace;
-    char id[TRACE_ID_DIGITS + 1];
-    int column;
+    const struct schema *schema = slice->source->schema;
+    char room[TRACE_ID_DIGITS + 1];
 
-    switch (reference->source) {
-    case REFERENCE_STORED:
-        column = schema_find(slice->source->schema, reference->path);
-        return column < 0 ? series_all_null() : slice_column(slice, column);
-    case REFERENCE_TIME:
+    if (reference_is_constant(reference))
+        return constant_text(slice, constant_text_of(reference, slice->view, schema, room));
+    if (reference->source == REFERENCE_TIME)
         return wall_times(slice);
-    case REFERENCE_TYPE:
-        return constant_text(slice, slice->source->schema->type);
-    case REFERENCE_HOST:
-        return constant_text(slice, trace_host(trace));
-    case REFERENCE_TRACE:
-        snprintf(id, sizeof id, TRACE_ID_FORMAT, trace->id);
-        return constant_text(slice, id);
-    case REFERENCE_LABEL:
-        return constant_text(slice, trace_label(trace, reference->path));
-    }
-    return series_all_null();
+    int column = schema_find(schema, reference->path);
+
+    return column < 0 ? series_all_null() : slice_column(slice, column);
 }
 
 /* Neighbours that share a bucket share a code, so there are few divisions and few codes. */

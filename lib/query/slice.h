@@ -1,6 +1,7 @@
 /* One row group under examination. Its columns are decoded as they are asked for. */
 #pragma once
 
+#include "proto/trace_id.h"
 #include "query/reference.h"
 #include "query/snapshot.h"
 #include "query/value.h"
@@ -32,6 +33,10 @@ struct series slice_column(struct slice *, size_t index);
 
 /* The first row from `low` that is at or after a time, or else `high`. */
 size_t slice_find_time(struct slice *, int64_t ts, size_t low, size_t high);
+
+/* What such a column holds for a trace's events of one type, or NULL. It may be in `room`. */
+const char *constant_text_of(const struct reference *, const struct trace_view *,
+                             const struct schema *, char room[static TRACE_ID_DIGITS + 1]);
 
 /* All null where the slice's type has no such column. */
 struct series slice_series(struct slice *, const struct reference *);

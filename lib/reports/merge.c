@@ -98,13 +98,14 @@ struct merge *merge_new(struct scan *scan, const struct trace_view *view, struct
                         project_fn *project, void *context)
 {
     static const struct projection left_out;
+    struct candidates own = scan_candidates_of(scan, view);
     struct merge *merge = allocate(1, sizeof *merge);
 
     *merge = (struct merge){texts, .due_ts = INT64_MIN};
-    array_each (candidate, &scan->candidates) {
+    array_each (candidate, &own) {
         const struct schema *schema = candidate->source->schema;
 
-        if (candidate->view != view || schema->is_untimed)
+        if (schema->is_untimed)
             continue;
         const struct projection *projection = map_get(&merge->projections, (uintptr_t)schema);
 
@@ -214,6 +215,7 @@ int merge_next(struct merge *merge, const struct lane **lane, struct error *err)
 
 struct time_range scan_time_range(const struct scan *scan, const struct trace_view *view)
 {
+    struct candidates own = scan_candidates_of(scan, view);
     struct time_range range = {INT64_MAX, INT64_MIN};
 
     array_each (part, &view->parts) {
@@ -221,10 +223,10 @@ struct time_range scan_time_range(const struct scan *scan, const struct trace_vi
             range =
                 (struct time_range){MIN(range.from, part->first_ts), MAX(range.to, part->last_ts)};
     }
-    array_each (candidate, &scan->candidates) {
+    array_each (candidate, &own) {
         struct time_range both = {MAX(range.from, candidate->from), MIN(range.to, candidate->to)};
 
-        if (candidate->view == view && both.from <= both.to)
+        if (both.from <= both.to)
             return both;
     }
     return (struct time_range){0};

@@ -298,6 +298,14 @@ static void read_row_group(struct reader *r, struct footer *footer, size_t colum
     *array_push(&footer->groups) = group;
 }
 
+static int compare_groups(const void *a, const void *b)
+{
+    const struct row_group *left = a, *right = b;
+
+    return left->trace != right->trace ? COMPARE(left->trace, right->trace)
+                                       : COMPARE(left->chunks->offset, right->chunks->offset);
+}
+
 int footer_decode(struct span bytes, const struct schema *schema, struct footer *footer,
                   struct error *err)
 {
@@ -314,5 +322,30 @@ int footer_decode(struct span bytes, const struct schema *schema, struct footer 
         for (size_t i = 0; i < schema->columns.count; i++)
             r.overrun |=
                 group->chunks[i].has_range && column_holds_pointers(&schema->columns.items[i]);
+    array_sort(&footer->groups, compare_groups);
     return r.overrun ? fail(err, E_DAMAGED, "the footer is damaged") : 0;
+}
+
+struct row_groups footer_groups_of(const struct footer *footer, uint64_t trace)
+{
+    const struct row_group *groups = footer->groups.items;
+    size_t first = 0, end = footer->groups.count;
+
+    while (first < end) {
+        size_t middle = (first + end) / 2;
+
+        if (groups[middle].trace < trace)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    while (end < footer->groups.count && groups[end].trace == trace)
+        end++;
+    return (struct row_groups){end > first ? groups + first : NULL, end - first};
+}
+
+size_t footer_size_bytes(const struct footer *footer, const struct schema *schema)
+{
+    return footer->groups.capacity * sizeof(struct row_group) +
+           footer->groups.count * file_column_count(schema) * sizeof(struct chunk);
 }

@@ -27,8 +27,22 @@ void footer_clear(struct footer *);
 /* Appends all that follows the last row group. */
 void footer_encode(const struct footer *, const struct schema *, struct buffer *out);
 
-/* Reads what footer_encode() wrote. Of each chunk it keeps the place and the range. */
+/*
+ * Reads what footer_encode() wrote. Of each chunk it keeps the place and the range. The row groups
+ * come by trace, and then as in the file.
+ */
 int footer_decode(struct span, const struct schema *, struct footer *, struct error *);
+
+struct row_groups {
+    const struct row_group *items;
+    size_t count;
+};
+
+/* Those of one trace, in a footer that was decoded. */
+struct row_groups footer_groups_of(const struct footer *, uint64_t trace);
+
+/* The memory that it holds. */
+size_t footer_size_bytes(const struct footer *, const struct schema *);
 
 static inline int64_t row_group_first_ts(const struct row_group *group)
 {

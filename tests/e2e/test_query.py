@@ -100,6 +100,8 @@ class Aggregates(Case):
             '!(word !~ "w1*" || !(number != 3)) && ts < 5000': lambda ts, cpu, n, big, word: word[:2] == "w1"
             and n != 3
             and ts < 5000,
+            "ts != 1007 && !(ts > 200000) && number > -501": lambda ts, cpu, n, big, word: 1007 != ts <= 200000,
+            "ts == 280993 || number == 500 || number < -500": lambda ts, cpu, n, big, word: ts == 280993,
             "common_pid == 7 && COMM == seven && type == test:sample && CPU == 2": lambda ts, cpu, n, big, word: cpu
             == 2,
         }
@@ -117,6 +119,17 @@ class Aggregates(Case):
         )
         self.assertEqual(answer["rows"], [[10000, 1000 + 7 * 30000]])
         self.assertEqual(self.server.query(trace, to=1000, select=["count()", "sum(number)"])["rows"], [[0, None]])
+
+    def test_counts_of_whole_tables_agree_with_those_of_rows(self):
+        for host in "a", "b":
+            trace = self.server.upload(MIXED.read_bytes(), host=host, label=f"{host}=1")
+        events = self.server.events(trace["id"])
+        for start, end in (trace["start"], trace["end"] + 1), (trace["start"], trace["end"]), (events[9]["ts"], 2**62):
+            counts = Counter(event["type"] for event in events if start <= event["ts"] < end)
+            answer = self.server.query(trace["id"], group_by=["type"], from_=start, to=end)
+            self.assertEqual(dict(answer["rows"]), counts)
+        answer = self.server.query("", group_by=["host", "labels.a"])
+        self.assertEqual(answer["rows"], [["a", "1", len(events)], ["b", None, len(events)]])
 
     def test_histograms_cover_every_value_once(self):
         machine = Machine()

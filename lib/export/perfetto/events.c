@@ -251,14 +251,15 @@ static bool is_shown(const struct schema *schema)
 int sequence_put_events(struct sequence *sequence, struct error *err)
 {
     struct scan *scan = sequence->scan;
+    struct candidates own = scan_candidates_of(scan, sequence->view);
     struct profile frames = {0};
     struct writer writer = {sequence, sampled_type(sequence->view, scan->type), {&frames}};
     int status = 0;
 
-    array_each (candidate, &scan->candidates) {
+    array_each (candidate, &own) {
         struct slice slice;
 
-        if (status || candidate->view != sequence->view || !is_shown(candidate->source->schema))
+        if (status || !is_shown(candidate->source->schema))
             continue;
         status = scan_read(scan, candidate, &slice, err);
         status = status || !slice.row_count ? status : put_slice(&writer, &slice, err);

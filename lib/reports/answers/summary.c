@@ -58,7 +58,8 @@ static void add_to_census(struct census *census, struct assignment *assignment,
 
 static int count_events(struct summary *summary, struct scan *scan, struct error *err)
 {
-    struct feed *feed = feed_new(scan, &scan->candidates, sizeof(struct digest), make_digest, NULL);
+    struct feed *feed =
+        feed_new_unordered(scan, &scan->candidates, sizeof(struct digest), make_digest, NULL);
     struct slice *slice;
     int found;
 
