@@ -76,6 +76,17 @@ void transfers_prefetch(const struct storage *storage, const struct wanted_byte 
     free(missing.items);
 }
 
+static int remove_one(const struct errand *errand, size_t index, struct error *err)
+{
+    return storage_remove(errand->storage, json_string_value(json_array_get(errand->items, index)),
+                          err);
+}
+
+int transfers_remove(const struct storage *storage, const json_t *names, struct error *err)
+{
+    return run_errand(&(struct errand){remove_one, storage, names, json_array_size(names), err});
+}
+
 int put_batch_add(struct put_batch *batch, const char *name, struct span content, struct error *err)
 {
     if (!batch->storage->bucket || content.size >= BATCH_BYTES / 2)

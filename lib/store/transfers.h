@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/json.h"
 #include "store/storage.h"
 
 struct wanted_byte {
@@ -13,6 +14,9 @@ struct wanted_byte {
 
 /* Brings the blocks with these bytes into the cache. A failure is left for the reader to meet. */
 void transfers_prefetch(const struct storage *, const struct wanted_byte *, size_t count);
+
+/* Removes the objects that an array of strings names. On failure any of them may be left. */
+int transfers_remove(const struct storage *, const json_t *names, struct error *);
 
 struct waiting_object {
     char *name;

@@ -51,6 +51,8 @@ static int run_call(const struct storage *storage, const json_t *call, json_t *n
     if (strcmp(verb, "put all") == 0)
         return file_read(file, content, err) ||
                put_all(storage, json_object_get(call, "names"), buffer_span(content), err);
+    if (strcmp(verb, "remove all") == 0)
+        return transfers_remove(storage, json_object_get(call, "names"), err);
     if (strcmp(verb, "prefetch") == 0)
         return prefetch(storage, json_object_get(call, "names"));
     if (strcmp(verb, "get") == 0)

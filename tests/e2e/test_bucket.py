@@ -52,7 +52,10 @@ class Bucket(AnyStore, unittest.TestCase):
         self.store.faults = [together] * 16
         reader.call("prefetch", names=names)
         self.assertTrue(all(reader.get(name, 0, len(content)) == content for name in names))
-        self.assertEqual((together.broken, len(self.store.requests)), (False, 80))
+        self.store.faults = [together] * 16
+        writer.call("remove all", names=names)
+        self.assertEqual((together.broken, len(self.store.requests)), (False, 120))
+        self.assertEqual(list(self.store.objects), ["site/journal/1"])
 
     def test_one_failed_put_fails_its_batch(self):
         self.store.faults = [None] * 20 + [refusal(403, "AccessDenied")]
