@@ -1,5 +1,6 @@
 /* tracewell events */
 #include "client/output/display.h"
+#include "client/remote/follow.h"
 #include "client/remote/traces.h"
 #include "proto/trace_id.h"
 
@@ -14,58 +15,45 @@ static int notice_late_loss(struct span line, struct error *err)
     return 0;
 }
 
-/* A line that starts with a brace is no event: it tells of loss that came to light while following.
- */
-static int print_lines(void *context, struct span bytes, struct error *err)
+/* A line that starts with a brace is no event: it tells of loss that has come to light. */
+static int print_followed_text(void *file, struct span lines, struct error *err)
 {
-    struct buffer *input = context;
-
-    put_span(input, bytes);
-    const uint8_t *next = input->bytes, *last_newline = memrchr(next, '\n', input->size);
-    const uint8_t *end = last_newline ? last_newline + 1 : next;
-
-    while (next < end) {
+    for (const uint8_t *next = lines.bytes, *end = next + lines.size; next < end;) {
         const uint8_t *after =
             *next == '{' ? memchr(next, '\n', end - next) : memmem(next, end - next, "\n{", 2);
-        struct span lines = span_of(next, (after ? after + 1 : end) - next);
+        struct span part = span_of(next, (after ? after + 1 : end) - next);
 
-        if (*next == '{' ? notice_late_loss(lines, err) : api_write_to_file(stdout, lines, err))
+        if (*next == '{' ? notice_late_loss(part, err) : api_write_to_file(file, part, err))
             return -1;
-        next += lines.size;
+        next += part.size;
     }
-    memmove(input->bytes, end, input->size -= end - input->bytes);
     return 0;
 }
 
 static int list(struct api *api, struct error *err)
 {
-    static const char *const passed_on[] = {"type", "where", "from", "to", "limit"};
+    static const char *const bounds[] = {"from", "to", "limit"};
     const struct arguments *arguments = api->arguments;
-    bool wants_csv = argument(arguments, "csv"),
-         is_for_people = !wants_csv && !argument(arguments, "json");
-    struct buffer unfinished = {0};
+    bool wants_csv = argument(arguments, "csv"), wants_json = argument(arguments, "json");
 
-    if (wants_csv && argument(arguments, "json"))
-        return fail(err, E_INVALID, "choose --json or --csv");
+    if (wants_csv && (wants_json || argument(arguments, "follow")))
+        return fail(err, E_INVALID, "--csv goes with neither --json nor --follow");
     uint64_t id = api_find_trace(api, arguments->operands[0], err);
 
     if (!id)
         return -1;
-    struct api_request request =
-        api_request("GET", "/v1/traces/" TRACE_ID_FORMAT "/events?format=%s", id,
-                    is_for_people ? "text"
-                    : wants_csv   ? "csv"
-                                  : "ndjson");
+    struct api_request request = api_request("GET", "/v1/traces/" TRACE_ID_FORMAT "/events", id);
 
-    for (size_t i = 0; i < COUNT_OF(passed_on); i++)
-        api_add(&request, passed_on[i], argument(arguments, passed_on[i]));
-    api_add(&request, "follow", argument(arguments, "follow") ? "1" : NULL);
+    api_add(&request, "format", wants_csv ? "csv" : wants_json ? "ndjson" : "text");
+    api_add(&request, "type", argument(arguments, "type"));
+    api_add(&request, "where", argument(arguments, "where"));
     api_add(&request, "int64", argument(arguments, "int64"));
-    int status = is_for_people ? api_stream(api, request, print_lines, &unfinished, err)
-                               : api_stream(api, request, api_write_to_file, stdout, err);
-
-    buffer_free(&unfinished);
-    return status;
+    if (argument(arguments, "follow"))
+        return api_follow(api, request, wants_json ? api_write_to_file : print_followed_text,
+                          stdout, err);
+    for (size_t i = 0; i < COUNT_OF(bounds); i++)
+        api_add(&request, bounds[i], argument(arguments, bounds[i]));
+    return api_stream(api, request, api_write_to_file, stdout, err);
 }
 
 const struct command events_command = {

@@ -24,6 +24,7 @@ static int add_file(struct courier *courier, const char *path, json_t *added, st
     return 0;
 }
 
+/* A token that may only send, as a CI job's, cannot see the traces, and has none to wait for. */
 static int await_indexing(struct api *api, struct error *err)
 {
     json_t *traces = api_list_traces(api, "state=indexing", INT32_MAX, err), *trace;
@@ -32,7 +33,7 @@ static int await_indexing(struct api *api, struct error *err)
     json_array_foreach (traces, index, trace)
         json_decref(api_await_trace(api, trace_id_parse(json_string_at(trace, "id")), err));
     json_decref(traces);
-    return traces ? 0 : -1;
+    return traces || err->code == E_FORBIDDEN ? 0 : -1;
 }
 
 static int add(struct api *api, struct error *err)

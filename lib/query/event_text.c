@@ -104,16 +104,6 @@ static void put_plain(struct buffer *out, struct value value)
         put_byte(out, '-');
 }
 
-static void put_timestamp(struct buffer *out, int64_t ns)
-{
-    uint64_t size = ns < 0 ? -(uint64_t)ns : (uint64_t)ns;
-
-    put_repeated(out, '-', ns < 0);
-    put_decimal(out, size / NS_PER_S);
-    put_decimal(out, NS_PER_S + size % NS_PER_S);
-    out->bytes[out->size - 10] = '.'; /* over the 1 that kept the leading zeros */
-}
-
 /* Pads what was written since `start`. */
 static void pad(struct buffer *out, size_t start, size_t width)
 {
@@ -124,7 +114,7 @@ static void put_heading(struct event_text *text, const struct run *run, struct b
 {
     const struct layout *layout = run->layout;
 
-    put_timestamp(out, run->position.key[COLUMN_TS]);
+    put_seconds(out, run->position.key[COLUMN_TS]);
     put_string(out, " [");
     put_plain(out, value_in(run, layout->cpu));
     put_string(out, "] ");

@@ -22,7 +22,8 @@ class Mishap:
     down: float = float("inf")  # ...or from it
     lost: bytes = b""  # it is cut in place of the answer that starts so
     frames: float = float("inf")  # the server's frame after so many is replaced by...
-    error: str = ""  # ...an ERROR with this code, or else by a cut
+    error: str = ""  # ...an ERROR with this code, or else by a cut...
+    hangs: bool = False  # ...or by silence
 
 
 NO_BACKEND = Mishap(answer=b"HTTP/1.1 503 Service Unavailable\r\nContent-Length: 11\r\n\r\nno backend\n")
@@ -125,4 +126,5 @@ async def pass_frames(reader, writer, mishap):
         writer.write(header + await reader.readexactly(struct.unpack_from("<I", header, 12)[0]))
     if mishap.error:
         writer.write(frame(ERROR, payload=json.dumps({"code": mishap.error, "message": "not now"}).encode()))
-        await asyncio.Future()  # like the server, it leaves the hanging up to the sender
+    if mishap.error or mishap.hangs:
+        await asyncio.Future()  # it leaves the hanging up to the sender

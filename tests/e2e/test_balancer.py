@@ -5,11 +5,15 @@ import os
 import re
 import signal
 import subprocess
+import time
+import unittest
 
 from agents import INSTANCES, MARKERS, AgentCase, Markers
 from balancer import NO_BACKEND, Balancer, Mishap, refusal
-from harness import MIXED, Case, wait_for
+from harness import MIXED, Case, fixture, wait_for
 from relay import ReplayCase
+from sender import Sender, start_live
+from tracedat import Machine, numbers
 
 
 def sender_mishaps():
@@ -42,6 +46,11 @@ class Uploads(BalancedCase):
 
     def test_command_is_patient_from_its_first_connection(self):
         self.balancer.for_senders = [NO_BACKEND] * 7  # these take longer than it gives an address that is dead
+        self.assertIn("16791 events", self.balanced.client("upload", MIXED)[0])
+
+    @unittest.skipUnless(os.environ.get("TRACEWELL_THOROUGH"), "it takes a minute: set TRACEWELL_THOROUGH=1")
+    def test_connection_that_falls_silent_is_given_up(self):
+        self.balancer.for_senders = [Mishap(frames=2, hangs=True)]
         self.assertIn("16791 events", self.balanced.client("upload", MIXED)[0])
 
     def test_single_break_is_no_news(self):
@@ -81,6 +90,59 @@ class Questions(BalancedCase):
         self.balancer.drops, self.balancer.for_requests = 1, [Mishap(down=1)]
         self.balanced.client("token", "create", "once", "--scope", "read", status=3)
         self.assertEqual([token["name"] for token in self.server.call("GET", "/v1/tokens")["tokens"]].count("once"), 1)
+
+
+class Following(BalancedCase):
+    def follow(self, sender, *options):
+        follower = self.balanced.start_client("events", sender.id, "--follow", *options)
+        self.addCleanup(follower.kill)
+        return follower
+
+    def test_each_event_comes_once_however_the_stream_is_cut(self):
+        machine = Machine()
+        sender = start_live(self.server, machine)
+        for cpu in 0, 1:  # a dozen events share each instant
+            sender.ring(cpu, machine.ring((10 + n // 6, machine.sample(2 * n + cpu)) for n in range(300)))
+        sender.close()
+        for options in [], ["--json"], ["--json", "--int64", "string", "--limit", "333", "--from", "12"]:
+            self.balancer.for_requests = [Mishap(down=size) for size in (0, 4001, 700, 5003, 3500, 9000)]
+            found = self.balanced.client("events", sender.id, "--follow", *options)[0]
+            self.assertEqual(found, self.server.client("events", sender.id, *options)[0])
+            self.assertTrue(self.balancer.is_spent())
+
+    def test_stack_that_is_cut_in_two_is_printed_once(self):
+        trace = self.server.upload(fixture("ppc32-stack-v6.dat.zst"))
+        command = "events", trace["id"], "-t", "kernel_stack", "-n", "40"
+        self.balancer.for_requests = [Mishap(down=size) for size in (600, 1500, 2500)]
+        self.assertEqual(self.balanced.client(*command, "--follow")[0], self.server.client(*command)[0])
+
+    def test_now_stays_when_the_command_began(self):
+        machine = Machine()
+        sender = start_live(self.server, machine, wall_offset_ns=0)
+        sender.ring(0, machine.ring([(time.time_ns() - 10**10, machine.sample(1))]))
+        sender.watermark(time.time_ns())
+        self.balancer.for_requests = [NO_BACKEND] * 4
+        follower = self.follow(sender, "--json", "--from", "now")
+        wait_for(lambda: len(self.balancer.for_requests) < 4, "the first try")
+        sender.ring(0, machine.ring([(time.time_ns(), machine.sample(2))]))
+        sender.close()
+        self.assertEqual(numbers(map(json.loads, follower.communicate(timeout=60)[0].splitlines())), [2])
+
+    def test_follower_goes_on_after_a_restart_and_ends_if_the_trace_is_deleted(self):
+        machine = Machine()
+        sender = start_live(self.server, machine)
+        sender.ring(0, machine.numbered([1, 2, 3]))
+        sender.watermark(25)
+        follower = self.follow(sender, "--json")
+        self.assertEqual(numbers(json.loads(follower.stdout.readline()) for _ in range(2)), [1, 2])
+        self.server.kill()
+        self.server.start()
+        Sender(self.server, sender.trace).watermark(100)
+        while "ts" not in (line := json.loads(follower.stdout.readline())):
+            pass
+        self.assertEqual(numbers([line]), [3])
+        self.server.call("DELETE", f"/v1/traces/{sender.id}")
+        self.assertEqual(follower.wait(30), 1)
 
 
 class Relaying(ReplayCase, BalancedCase):

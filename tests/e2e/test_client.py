@@ -8,7 +8,7 @@ import signal
 import stat
 import subprocess
 
-from harness import BUILD, FIXTURES, MIXED, Case, Server, wait_for
+from harness import BUILD, FIXTURES, MIXED, Case, Server, fixture, wait_for
 from tracedat import Machine
 
 
@@ -98,6 +98,10 @@ class Commands(Case):
             self.assertIn("token was not sent", self.server.client(*arguments, "--url", other.url, status=1)[1])
         wrong_secret = {**self.server.environment(), "TRACEWELL_TOKEN": other.token[:52] + self.server.token[52:]}
         self.assertIn("did not issue", self.server.client("upload", MIXED, env=wrong_secret, status=1)[1])
+
+    def test_symbols_are_added_with_a_token_that_can_only_send(self):
+        program = self.save("workload", fixture("i386-workload.zst"))
+        self.assertIn(str(program), self.server.with_token("ingest").client("symbols", "add", program)[0])
 
     def test_login_serves_later_commands(self):
         bare = {"HOME": str(self.server.scratch)}
