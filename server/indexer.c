@@ -15,10 +15,14 @@ enum { TAIL_MAX_BYTES = 16 << 20, TAIL_MAX_MS = 15000 };
  * A query of a whole fleet decodes all of them, on every core. Past this much the oldest go early,
  * a share at a time, so that the sum stays level. One that is very young is not worth its overhead.
  */
-enum { TAIL_BYTES_PER_CORE = 160 << 20, SHARES_OF_TAILS = 4, TAIL_MIN_MS = 2000 };
+enum { TAIL_BYTES_PER_CORE = 112 << 20, SHARES_OF_TAILS = 4, TAIL_MIN_MS = 2000 };
 
 /* Two at a time, so that a small upload does not wait for a large one. */
 enum { MAX_BATCHES = 2, BATCH_MAX_BYTES = 256 << 20, BATCH_MAX_TRACES = 2048 };
+
+/* Indexing that nobody waits for gives way to queries, until it is so far behind as to slow them.
+ */
+enum { LEISURELY_NICENESS = 8 };
 
 enum { MAX_KILLS = 3, CLAIM_RETRY_MS = 200 };
 
@@ -269,6 +273,13 @@ static void claim_batch(struct indexer *indexer, struct batch *batch, json_t *id
     map_clear(&granted, NULL);
 }
 
+static int niceness_of(const struct indexer *indexer, const struct batch *batch)
+{
+    bool is_behind = indexer->waiting_bytes > 2 * indexer->most_waiting_bytes;
+
+    return is_behind || batch->tasks.items[0]->is_urgent ? 0 : LEISURELY_NICENESS;
+}
+
 static void start_batch(struct indexer *indexer, struct batch *batch)
 {
     static const struct job_handler handler = {.on_end = on_batch_end};
@@ -281,7 +292,8 @@ static void start_batch(struct indexer *indexer, struct batch *batch)
     claim_batch(indexer, batch, ids);
     if (batch->tasks.count)
         batch->job = job_start(indexer->server->pool, JOB_BACKGROUND,
-                               json_pack("{ss ss ss sO}", "job", "index", "project",
+                               json_pack("{ss si ss ss sO}", "job", "index", "niceness",
+                                         niceness_of(indexer, batch), "project",
                                          batch->tasks.items[0]->project.name, "tag",
                                          batch->tag.text, "traces", ids),
                                &handler, batch);

@@ -17,7 +17,7 @@ enum { PENDING_FAIR_BYTES = 8 << 20, PENDING_MAX_BYTES = 64 << 20 };
 enum { CONTROL_MAX_BYTES = 4096, NUDGE_MS = 50 };
 
 /* A commit visits every sender, so the more there are, the further apart small commits start. */
-enum { SENDERS_IN_MS = 40, LONGEST_PACE_MS = 50 };
+enum { SENDERS_IN_MS = 16, LONGEST_PACE_MS = 100 };
 
 /* In a cluster it also costs an object, and a row of the catalog for each stream in it. */
 enum { CLUSTER_SENDERS_IN_MS = 1, CLUSTER_LONGEST_PACE_MS = 500 };

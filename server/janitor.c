@@ -8,7 +8,7 @@
 #include "server/indexer.h"
 #include "server/pool.h"
 
-enum { PAUSE_MS = 10000, REMOVAL_RETRY_MS = 250 };
+enum { MERGE_NICENESS = 12, PAUSE_MS = 10000, REMOVAL_RETRY_MS = 250 };
 
 /* A file that the catalog has forgotten, but that jobs which started before then may still read. */
 struct garbage {
@@ -196,11 +196,11 @@ static void on_work(int fd, short what, void *context)
         janitor->retry_ms = 0;
     } else {
         janitor->merge_tag = tag;
-        janitor->merge =
-            job_start(janitor->server->pool, JOB_BACKGROUND,
-                      json_pack("{ss ss ss sO}", "job", "merge", "project", project.name, "tag",
-                                janitor->merge_tag.text, "files", files),
-                      &handler, janitor);
+        janitor->merge = job_start(janitor->server->pool, JOB_BACKGROUND,
+                                   json_pack("{ss si ss ss sO}", "job", "merge", "niceness",
+                                             MERGE_NICENESS, "project", project.name, "tag",
+                                             janitor->merge_tag.text, "files", files),
+                                   &handler, janitor);
     }
     json_decref(files);
 }

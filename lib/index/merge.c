@@ -1,21 +1,12 @@
 /* Merging table files. */
-#include <pthread.h>
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include "index/index.h"
 #include "index/table_reader.h"
-
-enum { NICENESS = 15 };
 
 struct merge {
     struct table_reader reader;
     struct outcome *outcome;
     struct table *table;
     int64_t *from_ts; /* for each part: its rows before this have expired */
-    struct stored_parts parts;
-    int status;
-    struct error *err;
 };
 
 static int copy_row_group(struct merge *merge, const struct table_source *source,
@@ -95,38 +86,22 @@ static int list_parts(struct merge *merge, json_t *file_ids, struct stored_parts
     return catalog_end(catalog, err);
 }
 
-/* Nobody waits for a merge. It has a thread of its own since a priority cannot be raised again. */
-static void *copy_parts(void *context)
-{
-    struct merge *merge = context;
-    const struct stored_part *parts = merge->parts.items;
-
-    setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, 0) + NICENESS);
-    for (size_t i = 0; i < merge->parts.count && !merge->status; i++) {
-        if (!i || parts[i].trace != parts[i - 1].trace)
-            table_writer_begin_trace(merge->outcome->writer, parts[i].trace);
-        merge->status = copy_part(merge, &parts[i], merge->from_ts[i], merge->err);
-    }
-    merge->status = merge->status ?: table_writer_finish(merge->outcome->writer, merge->err);
-    return NULL;
-}
-
 int merge_files(struct store *store, json_t *file_ids, struct outcome *outcome,
                 int64_t *damaged_file, struct error *err)
 {
-    struct merge merge = {.reader = {store}, .outcome = outcome, .err = err};
-    pthread_t thread;
+    struct merge merge = {.reader = {store}, .outcome = outcome};
+    struct stored_parts parts = {0};
+    int status = list_parts(&merge, file_ids, &parts, err);
 
-    if (list_parts(&merge, file_ids, &merge.parts, err))
-        merge.status = -1;
-    else if (pthread_create(&thread, NULL, copy_parts, &merge))
-        merge.status = fail(err, E_UNAVAILABLE, "a thread cannot be started");
-    else
-        pthread_join(thread, NULL);
+    for (size_t i = 0; i < parts.count && !status; i++) {
+        if (!i || parts.items[i].trace != parts.items[i - 1].trace)
+            table_writer_begin_trace(outcome->writer, parts.items[i].trace);
+        status = copy_part(&merge, &parts.items[i], merge.from_ts[i], err);
+    }
     json_object_set(outcome->document, "replaced", file_ids);
     *damaged_file = merge.reader.damaged_file;
-    stored_parts_clear(&merge.parts);
+    stored_parts_clear(&parts);
     free(merge.from_ts);
     table_reader_clear(&merge.reader);
-    return merge.status;
+    return status ? status : table_writer_finish(outcome->writer, err);
 }

@@ -3,7 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { SCAN_WINDOW_BYTES = 8192 };
+/* A scan's window grows while frames are small. Large ones it steps over. */
+enum { SCAN_LEAST_BYTES = 4 << 10, SCAN_MOST_BYTES = 128 << 10 };
 
 struct segment_name segment_name(uint64_t segment)
 {
@@ -39,10 +40,14 @@ int segment_scan(const struct storage *storage, uint64_t segment, uint64_t from,
         struct error damage;
 
         if (MIN(offset + FRAME_MAX_HEADER_SIZE, to) > window_start + window.size) {
+            bool is_far = offset > window_start + window.size + SCAN_LEAST_BYTES;
+            size_t size = is_far ? SCAN_LEAST_BYTES
+                                 : MIN(2 * window.size + SCAN_LEAST_BYTES, SCAN_MOST_BYTES);
+
             window_start = offset;
             window.size = 0;
             status = storage_get(storage, segment_name(segment).text, offset,
-                                 MIN(SCAN_WINDOW_BYTES, to - offset), &window, err);
+                                 MIN(size, to - offset), &window, err);
             continue;
         }
         size_t at = offset - window_start;

@@ -1,6 +1,7 @@
 #include "server/jobs/worker.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -11,6 +12,9 @@
 #include "server/api/call.h"
 
 enum { USUAL_CPU_SECONDS = 300, BYTES_PER_CPU_SECOND = 4 << 20, KEPT_MEMORY_BYTES = 8 << 20 };
+
+/* Workers give way to the front process, which everything waits for. */
+enum { NICENESS = 4 };
 
 static const struct {
     const char *name;
@@ -73,6 +77,32 @@ static int open_store(struct worker *worker, const char *directory, json_t *requ
     return worker->store ? 0 : -1;
 }
 
+static void lower_priority(int niceness)
+{
+    setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, 0) + niceness);
+}
+
+struct run {
+    struct worker *worker;
+    json_t *request, *result;
+    struct error *err;
+    int status;
+};
+
+static void *dispatch(void *context)
+{
+    struct run *run = context;
+    const char *name = json_string_at(run->request, "job");
+
+    lower_priority((int)json_integer_at(run->request, "niceness"));
+    run->status = fail(run->err, E_INTERNAL, "unknown job");
+    for (size_t i = 0; name && i < COUNT_OF(jobs); i++)
+        if (strcmp(jobs[i].name, name) == 0)
+            run->status = jobs[i].run(run->worker, run->request, run->result, run->err);
+    return NULL;
+}
+
+/* A job with a "niceness" gets a thread of its own, since a priority cannot be raised again. */
 static int run_job(struct worker *worker, const char *directory, json_t *result, struct error *err)
 {
     json_t *request = json_parse_object(buffer_span(&worker->message), "a job", err);
@@ -81,16 +111,17 @@ static int run_job(struct worker *worker, const char *directory, json_t *result,
         json_decref(request);
         return -1;
     }
-    const char *name = json_string_at(request, "job");
-    int status = fail(err, E_INTERNAL, "unknown job");
+    struct run run = {worker, request, result, err};
+    pthread_t thread;
 
     catalog_confine(worker->store->catalog, json_string_at(request, "project") ?: "");
     worker_allow_time(0);
-    for (size_t i = 0; name && i < COUNT_OF(jobs); i++)
-        if (strcmp(jobs[i].name, name) == 0)
-            status = jobs[i].run(worker, request, result, err);
+    if (json_integer_at(request, "niceness") && pthread_create(&thread, NULL, dispatch, &run) == 0)
+        pthread_join(thread, NULL);
+    else
+        dispatch(&run);
     json_decref(request);
-    return status;
+    return run.status;
 }
 
 static void confine(size_t memory_bytes)
@@ -98,6 +129,7 @@ static void confine(size_t memory_bytes)
     prctl(PR_SET_NAME, "tracewelld");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    lower_priority(NICENESS);
 
     /*
      * A terminal or a service manager signals the whole group. It is for the front to end its
