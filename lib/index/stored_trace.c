@@ -125,24 +125,10 @@ bool trace_has_tail(const struct trace *trace)
             (trace->state == TRACE_LIVE || trace->state == TRACE_INTERRUPTED));
 }
 
-static bool holds_events(enum content content)
+uint64_t trace_tail_bytes(struct store *store, const struct trace *trace)
 {
-    return content == CONTENT_FTRACE_RING || content == CONTENT_PERF_PIPE ||
-           content == CONTENT_CTF_FILE;
-}
-
-static uint64_t event_bytes(const struct stored_trace *stored)
-{
-    uint64_t bytes = 0;
-
-    array_each (stream, &stored->capture.streams)
-        bytes += holds_events(stream->label.content) ? stream->size : 0;
-    return bytes;
-}
-
-uint64_t stored_trace_tail_bytes(const struct stored_trace *stored)
-{
-    uint64_t all = event_bytes(stored), decoded = json_integer_at(stored->checkpoint, "bytes");
+    uint64_t all = catalog_event_bytes(store->catalog, trace->id, &store->open),
+             decoded = json_integer_at(trace->summary, "decoded_bytes");
 
     return all - MIN(decoded, all);
 }
@@ -229,7 +215,8 @@ int stored_trace_decode(struct stored_trace *stored, struct table_writer *writer
     json_object_del(trace->summary, "checkpoint");
     if (!stored->checkpoint)
         return status;
-    json_object_set_new(stored->checkpoint, "bytes", json_integer((json_int_t)event_bytes(stored)));
+    json_object_set_new(trace->summary, "decoded_bytes",
+                        json_integer((json_int_t)stored->index.event_bytes));
     json_object_set_new(stored->checkpoint, "turns", list_needed_turns(stored));
     return status;
 }
@@ -241,7 +228,7 @@ json_t *stored_trace_spent(const struct stored_trace *stored)
     array_each (stream, &stored->index.streams) {
         struct progress progress = progress_of(stored, stream);
 
-        if (holds_events(stream->label.content))
+        if (content_is_live_events(stream->label.content))
             json_object_set_new(spent, stream->label.name,
                                 json_pack("{sI sI}", "from", (json_int_t)progress.skipped_from,
                                           "to", (json_int_t)progress.skipped_to));

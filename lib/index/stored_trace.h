@@ -29,8 +29,8 @@ void stored_trace_free(struct stored_trace *);
 /* Whether there may be events that are not in its tables, and that can be decoded now. */
 bool trace_has_tail(const struct trace *);
 
-/* About how many bytes those events take in the capture. */
-uint64_t stored_trace_tail_bytes(const struct stored_trace *);
+/* Within a snapshot: about how many bytes those events take in a live capture. */
+uint64_t trace_tail_bytes(struct store *, const struct trace *);
 
 /*
  * Appends those events, and brings trace->summary and the checkpoint up to date. A live trace that

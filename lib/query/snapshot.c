@@ -38,37 +38,70 @@ static struct table_source *open_stored(struct table_reader *tables, const struc
     return source;
 }
 
-static int add_view(struct snapshot *snapshot, struct trace *trace, struct snapshot_request request,
-                    struct error *err)
+static void add_part(struct trace_view *view, const struct stored_part *stored,
+                     struct table_source *source)
 {
-    unsigned needs = request.needs;
-    struct store *store = snapshot->tables.store;
-    struct trace_view *view = array_push(&snapshot->views);
+    *array_push(&view->parts) =
+        (struct part){source, stored->rows, stored->first_ts, stored->last_ts,
+                      source ? source->schema->is_side_band : stored->is_side_band};
+}
+
+/* A fleet's traces share files, so most find all of theirs open. Returns whether this one did. */
+static bool add_parts_of_open_files(struct snapshot *snapshot, struct trace_view *view)
+{
+    struct stored_parts parts = {0};
+
+    catalog_bare_parts_of_trace(snapshot->tables.store->catalog, view->trace->id,
+                                view->parts_from_ts, &parts);
+    array_each (stored, &parts) {
+        struct table_source *source = map_get(&snapshot->tables.stored_sources, stored->file.id);
+
+        if (source)
+            add_part(view, stored, source);
+    }
+    bool has_all = view->parts.count == parts.count;
+
+    view->parts.count = has_all ? parts.count : 0;
+    stored_parts_clear(&parts);
+    return has_all;
+}
+
+static int add_parts(struct snapshot *snapshot, struct trace_view *view, bool opens_files,
+                     struct error *err)
+{
     struct stored_parts parts = {0};
     int status = 0;
 
-    view->trace = trace;
-    if ((needs & SNAPSHOT_FRAMES) && trace->has_expired)
-        return fail(err, E_CONFLICT,
-                    "the start of the trace has expired, so only its events can be read");
-    view->is_usable = check_state(trace, &view->why_not) == 0;
-    if (needs & SNAPSHOT_FRAMES)
-        view->stored = stored_trace_new_whole(store, trace);
-    else if (view->is_usable && trace_has_tail(trace))
-        view->stored = stored_trace_new(store, trace);
-    view->parts_from_ts = request.since_ns ? trace_time_before(trace, request.since_ns) : INT64_MIN;
-    catalog_parts_of_trace(store->catalog, trace->id, view->parts_from_ts, &parts);
+    if (snapshot->tables.stored_sources.count && add_parts_of_open_files(snapshot, view))
+        return 0;
+    catalog_parts_of_trace(snapshot->tables.store->catalog, view->trace->id, view->parts_from_ts,
+                           &parts);
     array_each (stored, &parts) {
-        struct part *part = array_push(&view->parts);
+        struct table_source *source =
+            opens_files ? open_stored(&snapshot->tables, &stored->file) : NULL;
 
-        *part = (struct part){NULL, stored->rows, stored->first_ts, stored->last_ts,
-                              stored->is_side_band};
-        if ((needs & SNAPSHOT_TABLES) &&
-            !(part->source = open_stored(&snapshot->tables, &stored->file)))
+        if (opens_files && !source)
             status = fail(err, E_IO, "the catalog has no schema for %s", stored->file.name);
+        add_part(view, stored, source);
     }
     stored_parts_clear(&parts);
     return status;
+}
+
+static int add_view(struct snapshot *snapshot, struct trace *trace, struct snapshot_request request,
+                    struct error *err)
+{
+    struct trace_view *view = array_push(&snapshot->views);
+
+    view->trace = trace;
+    if ((request.needs & SNAPSHOT_FRAMES) && trace->has_expired)
+        return fail(err, E_CONFLICT,
+                    "the start of the trace has expired, so only its events can be read");
+    view->is_usable = check_state(trace, &view->why_not) == 0;
+    if (request.needs & SNAPSHOT_FRAMES)
+        view->stored = stored_trace_new_whole(snapshot->tables.store, trace);
+    view->parts_from_ts = request.since_ns ? trace_time_before(trace, request.since_ns) : INT64_MIN;
+    return add_parts(snapshot, view, request.needs & SNAPSHOT_TABLES, err);
 }
 
 static int read_catalog(struct snapshot *snapshot, struct snapshot_request request,
@@ -84,6 +117,7 @@ static int read_catalog(struct snapshot *snapshot, struct snapshot_request reque
         if (add_view(snapshot, trace, request, err))
             return -1;
     }
+    tails_open(snapshot, &request);
     return 0;
 }
 
@@ -179,5 +213,7 @@ int64_t view_watermark(const struct trace_view *view)
 {
     json_t *decoded = json_object_get(view->trace->summary, "watermark");
 
-    return decoded ? json_integer_value(decoded) : view->stored->capture.watermark;
+    if (decoded)
+        return json_integer_value(decoded);
+    return view->stored ? view->stored->capture.watermark : TIME_UNKNOWN;
 }

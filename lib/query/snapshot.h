@@ -13,7 +13,8 @@ struct part {
 
 struct trace_view {
     struct trace *trace;
-    struct stored_trace *stored; /* if it has a tail, or with SNAPSHOT_FRAMES */
+    struct stored_trace *stored; /* if it has a tail to decode, or with SNAPSHOT_FRAMES */
+    uint64_t tail_bytes;
     ARRAY(struct part) parts;
     int64_t parts_from_ts; /* those that end before it are left out */
     json_t *loss;
@@ -61,7 +62,7 @@ static inline bool view_is_growing(const struct trace_view *view)
     return view->trace->state == TRACE_LIVE || view->trace->state == TRACE_INTERRUPTED;
 }
 
-/* The time before which a growing trace has all its events. */
+/* The time before which a growing trace has all its events, or TIME_UNKNOWN. */
 int64_t view_watermark(const struct trace_view *);
 
 /* What to add to a ts to get the wall clock's time, or TIME_UNKNOWN. */

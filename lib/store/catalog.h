@@ -172,6 +172,9 @@ struct trace_index catalog_index_trace(struct catalog *, uint64_t id,
 struct trace_index catalog_index_turns(struct catalog *, uint64_t id, const json_t *turns,
                                        const struct segment_index *open);
 
+/* What either would give as event_bytes. */
+uint64_t catalog_event_bytes(struct catalog *, uint64_t id, const struct segment_index *open);
+
 /* Finds a sealed segment with frames that were deleted or have expired, or 0. */
 uint64_t catalog_find_segment_to_scrub(struct catalog *);
 void catalog_list_kept_frames(struct catalog *, uint64_t segment, struct stream_index *kept);
@@ -205,6 +208,9 @@ void stored_parts_clear(struct stored_parts *);
 /* Those with events from a time on. */
 void catalog_parts_of_trace(struct catalog *, uint64_t trace, int64_t from_ts,
                             struct stored_parts *);
+/* The same but quicker: it tells neither which are side-band nor more of a file than its id. */
+void catalog_bare_parts_of_trace(struct catalog *, uint64_t trace, int64_t from_ts,
+                                 struct stored_parts *);
 void catalog_parts_of_file(struct catalog *, int64_t file, struct stored_parts *);
 
 /* The caller owns these. A checkpoint is NULL where there is none. */

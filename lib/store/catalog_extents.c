@@ -82,9 +82,10 @@ void catalog_add_frames(struct catalog *catalog, uint64_t id, const struct trace
 {
     database_run(catalog->database,
                  "UPDATE traces SET journal_bytes = journal_bytes + ?2, watermark = CASE"
-                 " WHEN watermark > ?3 THEN watermark ELSE ?3 END, turn = turn + ?4 WHERE id = ?1",
-                 "iiii", id, trace->stored_bytes, trace->watermark,
-                 (int64_t)(trace->streams.count > 0));
+                 " WHEN watermark > ?3 THEN watermark ELSE ?3 END, turn = turn + ?4,"
+                 " event_bytes = event_bytes + ?5 WHERE id = ?1",
+                 "iiiii", id, trace->stored_bytes, trace->watermark,
+                 (int64_t)(trace->streams.count > 0), trace->event_bytes);
     array_each (stream, &trace->streams)
         catalog_add_extent(catalog, id, stream);
 }
@@ -124,6 +125,7 @@ void catalog_drop_extents(struct catalog *catalog, uint64_t trace, const char *s
 static void add_open_frames(struct trace_index *trace, const struct trace_index *open)
 {
     trace->watermark = MAX(trace->watermark, open->watermark);
+    trace->event_bytes += open->event_bytes;
     array_each (recent, &open->streams) {
         struct stream_index *stream = trace_index_stream(trace, &recent->label);
 
@@ -164,13 +166,16 @@ struct trace_index catalog_index_turns(struct catalog *catalog, uint64_t id, con
 {
     struct database *database = catalog->database;
     const struct trace_index *recent = map_get(&open->traces, id);
-    struct trace_index trace = {
-        .watermark =
-            database_run(database, "SELECT coalesce(watermark, ?) FROM traces WHERE id = ?", "ii",
-                         INT64_MIN, id)};
+    struct trace_index trace = {.watermark = INT64_MIN};
+    struct statement *row =
+        database_query(database, "SELECT watermark, event_bytes FROM traces WHERE id = ?", "i", id);
     size_t index;
     json_t *range;
 
+    while (database_step(database, row)) {
+        trace.watermark = column_is_null(row, 0) ? INT64_MIN : column_integer(row, 0);
+        trace.event_bytes = column_integer(row, 1);
+    }
     if (!turns)
         add_turns(database, id, 0, INT64_MAX, &trace);
     json_array_foreach (turns, index, range)
@@ -187,6 +192,14 @@ struct trace_index catalog_index_trace(struct catalog *catalog, uint64_t id,
                                        const struct segment_index *open)
 {
     return catalog_index_turns(catalog, id, NULL, open);
+}
+
+uint64_t catalog_event_bytes(struct catalog *catalog, uint64_t id, const struct segment_index *open)
+{
+    const struct trace_index *recent = map_get(&open->traces, id);
+
+    return database_run(catalog->database, "SELECT event_bytes FROM traces WHERE id = ?", "i", id) +
+           (recent ? recent->event_bytes : 0);
 }
 
 uint64_t catalog_find_segment_to_scrub(struct catalog *catalog)

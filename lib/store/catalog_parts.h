@@ -25,7 +25,7 @@ void catalog_read_extent(struct statement *row, struct trace_index *);
 void catalog_add_extent(struct catalog *, uint64_t trace, const struct stream_index *);
 
 /* The same for all the streams of a trace that has grown by them. */
-void catalog_add_frames(struct catalog *, uint64_t trace, const struct trace_index *);
+void catalog_add_frames(struct catalog *, uint64_t id, const struct trace_index *);
 
 /* Notes that the segment has frames that no extent lists. */
 void catalog_scrub_segment(struct catalog *, uint64_t segment);

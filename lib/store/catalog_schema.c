@@ -20,6 +20,7 @@ static const char *const tables[] = {
     "  generation INTEGER NOT NULL DEFAULT 0, watermark INTEGER, kept_from INTEGER,"
     "  active INTEGER NOT NULL DEFAULT 0, epoch INTEGER NOT NULL DEFAULT 0,"
     "  journal_bytes INTEGER NOT NULL DEFAULT 0, turn INTEGER NOT NULL DEFAULT 1,"
+    "  event_bytes INTEGER NOT NULL DEFAULT 0,"
     "  holder INTEGER NOT NULL DEFAULT 0, likeness INTEGER NOT NULL DEFAULT 0,"
     "  description TEXT, summary TEXT, error TEXT, checkpoint TEXT, origin TEXT)",
     "CREATE INDEX traces_by_key ON traces (key)",

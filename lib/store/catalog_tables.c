@@ -43,6 +43,22 @@ void catalog_parts_of_trace(struct catalog *catalog, uint64_t trace, int64_t fro
                parts);
 }
 
+void catalog_bare_parts_of_trace(struct catalog *catalog, uint64_t trace, int64_t from_ts,
+                                 struct stored_parts *parts)
+{
+    struct statement *row = database_query(
+        catalog->database,
+        "SELECT file, rows, first_ts, last_ts FROM parts WHERE trace = ? AND last_ts >= ?", "ii",
+        trace, from_ts);
+
+    while (database_step(catalog->database, row))
+        *array_push(parts) = (struct stored_part){{column_integer(row, 0)},
+                                                  trace,
+                                                  column_integer(row, 1),
+                                                  column_integer(row, 2),
+                                                  column_integer(row, 3)};
+}
+
 void catalog_parts_of_file(struct catalog *catalog, int64_t file, struct stored_parts *parts)
 {
     read_parts(catalog,

@@ -63,11 +63,13 @@ void segment_index_add(struct segment_index *index, const struct frame *frame, u
         stream->frames.count ? &stream->frames.items[stream->frames.count - 1] : NULL;
 
     trace->stored_bytes += frame_size(frame);
-    if (last && frame->kind == FRAME_DATA && last->position == frame->position)
+    if (last && frame->kind == FRAME_DATA && last->position == frame->position) {
         last->has_spare = true;
-    else
-        *array_push(&stream->frames) = (struct frame_place){
-            frame->position, index->segment, frame->plain_size, offset, frame_size(frame)};
+        return;
+    }
+    *array_push(&stream->frames) = (struct frame_place){
+        frame->position, index->segment, frame->plain_size, offset, frame_size(frame)};
+    trace->event_bytes += content_is_live_events(stream->label.content) ? frame->plain_size : 0;
 }
 
 static void free_trace(void *trace)

@@ -28,7 +28,14 @@ struct trace_index {
     ARRAY(struct stream_index) streams;
     int64_t watermark;     /* INT64_MIN before the first */
     uint64_t stored_bytes; /* only in a segment_index */
+    uint64_t event_bytes;  /* the plain size of all frames, listed or not, that hold live events */
 };
+
+static inline bool content_is_live_events(enum content content)
+{
+    return content == CONTENT_FTRACE_RING || content == CONTENT_PERF_PIPE ||
+           content == CONTENT_CTF_FILE;
+}
 
 /* The trace's stream of that name, which is added if it is new. */
 struct stream_index *trace_index_stream(struct trace_index *, const struct stream_label *);

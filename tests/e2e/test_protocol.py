@@ -265,6 +265,23 @@ class LiveReaders(Case):
         self.server.trace(sender.id, wait=1)
         self.assertEqual(from_tail, answers())
 
+    def test_a_backlog_too_long_to_decode_is_skipped_unless_asked_about_alone(self):
+        machine, size = Machine(), 4 << 20
+        prompt, late = start_live(self.server, machine, name="a"), start_live(self.server, machine, name="a")
+        prompt.ring(0, machine.ring([(10, machine.sample(1))]))
+        prompt.watermark(20)
+        zeros = subprocess.run(["zstd"], input=bytes(size), capture_output=True, check=True).stdout
+        for i in range(257):  # which stay unindexed, for want of a watermark
+            late.send(frame(DATA, late.trace, zeros, i * size, stream="cpu0", content=FTRACE_RING, plain=size, codec=1))
+        late.sync()
+        answer = self.server.query("name=a")
+        self.assertEqual((answer["rows"], [each["trace"] for each in answer["skipped"]]), ([[1]], [late.id]))
+        self.assertIn("still being indexed", answer["skipped"][0]["reason"])
+        self.assertEqual(self.server.query(late.id)["skipped"], [])
+        self.assertEqual([trace["state"] for trace in self.server.traces()], ["live", "live"])
+        prompt.hang_up()
+        late.hang_up()
+
     def indexed_rows(self):
         return sum(file["rows"] for file in self.server.call("GET", "/v1/tables")["files"])
 
