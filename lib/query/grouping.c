@@ -75,7 +75,7 @@ static void refine(struct assignment *assignment, struct slice *slice, const str
     uint16_t *restrict combined = slice_allocate(slice, count, sizeof *combined);
 
     assignment->locals = combined;
-    if (assignment->local_count * radix > MIN(MAX_LOCALS, 4 * slice->group->rows)) {
+    if (assignment->local_count * radix > MIN(MAX_LOCALS, 4 * count)) {
         assignment->local_count = number_pairs(locals, codes, count, combined);
         return;
     }

@@ -61,22 +61,6 @@ static bool step(struct run *run)
     return true;
 }
 
-static struct series copy_selected(struct series series, const struct slice *slice,
-                                   struct vector_memory *memory)
-{
-    uint64_t *cells = arena_allocate(&memory->texts, slice->row_count * sizeof *cells);
-
-    for (size_t i = 0; i < slice->row_count; i++) {
-        struct value value = series_at(&series, slice->rows[i]);
-
-        cells[i] = value_points_to_text(value)
-                       ? cell_of_text(text_new(&memory->texts, text_span(cell_text(value.bits))))
-                       : series.vector.cells[series.vector.codes[slice->rows[i]]];
-    }
-    series.vector = (struct vector){codes_counting_up(), cells, slice->row_count};
-    return series;
-}
-
 /*
  * A narrow window has a few rows of each of many groups. Only those rows are kept, so that the next
  * column is decoded into the same memory, which costs far less than fresh pages do.
@@ -91,14 +75,12 @@ static void read_few_rows(struct run *run, size_t column_count)
         struct slice one;
 
         slice_open(&one, slice->reader, slice->view, slice->source, slice->group, slice->err);
-        run->columns[i] =
-            copy_selected(slice_column(slice->vectors[i].codes ? slice : &one, i), slice, &kept);
+        run->columns[i] = series_copy_rows(slice_column(slice->vectors[i].codes ? slice : &one, i),
+                                           slice->rows, slice->row_count, &kept);
         slice->failed |= one.failed;
         slice_close(&one);
     }
-    vector_memory_clear(&slice->memory);
-    slice->memory = kept;
-    slice->rows = codes_counting_up();
+    slice_shrink(slice, kept, slice->row_count);
 }
 
 static void read_run(struct slice *slice, const void *context)

@@ -184,3 +184,30 @@ const uint16_t *slice_codes(struct slice *slice, const struct vector *vector)
         codes[i] = all[rows[i]];
     return codes;
 }
+
+struct series series_copy_rows(struct series series, const uint16_t *rows, size_t count,
+                               struct vector_memory *memory)
+{
+    bool is_constant = series.vector.cell_count == 1;
+    size_t cell_count = is_constant ? 1 : count;
+    uint64_t *cells = arena_allocate(&memory->texts, cell_count * sizeof *cells);
+
+    for (size_t i = 0; i < cell_count; i++) {
+        struct value value = series_at(&series, rows[i]);
+
+        cells[i] = value_points_to_text(value)
+                       ? cell_of_text(text_new(&memory->texts, text_span(cell_text(value.bits))))
+                       : series.vector.cells[series.vector.codes[rows[i]]];
+    }
+    series.vector =
+        (struct vector){is_constant ? codes_all_zero() : codes_counting_up(), cells, cell_count};
+    return series;
+}
+
+void slice_shrink(struct slice *slice, struct vector_memory copies, size_t row_count)
+{
+    vector_memory_clear(&slice->memory);
+    slice->memory = copies;
+    slice->rows = codes_counting_up();
+    slice->row_count = row_count;
+}

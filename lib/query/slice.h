@@ -47,6 +47,14 @@ struct series slice_bucket(struct slice *, const struct reference *, int64_t wid
 /* The codes of the selected rows, of which there is at least one. */
 const uint16_t *slice_codes(struct slice *, const struct vector *);
 
+/* A series of just these rows, of which there is at least one. */
+struct series series_copy_rows(struct series, const uint16_t *rows, size_t count,
+                               struct vector_memory *);
+
+/* Frees all but such copies, whose rows become the selected ones. No column can be read afterwards.
+ */
+void slice_shrink(struct slice *, struct vector_memory copies, size_t row_count);
+
 /* Memory that lasts as long as the slice. */
 static inline void *slice_allocate(struct slice *slice, size_t count, size_t item_size)
 {

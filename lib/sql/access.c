@@ -102,6 +102,8 @@ int access_choose(sqlite3_vtab *base, sqlite3_index_info *info)
     access->table = table;
     for (int i = 0; i < info->nConstraint; i++)
         rows *= add_condition(access, info, i);
+    if (table->session->folding) /* or it might read the sides of an OR apart, and need row ids */
+        rows = table->row_estimate;
     info->orderByConsumed = take_order(access, info);
     info->idxNum = (int)table->accesses.count - 1;
     info->estimatedRows = (int64_t)rows + 1;

@@ -3,38 +3,73 @@
 #include "base/clock.h"
 #include "sql/convert.h"
 
+static void count_as_scanned(struct session *session, const struct slice *slice, size_t matched)
+{
+    session->scanned += slice->group->rows;
+    session->matched += matched;
+}
+
 struct block *block_over(const struct event_table *table, struct slice *slice)
 {
-    size_t size = sizeof(struct block) + table->columns.count * sizeof(struct series);
-    struct block *block = memset(slice_allocate(slice, 1, size), 0, size);
+    struct arena *memory = &slice->memory.texts;
+    struct block *block = arena_allocate(memory, sizeof *block);
 
-    block->table = table;
-    block->slice = slice;
-    table->session->scanned += slice->group->rows;
-    table->session->matched += slice->row_count;
+    *block = (struct block){table, slice};
+    block->columns = arena_allocate(memory, table->columns.count * sizeof *block->columns);
+    count_as_scanned(table->session, slice, slice->row_count);
     return block;
 }
 
-struct block *block_open(const struct event_table *table, const struct candidate *candidate)
-{
-    struct session *session = table->session;
-    struct slice *slice = allocate(1, sizeof *slice);
-    int status = scan_read(session->scan, candidate, slice, &session->cause);
-    struct block *block = block_over(table, slice);
+struct fed_block {
+    struct slice slice; /* first, as a feed has it */
+    struct block block;
+    size_t matched;
+    struct series columns[];
+};
 
-    if (!status && !session_is_overdue(session))
-        return block;
-    block_close(block);
-    return NULL;
+static void prepare_block(struct slice *slice, const void *context)
+{
+    const struct access *access = context;
+    const struct folding *folding = access->table->session->folding;
+    struct fed_block *fed = (struct fed_block *)slice;
+
+    fed->block = (struct block){access->table, slice, .columns = fed->columns};
+    fed->matched = slice->row_count;
+    if (folding && access->order == ROWS_UNORDERED)
+        block_fold(&fed->block, folding);
+}
+
+struct feed *block_feed_new(const struct access *access, const struct candidates *candidates)
+{
+    const struct event_table *table = access->table;
+    size_t size = sizeof(struct fed_block) + table->columns.count * sizeof(struct series);
+
+    return (table->session->folding ? feed_new_unordered : feed_new)(
+        table->session->scan, candidates, size, prepare_block, access);
+}
+
+int block_feed_next(struct feed *feed, struct session *session, struct block **block)
+{
+    struct slice *slice;
+    int found;
+
+    while ((found = session_is_overdue(session) ? -1 : feed_next(feed, &slice, &session->cause)) >
+           0) {
+        struct fed_block *fed = (struct fed_block *)slice;
+
+        count_as_scanned(session, slice, fed->matched);
+        if (slice->row_count) {
+            *block = &fed->block;
+            break;
+        }
+        feed_release(slice);
+    }
+    return found;
 }
 
 void block_close(struct block *block)
 {
-    struct slice *slice = block ? block->slice : NULL;
-
-    if (slice)
-        slice_close(slice);
-    free(slice);
+    feed_release(block ? block->slice : NULL);
 }
 
 /* Members of structures are under their paths, as in "msg.len". */
@@ -64,7 +99,11 @@ void block_result(struct block *block, size_t row, int index, sqlite3_context *c
 {
     const struct sql_column *column = &block->table->columns.items[index];
 
-    if (column->kind == VALUE_JSON && !column->reference.path) {
+    if (index == SQL_COLUMN_WEIGHT) {
+        sqlite3_result_int(context, block->weights ? block->weights[row] : 1);
+        return;
+    }
+    if (sql_column_is_payload(column)) {
         result_payload(block->slice, row, context);
         return;
     }

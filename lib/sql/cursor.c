@@ -21,7 +21,8 @@ struct cursor {
 
     struct arena memory;
     struct candidates candidates;
-    size_t opened, selected; /* the candidates or groups so far, and the rows of the last */
+    size_t opened, selected; /* the lookup's groups so far, and the rows of own_block */
+    struct feed *feed;
     struct block *own_block;
     struct listing listing;
     struct lookup *lookup, *own_lookup;
@@ -30,14 +31,14 @@ struct cursor {
 
 static int advance_as_stored(struct cursor *cursor)
 {
-    while (!cursor->own_block || cursor->selected == cursor->own_block->slice->row_count) {
-        if (cursor->opened == cursor->candidates.count)
-            return 0;
+    if (!cursor->own_block || cursor->selected == cursor->own_block->slice->row_count) {
         block_close(cursor->own_block);
-        cursor->own_block = block_open(cursor->table, &cursor->candidates.items[cursor->opened++]);
+        cursor->own_block = NULL;
         cursor->selected = 0;
-        if (!cursor->own_block)
-            return -1;
+        int found = block_feed_next(cursor->feed, cursor->table->session, &cursor->own_block);
+
+        if (found <= 0)
+            return found;
     }
     cursor->block = cursor->own_block;
     cursor->row = cursor->block->slice->rows[cursor->selected++];
@@ -99,6 +100,7 @@ static int next_row(sqlite3_vtab_cursor *base)
 static void reset(struct cursor *cursor)
 {
     block_close(cursor->own_block);
+    feed_free(cursor->feed);
     listing_close(&cursor->listing);
     lookup_free(cursor->own_lookup);
     free(cursor->candidates.items);
@@ -126,6 +128,8 @@ static int start_scan(struct cursor *cursor, sqlite3_value **values)
     }
     if (access.order == ROWS_BY_TS)
         listing_open_lazy(&cursor->listing, cursor->table->session->scan, &cursor->candidates);
+    else
+        cursor->feed = block_feed_new(cursor->access, &cursor->candidates);
     cursor->advance = access.order == ROWS_BY_TS ? advance_in_time : advance_as_stored;
     return 0;
 }
@@ -185,6 +189,8 @@ static int read_row_id(sqlite3_vtab_cursor *base, sqlite3_int64 *id)
     struct map *numbers = &cursor->table->group_numbers;
     uintptr_t group = (uintptr_t)cursor->block->slice->group;
 
+    if (cursor->block->weights)
+        return SQLITE_INTERNAL; /* access_choose() keeps a folded statement from that */
     if (!map_get(numbers, group))
         map_put(numbers, group, (void *)(numbers->count + 1));
     *id =

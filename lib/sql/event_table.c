@@ -4,12 +4,14 @@
 
 #include "query/selector.h"
 #include "sql/access.h"
+#include "sql/folding.h"
 
 #define PAYLOAD "fields."
 
 static const struct sql_column shared_columns[] = {
     [SQL_COLUMN_TS] = {"ts", {REFERENCE_STORED, "ts", "ts"}, VALUE_INT},
     [SQL_COLUMN_TIME] = {"time", {REFERENCE_TIME}, VALUE_TIME},
+    [SQL_COLUMN_WEIGHT] = {WEIGHT_COLUMN, .is_hidden = true},
     {"trace", {REFERENCE_TRACE}, VALUE_TEXT},
     {"host", {REFERENCE_HOST}, VALUE_TEXT},
     {"type", {REFERENCE_TYPE}, VALUE_TEXT},

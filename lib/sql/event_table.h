@@ -11,8 +11,13 @@ struct sql_column {
     bool is_hidden;
 };
 
+static inline bool sql_column_is_payload(const struct sql_column *column)
+{
+    return column->kind == VALUE_JSON && !column->reference.path;
+}
+
 /* The columns that every table starts with. */
-enum { SQL_COLUMN_TS, SQL_COLUMN_TIME };
+enum { SQL_COLUMN_TS, SQL_COLUMN_TIME, SQL_COLUMN_WEIGHT };
 
 struct event_table {
     sqlite3_vtab base; /* first, so that one converts to the other */

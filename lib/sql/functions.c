@@ -6,6 +6,8 @@
 #include "sql/convert.h"
 #include "sql/session.h"
 
+enum { FLAGS = SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS };
+
 static const char *text_of(sqlite3_value *value)
 {
     return allocated((void *)sqlite3_value_text(value));
@@ -67,15 +69,26 @@ static void to_ns(sqlite3_context *context, int count, sqlite3_value **arguments
             -1);
 }
 
+/* SQLite keeps what a constant was read as from one row to the next. */
+static int64_t width_of(sqlite3_context *context, sqlite3_value *argument)
+{
+    int64_t *known = sqlite3_get_auxdata(context, 1), width;
+
+    if (known || sqlite3_value_type(argument) != SQLITE_TEXT)
+        return known ? *known : sqlite3_value_int64(argument);
+    if (!parse_duration(text_of(argument), &width))
+        return 0;
+    *(known = allocate(1, sizeof *known)) = width;
+    sqlite3_set_auxdata(context, 1, known, free);
+    return width;
+}
+
 static void bucket(sqlite3_context *context, int count, sqlite3_value **arguments)
 {
     struct wide room;
     struct value value = number_of(arguments[0], &room);
-    int64_t width = sqlite3_value_int64(arguments[1]);
+    int64_t width = width_of(context, arguments[1]);
 
-    if (sqlite3_value_type(arguments[1]) == SQLITE_TEXT &&
-        !parse_duration(text_of(arguments[1]), &width))
-        width = 0;
     if (width <= 0 || (value.kind && !kind_is_integer(value.kind))) {
         sqlite3_result_error(
             context, "bucket() takes an integer, and a positive width such as 4096 or '100ms'", -1);
@@ -96,21 +109,23 @@ static void *state_of(sqlite3_context *context, size_t size)
     return allocated(sqlite3_aggregate_context(context, (int)size));
 }
 
-static void sum_change(sqlite3_context *context, sqlite3_value *argument, int sign)
+/* Adds a number so many times, or takes it out if that is negative. */
+static void sum_change(sqlite3_context *context, sqlite3_value *argument, int times)
 {
     struct sum *sum = state_of(context, sizeof *sum);
     struct wide room;
     struct value number = number_of(argument, &room);
 
-    sum->count += number.kind ? sign : 0;
+    sum->count += number.kind ? times : 0;
     if (number.kind == VALUE_REAL) {
-        sum->real_count += sign;
-        sum->reals = sum->real_count ? sum->reals + sign * value_as_real(number) : 0;
+        sum->real_count += times;
+        sum->reals = sum->real_count ? sum->reals + times * value_as_real(number) : 0;
     } else if (number.kind) {
-        struct wide term = sign < 0 ? wide_negate(value_as_wide(number)) : value_as_wide(number);
+        struct wide term = times < 0 ? wide_negate(value_as_wide(number)) : value_as_wide(number);
 
-        wide_add(&sum->integers, (struct value){VALUE_UINT, false, term.low}, 1);
-        if (__builtin_add_overflow(sum->integers.high, term.high, &sum->integers.high) ||
+        wide_add(&sum->integers, (struct value){VALUE_UINT, false, term.low}, abs(times));
+        if (__builtin_mul_overflow(term.high, abs(times), &term.high) ||
+            __builtin_add_overflow(sum->integers.high, term.high, &sum->integers.high) ||
             llabs(sum->integers.high / 2) >> 60)
             sqlite3_result_error(context, "integer overflow", -1);
     }
@@ -118,7 +133,7 @@ static void sum_change(sqlite3_context *context, sqlite3_value *argument, int si
 
 static void sum_step(sqlite3_context *context, int count, sqlite3_value **arguments)
 {
-    sum_change(context, arguments[0], 1);
+    sum_change(context, arguments[0], count > 1 ? sqlite3_value_int(arguments[1]) : 1);
 }
 
 static void sum_inverse(sqlite3_context *context, int count, sqlite3_value **arguments)
@@ -126,15 +141,49 @@ static void sum_inverse(sqlite3_context *context, int count, sqlite3_value **arg
     sum_change(context, arguments[0], -1);
 }
 
+static void total_value(sqlite3_context *context)
+{
+    const struct sum *sum = state_of(context, sizeof *sum);
+
+    sqlite3_result_double(context, wide_to_double(sum->integers) + sum->reals);
+}
+
+static void mean_value(sqlite3_context *context)
+{
+    const struct sum *sum = state_of(context, sizeof *sum);
+
+    if (sum->count)
+        sqlite3_result_double(context,
+                              (wide_to_double(sum->integers) + sum->reals) / (double)sum->count);
+}
+
 static void sum_value(sqlite3_context *context)
 {
     const struct sum *sum = state_of(context, sizeof *sum);
 
     if (sum->real_count)
-        sqlite3_result_double(context, wide_to_double(sum->integers) + sum->reals);
+        total_value(context);
     else if (sum->count)
         result_number(context, (struct value){VALUE_WIDE, false, (uintptr_t)&sum->integers});
 }
+
+static void count_step(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+    if (sqlite3_value_type(arguments[0]) != SQLITE_NULL)
+        *(int64_t *)state_of(context, sizeof(int64_t)) += sqlite3_value_int(arguments[1]);
+}
+
+static void count_value(sqlite3_context *context)
+{
+    sqlite3_result_int64(context, *(int64_t *)state_of(context, sizeof(int64_t)));
+}
+
+static const struct rank {
+    const char *name;
+    int argument_count; /* with two, the second is the percent */
+    double percent;
+} ranks[] = {{"percentile", 2}, {"median", 1, 50}, {"p50", 1, 50},
+             {"p90", 1, 90},    {"p95", 1, 95},    {"p99", 1, 99}};
 
 struct ranking {
     struct samples samples;
@@ -157,8 +206,9 @@ static bool is_text(sqlite3_value *argument)
 static void rank_step(sqlite3_context *context, int count, sqlite3_value **arguments)
 {
     struct ranking *ranking = state_of(context, sizeof *ranking);
+    const struct rank *rank = sqlite3_user_data(context);
     struct value number = sample_of(arguments[0]);
-    double percent = count == 1 ? *(const double *)sqlite3_user_data(context)
+    double percent = rank->argument_count == 1 ? rank->percent
                      : sqlite3_value_numeric_type(arguments[1]) > SQLITE_FLOAT
                          ? -1
                          : sqlite3_value_double(arguments[1]);
@@ -168,7 +218,8 @@ static void rank_step(sqlite3_context *context, int count, sqlite3_value **argum
         sqlite3_result_error(context, "a percentile takes numbers, and one percent from 0 to 100",
                              -1);
     else if (number.kind)
-        samples_add(&ranking->samples, number, 1);
+        samples_add(&ranking->samples, number,
+                    count > rank->argument_count ? sqlite3_value_int(arguments[count - 1]) : 1);
     ranking->percent = MIN(MAX(percent, 0), 100);
 }
 
@@ -198,7 +249,6 @@ static void rank_final(sqlite3_context *context)
 
 void functions_add(sqlite3 *database)
 {
-    enum { FLAGS = SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS };
     static const struct {
         const char *name;
         int argument_count;
@@ -208,19 +258,33 @@ void functions_add(sqlite3 *database)
         {"rfc3339", 1, to_rfc3339},   {"ns", 1, to_ns},
         {"bucket", 2, bucket},
     };
-    static const struct {
-        const char *name;
-        double percent; /* or 0 if it is an argument */
-    } ranks[] = {{"percentile"}, {"median", 50}, {"p50", 50},
-                 {"p90", 90},    {"p95", 95},    {"p99", 99}};
 
     for (size_t i = 0; i < COUNT_OF(scalars); i++)
         sqlite3_create_function(database, scalars[i].name, scalars[i].argument_count, FLAGS, NULL,
                                 scalars[i].call, NULL, NULL);
     for (size_t i = 0; i < COUNT_OF(ranks); i++)
-        sqlite3_create_window_function(database, ranks[i].name, ranks[i].percent ? 1 : 2, FLAGS,
-                                       (void *)&ranks[i].percent, rank_step, rank_final, rank_value,
+        sqlite3_create_window_function(database, ranks[i].name, ranks[i].argument_count, FLAGS,
+                                       (void *)&ranks[i], rank_step, rank_final, rank_value,
                                        rank_inverse, NULL);
     sqlite3_create_window_function(database, "sum", 1, FLAGS, NULL, sum_step, sum_value, sum_value,
                                    sum_inverse, NULL);
+}
+
+void functions_add_weighted(sqlite3 *database)
+{
+    static const struct {
+        const char *name;
+        void (*step)(sqlite3_context *, int, sqlite3_value **);
+        void (*value)(sqlite3_context *);
+    } sums[] = {{"count", count_step, count_value},
+                {"sum", sum_step, sum_value},
+                {"total", sum_step, total_value},
+                {"avg", sum_step, mean_value}};
+
+    for (size_t i = 0; i < COUNT_OF(sums); i++)
+        sqlite3_create_function(database, sums[i].name, 2, FLAGS, NULL, NULL, sums[i].step,
+                                sums[i].value);
+    for (size_t i = 0; i < COUNT_OF(ranks); i++)
+        sqlite3_create_function(database, ranks[i].name, ranks[i].argument_count + 1, FLAGS,
+                                (void *)&ranks[i], NULL, rank_step, rank_final);
 }

@@ -60,17 +60,18 @@ static void place_entries(struct lookup *lookup)
 struct lookup *lookup_new(const struct access *access, const struct candidates *candidates)
 {
     struct lookup *lookup = allocate(1, sizeof *lookup);
+    struct feed *feed = block_feed_new(access, candidates);
+    struct block *block;
+    int found;
 
     lookup->grouping.key_count = access->key_count;
-    array_each (candidate, candidates) {
-        struct block *block = block_open(access->table, candidate);
-
-        if (block && !block->slice->row_count) {
-            block_close(block);
-        } else if (!block || add_block(lookup, access, block)) {
-            lookup_free(lookup);
-            return NULL;
-        }
+    do
+        found = block_feed_next(feed, access->table->session, &block);
+    while (found > 0 && !add_block(lookup, access, block));
+    feed_free(feed);
+    if (found) {
+        lookup_free(lookup);
+        return NULL;
     }
     place_entries(lookup);
     return lookup;

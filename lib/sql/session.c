@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "sql/event_table.h"
+#include "sql/folding.h"
 
 enum { STEPS_BETWEEN_LOOKS_AT_CLOCK = 10000, MAX_VALUE_BYTES = 64 << 20, MAX_TABLES = 64 };
 enum { MAX_STATEMENT_BYTES = 100000 };
@@ -26,9 +27,11 @@ static int on_progress(void *session)
 static int authorize(void *context, int action, const char *first, const char *second,
                      const char *database, const char *view)
 {
+    struct session *session = context;
     bool is_native = action == SQLITE_FUNCTION && (strcasecmp(second, "load_extension") == 0 ||
                                                    strcasecmp(second, "fts3_tokenizer") == 0);
 
+    session->needs_every_row |= action == SQLITE_FUNCTION && !folding_allows_function(second);
     return is_native || action == SQLITE_PRAGMA || action == SQLITE_ATTACH ? SQLITE_DENY
                                                                            : SQLITE_OK;
 }
@@ -49,7 +52,7 @@ int session_open(struct session *session, struct scan *scan, int64_t timeout_ms,
     sqlite3_limit(database, SQLITE_LIMIT_ATTACHED, 0);
     sqlite3_limit(database, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
     sqlite3_drop_modules(database, kept_modules);
-    sqlite3_set_authorizer(database, authorize, NULL);
+    sqlite3_set_authorizer(database, authorize, session);
     sqlite3_progress_handler(database, STEPS_BETWEEN_LOOKS_AT_CLOCK, on_progress, session);
     functions_add(database);
     return 0;
@@ -57,7 +60,10 @@ int session_open(struct session *session, struct scan *scan, int64_t timeout_ms,
 
 void session_close(struct session *session)
 {
+    if (session->running != session->statement)
+        sqlite3_finalize(session->running);
     sqlite3_finalize(session->statement);
+    folding_free(session->folding);
     sqlite3_close(session->database);
     array_each (table, &session->tables)
         event_table_free(*table);
@@ -123,7 +129,8 @@ static int fail_lacking_column(struct session *session, const char *name, struct
         return view_check_usable(session->scan->snapshot.views.items, err);
     array_each (table, &session->tables)
         array_each (column, &(*table)->columns)
-            suggestion_consider(&suggestion, column->name);
+            if (strcmp(column->name, WEIGHT_COLUMN) != 0)
+                suggestion_consider(&suggestion, column->name);
     if (strncmp(name, "task.", 5) == 0 || strncmp(name, "symbolic.", 9) == 0 ||
         strncmp(name, "context.", 8) == 0 || strncmp(name, "labels.", 7) == 0)
         return fail(err, E_INVALID, "no such column \"%s\": write _ for the dot", name);
@@ -159,6 +166,18 @@ static bool is_blank(const char *text)
     return !found;
 }
 
+static int fold(struct session *session, const char *text, struct error *err)
+{
+    session->running = session->statement;
+    if (!(session->folding = folding_plan(session, text)))
+        return 0;
+    functions_add_weighted(session->database);
+    return sqlite3_prepare_v2(session->database, buffer_string(&session->folding->statement), -1,
+                              &session->running, NULL)
+               ? session_fail(session, err)
+               : 0;
+}
+
 int session_prepare(struct session *session, const char *text, struct error *err)
 {
     const char *rest;
@@ -179,5 +198,5 @@ int session_prepare(struct session *session, const char *text, struct error *err
     array_each (table, &session->tables)
         if (scan_find_groups(session->scan, (*table)->type, &(*table)->groups, err))
             return -1;
-    return pitfalls_check(session, err);
+    return pitfalls_check(session, err) ? -1 : fold(session, text, err);
 }

@@ -8,7 +8,10 @@
 
 struct session {
     sqlite3 *database;
-    sqlite3_stmt *statement;
+    sqlite3_stmt *statement; /* as written */
+    sqlite3_stmt *running;   /* the same, or its folded form */
+    struct folding *folding; /* or NULL */
+    bool needs_every_row;    /* for some function that it calls */
     struct scan *scan;
     struct tokens tokens;
     ARRAY(struct event_table *) tables;
@@ -24,7 +27,7 @@ struct session {
 int session_open(struct session *, struct scan *, int64_t timeout_ms, struct error *);
 void session_close(struct session *);
 
-/* Sets session->statement, makes its tables and plans the scan. The text outlasts the session. */
+/* Sets both statements, makes its tables and plans the scan. The text outlasts the session. */
 int session_prepare(struct session *, const char *text, struct error *);
 
 /* Fails with the reason for which SQLite just did. */
@@ -37,6 +40,8 @@ bool session_is_overdue(struct session *);
 int catalog_table_add(struct session *, const char *name, struct error *);
 
 void functions_add(sqlite3 *);
+/* Adds forms of the aggregates whose last argument says how many times a row counts. */
+void functions_add_weighted(sqlite3 *);
 
 /* Fails if the statement uses a column in a way that SQLite would get wrong without a word. */
 int pitfalls_check(const struct session *, struct error *);

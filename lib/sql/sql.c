@@ -79,10 +79,10 @@ static int put_answer(struct session *session, int64_t limit, bool quote_integer
     json_int_t rows = 0;
     int status;
 
-    while ((status = sqlite3_step(session->statement)) == SQLITE_ROW && rows < limit &&
+    while ((status = sqlite3_step(session->running)) == SQLITE_ROW && rows < limit &&
            out->size <= MAX_ANSWER_MIB * MIB) {
         put_repeated(out, ',', rows++ > 0);
-        put_row(session->statement, kinds, quote_integers, out);
+        put_row(session->running, kinds, quote_integers, out);
     }
     free(kinds);
     if (status != SQLITE_ROW && status != SQLITE_DONE)

@@ -27,7 +27,7 @@ static const char *read_token(const char *text, struct token *token)
     if (strchr("'\"`[", *text)) {
         end = strchrnul(end, *text == '[' ? ']' : *text);
         *token = (struct token){*text == '\'' ? TOKEN_STRING : TOKEN_WORD,
-                                span_of(text + 1, end - text - 1)};
+                                span_of(text + 1, end - text - 1), true};
         return end + (*end != 0);
     }
     token->kind = isdigit((unsigned char)*text) ? TOKEN_NUMBER
@@ -64,6 +64,8 @@ bool token_is(const struct token *token, const char *choices)
 {
     if (token->kind != TOKEN_WORD && token->kind != TOKEN_SIGN)
         return false;
+    if (token->is_quoted && token->text.size && !is_in_word(token->text.bytes[0]))
+        return false; /* a name such as ")" is no sign */
     for (size_t size; *choices; choices += size + (choices[size] == ' '))
         if ((size = strcspn(choices, " ")) == token->text.size &&
             strncasecmp(choices, (const char *)token->text.bytes, size) == 0)

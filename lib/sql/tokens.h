@@ -8,10 +8,11 @@ enum token_kind { TOKEN_NONE, TOKEN_WORD, TOKEN_NUMBER, TOKEN_STRING, TOKEN_SIGN
 struct token {
     enum token_kind kind;
     struct span text;
+    bool is_quoted;
 };
 
 /* Before the first and after the last are tokens of no kind, so a look around needs no bounds. */
-enum { TOKEN_MARGIN = 3 };
+enum { TOKEN_MARGIN = 4 };
 
 /* free(tokens.items) releases it. */
 struct tokens {

@@ -12,6 +12,13 @@ from tracedat import Machine
 TOP = 2**64 - 1
 
 
+def plain_table_of(samples):
+    plain = sqlite3.connect(":memory:")
+    plain.execute("CREATE TABLE sample(ts INT, cpu INT, number INT, word TEXT)")
+    plain.executemany("INSERT INTO sample VALUES (?, ?, ?, ?)", [(*s[:3], s[4]) for s in samples])
+    return plain
+
+
 class SqlCase(Case):
     def ask(self, sql, traces="", **more):
         return self.server.call("POST", "/v1/sql", {"sql": sql, "traces": traces, **more})
@@ -24,9 +31,7 @@ class Statements(SqlCase):
     def test_answers_are_those_of_ordinary_tables(self):
         samples = random_samples(6000)
         self.server.upload(capture_of(samples))
-        plain = sqlite3.connect(":memory:")
-        plain.execute("CREATE TABLE sample(ts INT, cpu INT, number INT, word TEXT)")
-        plain.executemany("INSERT INTO sample VALUES (?, ?, ?, ?)", [(*s[:3], s[4]) for s in samples])
+        plain = plain_table_of(samples)
         plain.execute("CREATE INDEX by_word ON sample(word, ts)")
         conditions = [
             "ts >= 1700 AND ts < 2400",
@@ -72,6 +77,42 @@ class Statements(SqlCase):
         for sql in statements:
             with self.subTest(sql):
                 self.assert_same_list(self.rows(sql), [list(row) for row in plain.execute(sql)])
+
+    def test_aggregates_of_folded_rows_are_those_of_all_rows(self):
+        samples = [(ts, cpu, number // 200, 0, word[:2]) for ts, cpu, number, _, word in random_samples(40000)]
+        self.server.upload(capture_of(samples))
+        plain = plain_table_of(samples)
+        plain.create_function("bucket", 2, lambda value, width: value // width * width)
+        for sql in (
+            "count(*), count(), count(nullif(number, 0)), sum(number), avg(cpu), total(number), min(word) FROM sample",
+            "count(*), sum(cpu), avg(cpu), total(cpu) FROM sample WHERE upper(word) = 'NONE'",
+            "upper(word), sum(number * (cpu + 1)), count(DISTINCT cpu), sum(DISTINCT cpu) FROM sample GROUP BY 1",
+            "word, count(/* all */ *) FILTER (WHERE cpu = 1) FROM sample GROUP BY 1 HAVING count(*) > 9 ORDER BY 2, 1",
+            "count(*) FROM sample WHERE number = 1 OR word = 'w2'",
+            "cpu, min(s.ts), max(ts), count(*) FROM sample AS s WHERE number > 0 GROUP BY 1",
+            "max(ts), word, number FROM sample",
+            "min(ts) FROM sample WHERE word LIKE '_9'",
+            "bucket(ts, 50000), cpu, count(*) FROM sample GROUP BY 1, 2",
+            "bucket(ts, 50000), max(ts), count(*) FROM sample GROUP BY 1",
+            "bucket(ts, 50000), bucket(ts, 30000), count(*) FROM sample GROUP BY 1, 2",
+            "sum(ts), max(ts % 1000), count(*) FROM sample",
+            "sum(s.'ts') FROM sample s",
+            "length(group_concat(cpu)), count(*) FROM sample",
+            "count(DISTINCT rowid) FROM sample",
+            'count(*) FROM sample "where", json_each(\'[1, 2]\')',
+            "max(cpu, 1) FROM sample ORDER BY 1",
+            "DISTINCT word, cpu FROM sample ORDER BY 1, 2",
+        ):
+            with self.subTest(sql):
+                answer, expected = self.ask("SELECT " + sql), plain.execute("SELECT " + sql)
+                self.assertEqual(answer["columns"], [column[0] for column in expected.description])
+                self.assert_same_list(answer["rows"], [list(row) for row in expected])
+        numbers = [s[2] for s in samples]
+        self.assertEqual(
+            self.rows("SELECT median(number), percentile(number, 15), sum(unsigned(-1)) FROM sample"),
+            [[percentile(numbers, 50), percentile(numbers, 15), TOP * len(samples)]],
+        )
+        self.assert_refused(400, "wrong number of arguments", self.ask, "SELECT sum(cpu, 2) FROM sample")
 
     def test_conditions_narrow_the_scan_and_a_join_reads_each_side_once_or_twice(self):
         samples = random_samples(100000)
