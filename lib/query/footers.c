@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "base/pipeline.h"
+#include "store/transfers.h"
 
 enum { FEWEST_WORTH_A_THREAD = 16, GENERATION_MAX_BYTES = 32 << 20 };
 
@@ -81,6 +82,19 @@ static void read_footer(void *item, unsigned thread, void *readers)
     }
 }
 
+/* From a bucket, many can be on their way at once. */
+static void prefetch(struct store *store, struct table_source **sources, size_t count)
+{
+    ARRAY(struct wanted_byte) wanted = {0};
+
+    for (size_t i = 0; i < count; i++)
+        if (sources[i]->file.id)
+            *array_push(&wanted) =
+                (struct wanted_byte){sources[i]->file.name, sources[i]->file.footer_offset};
+    transfers_prefetch(&store->storage, wanted.items, wanted.count);
+    free(wanted.items);
+}
+
 static void read_footers(struct store *store, struct table_source **sources, size_t count)
 {
     struct table_reader readers[PIPELINE_MAX_THREADS];
@@ -108,6 +122,7 @@ void footers_fetch(struct table_reader *reader, const struct map *sources)
     for (struct map_entry *entry; (entry = map_next(sources, &position));)
         if (!recall(entry->value))
             *array_push(&unread) = entry->value;
+    prefetch(reader->store, unread.items, unread.count);
     if (unread.count >= FEWEST_WORTH_A_THREAD)
         read_footers(reader->store, unread.items, unread.count);
     free(unread.items);

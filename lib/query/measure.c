@@ -26,6 +26,11 @@ static void keep_best(struct measure *measure, struct tally *tally, struct value
     tally->best = value;
 }
 
+static struct samples *samples_of(struct tally *tally)
+{
+    return tally->samples ? tally->samples : (tally->samples = allocate(1, sizeof *tally->samples));
+}
+
 /* Adds a value that occurs `times` times in a group. */
 static inline void add_value(struct measure *measure, uint32_t group, struct value value,
                              uint32_t times)
@@ -54,9 +59,7 @@ static inline void add_value(struct measure *measure, uint32_t group, struct val
         break;
     case FUNCTION_PERCENTILE:
     case FUNCTION_HISTOGRAM:
-        if (!tally->samples)
-            tally->samples = allocate(1, sizeof *tally->samples);
-        samples_add(tally->samples, value, times);
+        samples_add(samples_of(tally), value, times);
         break;
     }
     tally->count += times;
@@ -158,6 +161,14 @@ void measure_add(struct measure *measure, const struct occurrences *found,
             measure_count(measure, assignment->groups[local], assignment->sizes[local]);
     measure->kind = found->count ? found->series.kind : measure->kind;
     measure->seen.key_count = 2;
+    if (function_keeps_samples(measure->function) && assignment->local_count == 1 &&
+        !found->times && kind_is_integer(found->series.kind)) {
+        struct tally *tally = &measure->tallies.items[assignment->groups[0]];
+
+        tally->count +=
+            samples_add_each(samples_of(tally), &found->series, found->codes, found->count);
+        return;
+    }
     for (size_t i = 0; i < found->count; i++) {
         struct value value = series_value(&found->series, found->codes[i]);
 

@@ -1,8 +1,12 @@
 #include "query/samples.h"
 
 #include <math.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define SIGN_BIT (UINT64_C(1) << 63)
+
+enum { HUGE_PAGES_FROM_BYTES = 4 << 20 };
 
 static size_t list_size(const struct sample_list *list)
 {
@@ -63,6 +67,45 @@ void samples_add_real(struct samples *samples, struct value number, uint64_t cou
     samples->total += count;
 }
 
+/* Faulting a long list in by small pages takes longer than filling it. */
+static uint64_t *reserve_singles(struct sample_list *list, size_t more)
+{
+    size_t needed = list->singles.count + more;
+
+    if (needed > list->singles.capacity) {
+        list->singles.capacity = MAX(needed, 2 * list->singles.count);
+        list->singles.items =
+            reallocate(list->singles.items, list->singles.capacity, sizeof(uint64_t));
+        uintptr_t start = (uintptr_t)list->singles.items, slack = start % getpagesize();
+        size_t size = list->singles.capacity * sizeof(uint64_t);
+
+        if (size >= HUGE_PAGES_FROM_BYTES)
+            madvise((void *)(start - slack), slack + size, MADV_HUGEPAGE);
+    }
+    return list->singles.items + list->singles.count;
+}
+
+size_t samples_add_each(struct samples *samples, const struct series *series, const uint16_t *codes,
+                        size_t count)
+{
+    uint64_t *room = reserve_singles(&samples->others, count), all_bits = 0,
+             before = samples->total;
+    const uint64_t *cells = series->vector.cells;
+
+    for (size_t i = 0; i < count; i++)
+        all_bits |= room[i] = cells[codes[i]];
+    if (!(all_bits & SIGN_BIT) && !samples->are_reals) { /* so none is negative or null */
+        samples->others.singles.count += count;
+        samples->others.total += count;
+        samples->total += count;
+        return count;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (series_value(series, codes[i]).kind)
+            samples_add(samples, series_value(series, codes[i]), 1);
+    return samples->total - before;
+}
+
 void samples_remove(struct samples *samples, struct value number)
 {
     bool is_negative = !samples->are_reals && value_is_negative(number);
@@ -97,15 +140,20 @@ static uint64_t select_rank(const struct sample_list *list, uint64_t rank)
         return first;
     int shift = MAX(64 - __builtin_clzll(varying) - DIGIT_BITS, 0);
 
-    for (size_t i = 0, size = list_size(list); i < size; i++)
-        counts[list_at(list, i).bits >> shift & DIGIT_MASK] += list_at(list, i).count;
+    array_each (single, &list->singles)
+        counts[*single >> shift & DIGIT_MASK]++;
+    array_each (sample, &list->repeated)
+        counts[sample->bits >> shift & DIGIT_MASK] += sample->count;
     for (; rank >= counts[digit]; digit++)
         rank -= counts[digit];
     if (!shift)
         return (first & ~(uint64_t)DIGIT_MASK) | digit;
-    for (size_t i = 0, size = list_size(list); i < size; i++)
-        if ((list_at(list, i).bits >> shift & DIGIT_MASK) == digit)
-            sample_list_add(&among, list_at(list, i).bits, list_at(list, i).count);
+    array_each (single, &list->singles)
+        if ((*single >> shift & DIGIT_MASK) == digit)
+            sample_list_add(&among, *single, 1);
+    array_each (sample, &list->repeated)
+        if ((sample->bits >> shift & DIGIT_MASK) == digit)
+            sample_list_add(&among, sample->bits, sample->count);
     uint64_t found = select_rank(&among, rank);
 
     list_clear(&among);

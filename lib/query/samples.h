@@ -43,6 +43,10 @@ static inline void samples_add(struct samples *samples, struct value number, uin
     samples->total += count;
 }
 
+/* Adds the integers that these codes stand for, once each, but for nulls. Returns how many. */
+size_t samples_add_each(struct samples *, const struct series *, const uint16_t *codes,
+                        size_t count);
+
 /* Takes out a number that was added with a count of 1. */
 void samples_remove(struct samples *, struct value number);
 

@@ -5,20 +5,32 @@
 #include "query/selector.h"
 #include "table/loss.h"
 
+/* As listings show a ts. */
+static bool parse_seconds(const char *text, int64_t *ns)
+{
+    char *duration = string_format("%ss", text);
+    bool is_read =
+        strchr(text, '.') && !text[strspn(text, "0123456789.")] && parse_duration(duration, ns);
+
+    free(duration);
+    return is_read;
+}
+
 static int parse_bound(const char *name, const char *text, struct time_bound *bound,
                        struct error *err)
 {
     int64_t ago = 0;
 
     *bound = (struct time_bound){.is_given = text};
-    if (!text || parse_integer(text, &bound->ns))
+    if (!text || parse_integer(text, &bound->ns) || parse_seconds(text, &bound->ns))
         return 0;
     bound->is_wall = true;
     if (parse_rfc3339(text, &bound->ns))
         return 0;
     if (strcmp(text, "now") != 0 && (*text != '-' || !parse_duration(text + 1, &ago)))
         return fail(err, E_INVALID,
-                    "%s: \"%s\" is not whole nanoseconds, a time with its zone such as "
+                    "%s: \"%s\" is not whole nanoseconds, seconds with a point, a time with its "
+                    "zone such as "
                     "2027-01-02T03:04:05Z, or a time ago such as -15m",
                     name, text);
     bound->ns = clock_now_ns(CLOCK_REALTIME) - ago;

@@ -59,11 +59,9 @@ size_t slice_find_time(struct slice *slice, int64_t ts, size_t low, size_t high)
     return low;
 }
 
-static struct series wall_times(struct slice *slice)
+static struct series shifted_times(struct slice *slice, enum value_kind kind, int64_t offset)
 {
-    int64_t offset = view_wall_offset(slice->view);
-    struct series series =
-        offset == TIME_UNKNOWN ? series_all_null() : slice_column(slice, COLUMN_TS);
+    struct series series = slice_column(slice, COLUMN_TS);
 
     if (!series.kind)
         return series;
@@ -72,7 +70,7 @@ static struct series wall_times(struct slice *slice)
     for (size_t i = 0; i < series.vector.cell_count; i++)
         times[i] = series.vector.cells[i] + offset;
     series.vector.cells = times;
-    series.kind = VALUE_TIME;
+    series.kind = kind;
     return series;
 }
 
@@ -100,7 +98,9 @@ struct series slice_series(struct slice *slice, const struct reference *referenc
     if (reference_is_constant(reference))
         return constant_text(slice, constant_text_of(reference, slice->view, schema, room));
     if (reference->source == REFERENCE_TIME)
-        return wall_times(slice);
+        return view_wall_offset(slice->view) == TIME_UNKNOWN
+                   ? series_all_null()
+                   : shifted_times(slice, VALUE_TIME, view_wall_offset(slice->view));
     int column = schema_find(schema, reference->path);
 
     return column < 0 ? series_all_null() : slice_column(slice, column);
@@ -153,18 +153,27 @@ static struct series bucket_times(struct slice *slice, struct value first, int64
     return (struct series){{codes, starts, count}, first.kind};
 }
 
-struct series slice_bucket(struct slice *slice, const struct reference *column, int64_t width)
+struct series slice_bucket_shifted(struct slice *slice, enum value_kind kind, int64_t offset,
+                                   int64_t width)
 {
-    bool is_wall = column->source == REFERENCE_TIME;
-    int64_t offset = is_wall ? view_wall_offset(slice->view) : 0;
     int64_t first_ts = row_group_first_ts(slice->group), last_ts = row_group_last_ts(slice->group);
 
-    if ((is_wall ? offset != TIME_UNKNOWN : reference_is_ts(column)) &&
-        ((uint64_t)last_ts - first_ts) / width < slice->group->rows / ROWS_FOR_A_SEARCH)
-        return bucket_times(
-            slice,
-            (struct value){is_wall ? VALUE_TIME : VALUE_INT, false, (uint64_t)first_ts + offset},
-            last_ts, offset, width);
+    if (((uint64_t)last_ts - first_ts) / width < howmany(slice->group->rows, ROWS_FOR_A_SEARCH))
+        return bucket_times(slice, (struct value){kind, false, (uint64_t)first_ts + offset},
+                            last_ts, offset, width);
+    struct series times = shifted_times(slice, kind, offset);
+
+    return times.kind ? bucket_values(slice, times, width) : times;
+}
+
+struct series slice_bucket(struct slice *slice, const struct reference *column, int64_t width)
+{
+    int64_t wall_offset = view_wall_offset(slice->view);
+
+    if (reference_is_ts(column))
+        return slice_bucket_shifted(slice, VALUE_INT, 0, width);
+    if (column->source == REFERENCE_TIME && wall_offset != TIME_UNKNOWN)
+        return slice_bucket_shifted(slice, VALUE_TIME, wall_offset, width);
     struct series series = slice_series(slice, column);
 
     return kind_is_integer(series.kind) && !series.is_list ? bucket_values(slice, series, width)

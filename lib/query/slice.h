@@ -44,6 +44,9 @@ struct series slice_series(struct slice *, const struct reference *);
 /* Each integer rounded down to a multiple of `width`. */
 struct series slice_bucket(struct slice *, const struct reference *, int64_t width);
 
+/* The same for ts plus an offset, as values of this kind. */
+struct series slice_bucket_shifted(struct slice *, enum value_kind, int64_t offset, int64_t width);
+
 /* The codes of the selected rows, of which there is at least one. */
 const uint16_t *slice_codes(struct slice *, const struct vector *);
 

@@ -2,10 +2,14 @@
 #include "reports/activity_parts.h"
 
 #include "query/feed.h"
+#include "query/grouping.h"
 
-struct decoded_group {
+enum { KEY_OFFSET, KEY_CPU, KEY_TID, KEY_COUNT };
+
+struct digest {
     struct slice slice; /* first, so that one converts to the other */
-    struct series times, cpus, tids, comms;
+    struct series keys[KEY_COUNT], comms;
+    struct assignment assignment;
 };
 
 static struct series column_of_kind(struct slice *slice, const char *path, bool wants_text)
@@ -16,29 +20,18 @@ static struct series column_of_kind(struct slice *slice, const char *path, bool 
     return suits && !series.is_list ? series : slice_series(slice, &(struct reference){.path = ""});
 }
 
-static bool is_in_one_bin(const struct activity *activity, const struct row_group *group)
-{
-    int64_t first = row_group_first_ts(group), last = row_group_last_ts(group);
-
-    return first >= activity->from && activity_offset(activity, first) / activity->step_ns ==
-                                          activity_offset(activity, last) / activity->step_ns;
-}
-
-/* Runs on any thread. Within one bin, the first timestamp can stand for all. */
-static void decode_group(struct slice *slice, const void *context)
+/* Runs on any thread. Tasks are told apart only where no switches say what ran. */
+static void make_digest(struct slice *slice, const void *context)
 {
     const struct activity *activity = context;
-    struct decoded_group *decoded = (struct decoded_group *)slice;
-    const struct row_group *group = slice->group;
+    struct digest *digest = (struct digest *)slice;
 
-    decoded->times = is_in_one_bin(activity, group)
-                         ? (struct series){{codes_all_zero(), &group->chunks[COLUMN_TS].least, 1}}
-                         : slice_column(slice, COLUMN_TS);
-    decoded->cpus = column_of_kind(slice, "cpu", false);
-    if (!activity->has_switches) {
-        decoded->tids = column_of_kind(slice, "task.tid", false);
-        decoded->comms = column_of_kind(slice, "task.comm", true);
-    }
+    digest->keys[KEY_OFFSET] = slice_bucket_shifted(
+        slice, VALUE_INT, (int64_t)activity_offset(activity, 0), (int64_t)activity->step_ns);
+    digest->keys[KEY_CPU] = column_of_kind(slice, "cpu", false);
+    digest->keys[KEY_TID] = column_of_kind(slice, activity->has_switches ? "" : "task.tid", false);
+    digest->comms = column_of_kind(slice, activity->has_switches ? "" : "task.comm", true);
+    digest->assignment = assignment_of(slice, digest->keys, KEY_COUNT);
 }
 
 static int32_t number_of(struct value value)
@@ -46,54 +39,47 @@ static int32_t number_of(struct value value)
     return value.kind ? (int32_t)value.bits : NOT_RECORDED;
 }
 
-static void note_task(struct activity *activity, const struct decoded_group *group, size_t row,
+static void note_task(struct activity *activity, const struct digest *digest, size_t row,
                       struct activity_bin *bin)
 {
-    struct value comm = series_at(&group->comms, row);
+    struct value comm = series_at(&digest->comms, row);
 
-    bin->task.tid = number_of(series_at(&group->tids, row));
+    bin->task.tid = number_of(series_at(&digest->keys[KEY_TID], row));
     bin->task.comm =
         comm.kind ? text_intern(&activity->texts, text_span(cell_text(comm.bits))) : NULL;
     bin->task_ns = bin->task.tid > 0;
 }
 
-static void count_group(struct activity *activity, struct decoded_group *group)
+static void add_digest(struct activity *activity, const struct digest *digest)
 {
-    const struct vector times = group->times.vector, cpus = group->cpus.vector;
-    struct activity_cpu **cpu_by_code = allocate(cpus.cell_count, sizeof(void *));
-    uint64_t index = 0, start = 0;
+    const struct assignment *assignment = &digest->assignment;
 
-    for (size_t i = 0; i < group->slice.row_count; i++) {
-        size_t row = group->slice.rows[i], code = cpus.codes[row];
-        uint64_t offset = activity_offset(activity, (int64_t)times.cells[times.codes[row]]);
-
-        if (offset - start >= activity->step_ns) {
-            index = offset / activity->step_ns;
-            start = index * activity->step_ns;
-        }
-        if (!cpu_by_code[code])
-            cpu_by_code[code] = activity_cpu(activity, number_of(series_value(&group->cpus, code)));
-        if (!cpu_by_code[code] || index >= activity->bin_count)
+    for (size_t local = 0; local < assignment->local_count; local++) {
+        if (!assignment->sizes[local])
             continue;
-        struct activity_bin *bin = &cpu_by_code[code]->bins[index];
+        size_t row = assignment->groups[local];
+        uint64_t index = series_at(&digest->keys[KEY_OFFSET], row).bits / activity->step_ns;
+        struct activity_cpu *cpu =
+            activity_cpu(activity, number_of(series_at(&digest->keys[KEY_CPU], row)));
 
-        bin->events++;
-        if (group->tids.kind && !bin->task_ns)
-            note_task(activity, group, row, bin);
+        if (!cpu || index >= activity->bin_count)
+            continue;
+        cpu->bins[index].events += assignment->sizes[local];
+        if (digest->keys[KEY_TID].kind && !cpu->bins[index].task_ns)
+            note_task(activity, digest, row, &cpu->bins[index]);
     }
-    free(cpu_by_code);
 }
 
 int activity_add_events(struct activity *activity, struct scan *scan, struct error *err)
 {
     struct feed *feed =
-        feed_new(scan, &scan->candidates, sizeof(struct decoded_group), decode_group, activity);
+        feed_new(scan, &scan->candidates, sizeof(struct digest), make_digest, activity);
     struct slice *slice;
     int found;
 
     while ((found = feed_next(feed, &slice, err)) > 0) {
         if (slice->row_count)
-            count_group(activity, (struct decoded_group *)slice);
+            add_digest(activity, (struct digest *)slice);
         feed_release(slice);
     }
     feed_free(feed);

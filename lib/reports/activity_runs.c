@@ -71,7 +71,7 @@ int activity_add_runs(struct activity *activity, struct scan *scan, struct error
     int64_t margin = margin_ns(view);
     struct spreading spreading = {activity};
     struct interval_sink sink = {KIND_BIT(INTERVAL_RUN), &activity->texts, spread_run,
-                                 .context = &spreading};
+                                 .context = &spreading,  .is_brief = true, .reads_ahead = true};
     struct scan wider = *scan;
 
     wider.filter = NULL;

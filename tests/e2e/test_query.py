@@ -118,6 +118,7 @@ class Aggregates(Case):
             trace, from_=1000 + 7 * 30000, to=str(1000 + 7 * 40000), select=["count()", "min(ts)"]
         )
         self.assertEqual(answer["rows"], [[10000, 1000 + 7 * 30000]])
+        self.assertEqual(self.server.query(trace, from_="0.000001007", to="0.00000105")["rows"], [[7]])
         self.assertEqual(self.server.query(trace, to=1000, select=["count()", "sum(number)"])["rows"], [[0, None]])
 
     def test_counts_of_whole_tables_agree_with_those_of_rows(self):

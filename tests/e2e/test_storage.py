@@ -105,6 +105,7 @@ class Storage(Case):
         events = self.server.events(trace)
         for damage in (lambda path: flip_bit(path, 3000)), (lambda path: flip_bit(path, -30)), os.unlink:
             damage(self.server.data / self.files()[0]["path"])
+            self.server.restart()  # its workers remember the footers that they have read
             self.assert_refused(503, "being rebuilt", self.server.events, trace)
             self.server.trace(trace, wait=1)
             self.assert_same_list(self.server.events(trace), events)

@@ -121,8 +121,8 @@ static void write_cpus(struct cpu_times *times)
 static int add_trace(struct cpu_times *times, const struct trace_view *view, struct error *err)
 {
     struct report_run *run = times->run;
-    struct interval_sink sink = {KIND_BIT(INTERVAL_RUN), &run->texts, take, drop, times,
-                                 .is_brief = true};
+    struct interval_sink sink = {KIND_BIT(INTERVAL_RUN), &run->texts,        take, drop, times,
+                                 .is_brief = true,       .reads_ahead = true};
     struct time_range range = scan_time_range(run->scan, view);
 
     times->view = view;
