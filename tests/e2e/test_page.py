@@ -15,7 +15,7 @@ from selenium.webdriver import ActionChains, Keys
 
 from browser import Browser
 from harness import MIXED, Case, fixture, wait_for
-from sender import start_live
+from sender import Sender, start_live
 from switches import Scheduler
 from tracedat import Machine
 
@@ -210,6 +210,12 @@ class Events(PageCase):
         sender.watermark(20000)
         self.wait_for_column(0, [seconds(10 * number) for number in range(701, 1001)])
         browser.find(".notice", "4 events are missing")
+        self.server.kill()
+        self.server.start()
+        sender = Sender(self.server, sender.trace)
+        sender.ring(1, machine.numbered([2001]))
+        sender.watermark(30000)
+        self.wait_for_column(0, [seconds(10 * number) for number in (*range(702, 1001), 2001)])
         sender.close()
         browser.find(".edge", "The recording has ended")
         browser.find(".title .badge", "ready")
