@@ -1,5 +1,6 @@
 """What the benchmarks share: a scratch server, timing, and a table of ratios."""
 
+import ctypes
 import os
 import re
 import shutil
@@ -16,6 +17,29 @@ BUILD = Path(os.environ.get("TRACEWELL_BUILD", ROOT / "build")).resolve()
 os.environ["PATH"] = f"{BUILD}:{os.environ['PATH']}"
 
 
+def size_mb(path: Path) -> float:
+    """Of a file, or of all files in a folder."""
+    return sum(each.stat().st_size for each in [path, *path.rglob("*")] if each.is_file()) / 1e6
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all threads that the process has had, and not of its children."""
+    clock = ctypes.c_int()
+    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(error, os.strerror(error))
+    return time.clock_gettime(clock.value)
+
+
+@contextmanager
+def daemon(command: str) -> Iterator[subprocess.Popen[bytes]]:
+    with subprocess.Popen(command.split(), stderr=subprocess.DEVNULL) as process:
+        try:
+            time.sleep(1)
+            yield process
+        finally:
+            process.terminate()
+
+
 class Server:
     """A scratch server, and the peak memory of each of its processes."""
 
@@ -28,14 +52,17 @@ class Server:
         token = (data / "admin.token").read_text().strip()
         os.environ.update(TRACEWELL_URL=url, TRACEWELL_TOKEN=token)
         self.curl = f"curl -fsS --noproxy '*' --cacert {data}/tls/ca.pem -H 'Authorization: Bearer {token}' {url}"
-        self.peaks_kib: dict[str, int] = {}
+        self.peaks_kib: dict[int, int] = {}
         self.watcher = threading.Thread(target=self.watch)
         self.watcher.start()
 
+    def workers(self) -> list[int]:
+        front = self.process.pid
+        return [int(pid) for pid in Path(f"/proc/{front}/task/{front}/children").read_text().split()]
+
     def note_peaks(self) -> None:
-        front = str(self.process.pid)
         try:
-            for pid in [front, *Path(f"/proc/{front}/task/{front}/children").read_text().split()]:
+            for pid in [self.process.pid, *self.workers()]:
                 if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
                     self.peaks_kib[pid] = int(peak[1])
         except OSError:
@@ -52,7 +79,7 @@ class Server:
         return sum(self.peaks_kib.values()) * 1024 / 1e6
 
     def disk_mb(self, folder: str) -> float:
-        return sum(path.stat().st_size for path in (self.data / folder).rglob("*")) / 1e6
+        return size_mb(self.data / folder)
 
 
 @contextmanager
@@ -66,11 +93,15 @@ def scratch_server(scratch: Path) -> Iterator[Server]:
         shutil.rmtree(server.data)
 
 
+def output_of(command: str) -> bytes:
+    return subprocess.run(["bash", "-o", "pipefail", "-c", command], check=True, stdout=subprocess.PIPE).stdout
+
+
 def run(command: str) -> tuple[float, str]:
     """Wall time in seconds, and the output."""
     start = time.perf_counter()
-    done = subprocess.run(["bash", "-o", "pipefail", "-c", command], check=True, stdout=subprocess.PIPE)
-    return time.perf_counter() - start, done.stdout.decode(errors="replace")
+    output = output_of(command)
+    return time.perf_counter() - start, output.decode(errors="replace")
 
 
 def median_time(command: str, runs: int) -> float:
@@ -82,7 +113,7 @@ def figure(value: float, unit: str) -> str:
 
 
 class Report:
-    """A Markdown table, printed a row at a time. Less is better in every row."""
+    """A Markdown table, printed a row at a time."""
 
     def __init__(self) -> None:
         self.has_missed = False
@@ -92,6 +123,9 @@ class Report:
         self.has_missed |= not is_met
         print("|", " | ".join([*cells, target if is_met else f"{target} MISSED"]), "|", flush=True)
 
+    def heading(self, text: str) -> None:
+        self.line([f"**{text}**", "", "", "", ""], "", True)
+
     def row(self, path: str, ours: float, peer: str, theirs: float, target: float = 0, unit: str = "s") -> None:
         """The peer's figure must be at least `target` times Tracewell's."""
         cells = [path, figure(ours, unit), peer, figure(theirs, unit), f"{theirs / ours:.1f}"]
@@ -100,6 +134,10 @@ class Report:
     def limit(self, path: str, ours: float, limit: float, unit: str) -> None:
         """A figure that has no peer, and must stay under a limit."""
         self.line([path, figure(ours, unit), "", "", ""], f"under {limit:g} {unit}", ours < limit)
+
+    def rate(self, path: str, ours: float, least: float, unit: str) -> None:
+        """A figure that has no peer, and must reach a target."""
+        self.line([path, figure(ours, unit), "", "", ""], f"{least:g} {unit}", ours >= least)
 
     def check(self, what: str, holds: bool) -> None:
         """Something that must be true for the figures to count. It has a row only if it is not."""
