@@ -1,10 +1,11 @@
 /*
- * A row group on its way. Rows become dictionary codes a few at a time, while they are still in the
- * decoder's cache, so that what waits, and what another core then encodes, is a quarter of their
- * size.
+ * A row group on its way. Columns with few values become codes a few rows at a time, while those
+ * are still in the decoder's cache. The others wait, and are coded one by one by whichever core
+ * encodes the batch.
  */
 #pragma once
 
+#include "table/dictionary.h"
 #include "table/footer.h"
 
 struct batch {
@@ -20,7 +21,7 @@ struct batch {
 struct batch *batch_new(const struct schema *, size_t expected_rows, void *owner);
 void batch_free(struct batch *);
 
-/* There must be room for them within ROW_GROUP_MAX_ROWS. */
+/* Up to STRIP_MAX_ROWS, for which there must be room within ROW_GROUP_MAX_ROWS. */
 void batch_add_rows(struct batch *, const uint64_t *rows, size_t count);
 
 size_t batch_size_bytes(const struct batch *);

@@ -49,6 +49,9 @@ struct chunk_encoder;
 struct chunk_encoder *chunk_encoder_new(bool compress);
 void chunk_encoder_free(struct chunk_encoder *);
 
+/* With more distinct cells than this, the column is stored without a dictionary. */
+size_t chunk_dictionary_limit(const struct column *, size_t rows);
+
 /*
  * Appends the pages of 1 to ROW_GROUP_MAX_ROWS rows. The chunk's offset is within `out`. Every cell
  * must occur, and CELL_NULL at most once.

@@ -225,6 +225,11 @@ static const uint64_t *cell_for_each_row(struct chunk_encoder *encoder, struct v
     return encoder->cells;
 }
 
+size_t chunk_dictionary_limit(const struct column *column, size_t rows)
+{
+    return column->optional || column->kind >= CELL_REAL ? rows : rows / 2;
+}
+
 struct chunk chunk_encode(struct chunk_encoder *encoder, const struct column *column,
                           struct vector vector, size_t rows, struct buffer *out)
 {
@@ -235,7 +240,7 @@ struct chunk chunk_encode(struct chunk_encoder *encoder, const struct column *co
                                column->list ? LIST_COMPRESSION_LEVEL : COMPRESSION_LEVEL);
     if (column->list) {
         encode_lists(encoder, cell_for_each_row(encoder, vector, rows), rows, &chunk);
-    } else if (column->optional || column->kind >= CELL_REAL || vector.cell_count <= rows / 2) {
+    } else if (vector.cell_count <= chunk_dictionary_limit(column, rows)) {
         encode_coded(encoder, column, vector, rows, &chunk, out);
     } else {
         chunk.encoding = ENCODING_DELTA;

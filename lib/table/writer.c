@@ -7,7 +7,6 @@
 #include "table/batch.h"
 
 enum {
-    BLOCK_ROWS = 64,
     ENCODER_NICENESS = 10,
     BATCH_MAX_BYTES = 8 << 20,
     ALL_BATCHES_MAX_BYTES = 32 << 20,
@@ -155,7 +154,7 @@ void table_make_room(struct table *public)
     }
     if (!table->batch) {
         table->batch = batch_new(table->schema, table->expected_rows, table);
-        *public = (struct table){table->block, table->block + BLOCK_ROWS * public->width,
+        *public = (struct table){table->block, table->block + STRIP_MAX_ROWS * public->width,
                                  public->width, &table->batch->texts};
     }
 }
@@ -206,7 +205,7 @@ struct table *table_writer_table(struct table_writer *writer, struct schema *sch
     table->table.width = schema->columns.count;
     table->writer = writer;
     table->schema = schema;
-    table->block = reallocate(NULL, BLOCK_ROWS, schema->columns.count * sizeof *table->block);
+    table->block = reallocate(NULL, STRIP_MAX_ROWS, schema->columns.count * sizeof *table->block);
     *array_push(&writer->tables) = table;
     map_put(&writer->by_schema, id, table);
     return &table->table;

@@ -60,6 +60,7 @@ static inline uint64_t extend_sign(uint64_t value, unsigned bits, bool is_signed
     return is_signed ? (uint64_t)((int64_t)(value << unused) >> unused) : value;
 }
 
+/* Nearly every field can be cut, without a branch, from the eight bytes that start with it. */
 static inline uint64_t read_fixed(struct cursor *cursor, const struct node *node)
 {
     unsigned bits = node->bits;
@@ -67,11 +68,13 @@ static inline uint64_t read_fixed(struct cursor *cursor, const struct node *node
 
     if (!take(cursor, node->alignment, bits, &start))
         return 0;
-    uint64_t value = (start | bits) % 8 || (bits & (bits - 1))
-                         ? load_bits(cursor->packet, start, bits, node->order)
-                         : load_uint(cursor->packet + start / 8, bits / 8, node->order);
+    if (start + 64 > cursor->end || start % 8 + bits > 64)
+        return extend_sign(load_bits(cursor->packet, start, bits, node->order), bits,
+                           node->is_signed);
+    uint64_t word = load_uint(cursor->packet + start / 8, 8, node->order)
+                    << (node->order == ORDER_BIG ? start % 8 : 64 - bits - start % 8);
 
-    return extend_sign(value, bits, node->is_signed);
+    return node->is_signed ? (uint64_t)((int64_t)word >> (64 - bits)) : word >> (64 - bits);
 }
 
 static uint64_t read_variable(struct cursor *cursor, const struct node *node, unsigned *bits)
@@ -122,7 +125,7 @@ static uint64_t length_of(struct cursor *cursor, const struct node *node)
     return length > SPELLED_MAX_BYTES ? overrun(cursor) : length;
 }
 
-static struct leaf read_text(struct cursor *cursor, const struct node *node)
+static inline struct span read_text(struct cursor *cursor, const struct node *node)
 {
     uint64_t size = length_of(cursor, node), start = cursor->at / 8;
     size_t left = cursor->end / 8 - start,
@@ -130,8 +133,8 @@ static struct leaf read_text(struct cursor *cursor, const struct node *node)
                           node->kind == NODE_TEXT ? MIN(size, left) : left);
 
     return take(cursor, 8, 8 * (node->kind == NODE_TEXT ? size : used + 1), &start)
-               ? (struct leaf){node, start / 8, used}
-               : (struct leaf){node};
+               ? span_of(cursor->packet + start / 8, used)
+               : span_of(cursor->packet, 0);
 }
 
 static const struct node *choose(struct cursor *cursor, const struct node *node)
@@ -148,8 +151,8 @@ static void spell(struct cursor *cursor, const struct node *node)
 {
     struct buffer *out = &cursor->spelled;
     size_t start = out->size;
-    struct leaf text;
     uint64_t number;
+    json_t *string;
 
     switch (node ? node->kind : NODE_OPTIONAL) {
     case NODE_INTEGER:
@@ -162,9 +165,7 @@ static void spell(struct cursor *cursor, const struct node *node)
         break;
     case NODE_STRING:
     case NODE_TEXT:
-        text = read_text(cursor, node);
-        json_t *string = json_text(span_of(cursor->packet + text.value, text.size));
-
+        string = json_text(read_text(cursor, node));
         put_json(out, string, false);
         json_decref(string);
         break;
@@ -197,48 +198,63 @@ static void spell(struct cursor *cursor, const struct node *node)
         overrun(cursor);
 }
 
-static struct leaf read_other(struct cursor *cursor, const struct node *node)
+static inline void add_leaf(struct cursor *cursor, const struct node *node, uint64_t value,
+                            size_t size)
 {
-    size_t start = cursor->spelled.size;
-    struct leaf leaf = {node};
+    if (node->column)
+        *array_push(&cursor->leaves) = (struct leaf){node, value, size};
+}
+
+/* It is kept apart, so that the usual kinds do not pay for its registers. */
+__attribute__((noinline)) static void read_other(struct cursor *cursor, const struct node *node)
+{
+    uint64_t start = cursor->spelled.size, real;
 
     if (node->kind == NODE_REAL) {
-        memcpy(&leaf.value, &(double){read_real(cursor, node)}, sizeof leaf.value);
-        return leaf;
+        memcpy(&real, &(double){read_real(cursor, node)}, sizeof real);
+        add_leaf(cursor, node, real, 0);
+        return;
     }
     if (node->kind == NODE_ARRAY)
         spell(cursor, node);
     else
         for (uint64_t left = length_of(cursor, node); left && !cursor->overrun; left--)
             put_uint(&cursor->spelled, read_integer(cursor, node->child), 8, ORDER_NATIVE);
-    return (struct leaf){node, start, cursor->spelled.size - start};
+    add_leaf(cursor, node, start, cursor->spelled.size - start);
 }
 
-void cursor_read(struct cursor *cursor, const struct node *node)
+void cursor_read(struct cursor *cursor, const struct node *next)
 {
     uint64_t start;
 
-    for (; node; node = node->next) {
-        struct leaf leaf = {node};
-
+    for (const struct node *node; (node = next);) {
+        next = node->then;
         if (node->kind <= NODE_VARINT) {
-            leaf.value = read_integer(cursor, node);
+            add_leaf(cursor, node, read_integer(cursor, node), 0);
         } else if (node->kind == NODE_STRUCTURE) {
             take(cursor, node->alignment, 0, &start);
-            cursor_read(cursor, node->child);
-            continue;
         } else if (node->kind > NODE_STRUCTURE) {
             const struct node *option = choose(cursor, node);
 
             if (node->column)
                 cursor->shape = hash_u64(cursor->shape + (uintptr_t)option + 1);
-            cursor_read(cursor, option);
-            continue;
+            next = option ? option : next;
+        } else if (node->kind == NODE_STRING || node->kind == NODE_TEXT) {
+            struct span text = read_text(cursor, node);
+
+            add_leaf(cursor, node, text.bytes - cursor->packet, text.size);
         } else {
-            leaf = node->kind == NODE_STRING || node->kind == NODE_TEXT ? read_text(cursor, node)
-                                                                        : read_other(cursor, node);
+            read_other(cursor, node);
         }
-        if (node->column)
-            *array_push(&cursor->leaves) = leaf;
     }
+}
+
+void cursor_skip(struct cursor *cursor, const struct node *scope)
+{
+    uint64_t start;
+
+    if (scope && scope->fixed_bits)
+        take(cursor, scope->alignment, scope->fixed_bits, &start);
+    else
+        cursor_read(cursor, scope);
 }

@@ -37,6 +37,9 @@ void cursor_start(struct cursor *, struct span packet);
 /* Does nothing for NULL. */
 void cursor_read(struct cursor *, const struct node *);
 
+/* Moves past a scope whose values nobody needs. */
+void cursor_skip(struct cursor *, const struct node *scope);
+
 /* A counter that shows only its low bits has wrapped if they have gone down. */
 static inline uint64_t counter_advance(uint64_t counter, uint64_t low, unsigned bits)
 {

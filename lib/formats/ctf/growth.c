@@ -1,6 +1,5 @@
 #include "formats/ctf/growth.h"
 
-#include <stdio.h>
 #include <xxhash.h>
 
 struct growth growth_start(const struct capture *capture, const json_t *summary)
@@ -52,13 +51,13 @@ bool growth_has_news(const struct growth *growth, const struct member *file)
 
 static json_t *state_to_json(const struct stream_state *state)
 {
-    return json_pack("{sI sI sI sb sb sI sI sI so sI so}", "position", (json_int_t)state->position,
+    return json_pack("{sI sI sI sb sb sI sI sI so sI ss}", "position", (json_int_t)state->position,
                      "taken", (json_int_t)state->taken, "clock", (json_int_t)state->clock,
                      "is_inside", state->is_inside, "has_begun", state->has_begun, "sequence",
                      (json_int_t)state->sequence, "discarded", (json_int_t)state->discarded,
                      "last_end_ts", (json_int_t)state->last_end_ts, "ties",
                      tie_counter_to_json(&state->lane.ties), "tid", (json_int_t)state->lane.tid,
-                     "comm", json_text(span_of_string(state->lane.comm)));
+                     "comm", state->lane.comm ? state->lane.comm->bytes : "");
 }
 
 static void restore(struct packet_reader *reader, const json_t *saved)
@@ -75,7 +74,7 @@ static void restore(struct packet_reader *reader, const json_t *saved)
     state->last_end_ts = json_integer_at(saved, "last_end_ts");
     state->lane.ties = tie_counter_from_json(json_object_get(saved, "ties"));
     state->lane.tid = json_integer_at(saved, "tid");
-    snprintf(state->lane.comm, sizeof state->lane.comm, "%s", comm ? comm : "");
+    lane_name_task(&state->lane, span_of_string(comm ? comm : ""));
     reader->cursor.meant[MEANS_CLOCK] = state->clock = json_integer_at(saved, "clock");
 }
 

@@ -1,11 +1,12 @@
 #include "formats/ctf/history.h"
 
 #include "base/clock.h"
+#include "base/search.h"
 #include "table/schema.h"
 
 /* A thread joins a process, or a CPU goes from one thread to another. */
 struct change {
-    int64_t ts;
+    uint64_t when;
     uint64_t before, after;
     const struct text *name_before, *name_after;
 };
@@ -14,6 +15,12 @@ struct changes {
     struct change *items;
     size_t count, capacity;
 };
+
+/* Times as unsigned numbers in the same order, which is how they are searched. */
+static uint64_t key_of(int64_t ts)
+{
+    return (uint64_t)ts - (uint64_t)INT64_MIN;
+}
 
 enum event_role role_of_event(const char *name)
 {
@@ -77,21 +84,22 @@ void history_note(struct history *history, enum event_role role, const struct cu
 {
     if (role == ROLE_SWITCH)
         add(&history->switches, cpu,
-            (struct change){ts, number_at(cursor, "fields.prev_tid"),
+            (struct change){key_of(ts), number_at(cursor, "fields.prev_tid"),
                             number_at(cursor, "fields.next_tid"),
                             name_at(history, cursor, "fields.prev_comm"),
                             name_at(history, cursor, "fields.next_comm")});
     if (role == ROLE_FORK)
         add(&history->threads, number_at(cursor, "fields.child_tid"),
-            (struct change){ts, CELL_NULL, number_at(cursor, "fields.child_pid")});
+            (struct change){key_of(ts), CELL_NULL, number_at(cursor, "fields.child_pid")});
     if (role == ROLE_STATE_DUMP) /* it was in that process before the dump got to it, too */
         add(&history->threads, number_at(cursor, "fields.tid"),
-            (struct change){ts, number_at(cursor, "fields.pid"), number_at(cursor, "fields.pid")});
+            (struct change){key_of(ts), number_at(cursor, "fields.pid"),
+                            number_at(cursor, "fields.pid")});
 }
 
 static int compare_changes(const void *a, const void *b)
 {
-    return COMPARE(((const struct change *)a)->ts, ((const struct change *)b)->ts);
+    return COMPARE(((const struct change *)a)->when, ((const struct change *)b)->when);
 }
 
 static void sort_each(struct map *lists)
@@ -110,26 +118,21 @@ void history_finish(struct history *history, bool keeps_switches)
     sort_each(&history->switches);
 }
 
-/* How many of the changes are no later than `ts`. */
-static size_t count_until(const struct changes *changes, int64_t ts)
+/* The last change that is no later than `ts`, or NULL. */
+static const struct change *last_until(const struct changes *changes, int64_t ts)
 {
-    size_t low = 0;
-
-    for (size_t high = changes->count, middle; middle = (low + high) / 2, low < high;) {
-        if (changes->items[middle].ts <= ts)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return search_at_most(changes->items, changes->count, sizeof *changes->items, key_of(ts));
 }
 
 uint64_t history_pid(const struct history *history, uint64_t tid, int64_t ts)
 {
     const struct changes *changes = map_get(&history->threads, tid);
-    size_t count = changes ? count_until(changes, ts) : 0;
 
-    return count ? changes->items[count - 1].after : changes ? changes->items->before : CELL_NULL;
+    if (!changes)
+        return CELL_NULL;
+    const struct change *last = last_until(changes, ts);
+
+    return last ? last->after : changes->items->before;
 }
 
 /* Where the switches on either side disagree, some between them were lost. */
@@ -141,13 +144,12 @@ uint64_t history_tid(const struct history *history, uint64_t cpu, int64_t ts,
     *name = NULL;
     if (!changes)
         return CELL_NULL;
-    size_t count = count_until(changes, ts);
-    const struct change *next = &changes->items[count];
+    const struct change *last = last_until(changes, ts), *next = last ? last + 1 : changes->items;
 
-    if (count && count < changes->count && next[-1].after != next->before)
+    if (last && next < changes->items + changes->count && last->after != next->before)
         return CELL_NULL;
-    *name = count ? next[-1].name_after : next->name_before;
-    return count ? next[-1].after : next->before;
+    *name = last ? last->name_after : next->name_before;
+    return last ? last->after : next->before;
 }
 
 json_t *history_save(const struct history *history, int64_t ts)
@@ -167,5 +169,6 @@ void history_restore(struct history *history, const json_t *pairs)
 {
     for (size_t i = 0; i + 1 < json_array_size(pairs); i += 2)
         add(&history->threads, json_integer_value(json_array_get(pairs, i)),
-            (struct change){INT64_MIN, .after = json_integer_value(json_array_get(pairs, i + 1))});
+            (struct change){key_of(INT64_MIN),
+                            .after = json_integer_value(json_array_get(pairs, i + 1))});
 }

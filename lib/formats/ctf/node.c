@@ -208,7 +208,7 @@ static void compile_number(struct compiler *compiler, struct node *node, json_t 
 static void compile_structure(struct compiler *compiler, struct node *node, json_t *class,
                               struct place place)
 {
-    const struct node **link = &node->child;
+    struct node **link = &node->child;
     struct buffer path = {0};
     size_t index;
     json_t *member;
@@ -233,7 +233,7 @@ static void compile_structure(struct compiler *compiler, struct node *node, json
 static void compile_array(struct compiler *compiler, struct node *node, json_t *class,
                           const char *type, struct place place)
 {
-    static const struct node byte = {NODE_INTEGER, ORDER_LITTLE, .bits = 8, .alignment = 8};
+    static struct node byte = {NODE_INTEGER, ORDER_LITTLE, .bits = 8, .alignment = 8};
     json_t *element = json_object_get(class, "element-field-class");
 
     node->length = json_integer_at(class, "length");
@@ -329,6 +329,37 @@ static struct node *compile(struct compiler *compiler, json_t *class, struct pla
     return node;
 }
 
+static void line_up(struct node *node, const struct node *after)
+{
+    for (; node; node = node->next) {
+        node->then = node->next ? node->next : after;
+        for (size_t i = 0; node->kind > NODE_STRUCTURE && i < node->range_count; i++)
+            if (!i || node->ranges[i].option != node->ranges[i - 1].option)
+                line_up(node->ranges[i].option, node->then);
+        if (node->kind == NODE_STRUCTURE && node->child) {
+            line_up(node->child, node->then);
+            node->then = node->child;
+        }
+    }
+}
+
+/* A structure is aligned as its strictest member, so its size does not depend on where it is. */
+static uint64_t fixed_size(const struct node *node)
+{
+    uint64_t bits = 0;
+
+    for (; node; node = node->then) {
+        bits = roundup(bits, node->alignment);
+        if (node->kind == NODE_INTEGER || node->kind == NODE_REAL)
+            bits += node->bits;
+        else if (node->kind == NODE_TEXT && !node->slot && node->length <= UINT16_MAX)
+            bits += 8 * node->length;
+        else if (node->kind != NODE_STRUCTURE)
+            return 0;
+    }
+    return bits;
+}
+
 const struct node *compile_scope(struct compiler *compiler, enum scope_kind scope, json_t *class)
 {
     if (!class)
@@ -336,8 +367,12 @@ const struct node *compile_scope(struct compiler *compiler, enum scope_kind scop
     compiler->slots = compiler->slots ? compiler->slots : json_object();
     compiler->visible = compiler->visible ? compiler->visible : json_object();
     compiler->scope = scope;
-    const struct node *node = compile(compiler, class, (struct place){scopes[scope].origin, ""});
+    struct node *node = compile(compiler, class, (struct place){scopes[scope].origin, ""});
 
     complain(compiler, node->kind != NODE_STRUCTURE, "a scope is not a structure");
+    if (!compiler->mistake) {
+        line_up(node, NULL);
+        node->fixed_bits = fixed_size(node);
+    }
     return node;
 }

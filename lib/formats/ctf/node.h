@@ -36,8 +36,8 @@ enum meaning {
 
 struct range {
     uint64_t first, last;
-    const struct text *label;  /* of an enumeration */
-    const struct node *option; /* of a variant */
+    const struct text *label; /* of an enumeration */
+    struct node *option;      /* of a variant */
 };
 
 struct node {
@@ -55,7 +55,9 @@ struct node {
     uint32_t slot;
     uint64_t length;
 
-    const struct node *child, *next;
+    struct node *child, *next;
+    const struct node *then; /* what is read after it, with structures laid out in a line */
+    uint64_t fixed_bits;     /* of a scope whose size is always the same; or 0 */
     const char *name;
     const char *column; /* NULL if it is no part of an event */
     const struct range *ranges;

@@ -13,7 +13,8 @@ void packet_reader_start(struct packet_reader *reader, uint64_t number)
     memset(reader->cursor.slots, 0,
            compiler_slot_count(&reader->metadata->compiler) * sizeof(uint64_t));
     memset(reader->cursor.meant, 0, sizeof reader->cursor.meant);
-    reader->stream = (struct stream_state){LANE_START(number), .last_end_ts = TIME_UNKNOWN};
+    reader->stream =
+        (struct stream_state){lane_start(number, &reader->task_names), .last_end_ts = TIME_UNKNOWN};
     reader->stream.lane.history = reader->history;
     reader->is_ahead_of_history = false;
 }
@@ -22,6 +23,7 @@ void packet_reader_clear(struct packet_reader *reader)
 {
     buffer_free(&reader->window.loaded);
     cursor_clear(&reader->cursor);
+    text_pool_clear(&reader->task_names);
 }
 
 static int64_t time_of(const struct stream_class *class, uint64_t cycles)
@@ -35,7 +37,7 @@ static void add_loss(struct packet_reader *reader, const struct member *file, st
     json_t *name = json_text(span_of_string(file->name));
 
     reader->stream.lane.tid = CELL_NULL; /* a switch may be among what is lost */
-    *reader->stream.lane.comm = 0;
+    reader->stream.lane.comm = NULL;
     loss.stream = json_string_value(name);
     loss_add(reader->loss, loss);
     json_decref(name);
@@ -133,7 +135,10 @@ static bool decode_events(struct packet_reader *reader)
             return false;
         cursor_read(cursor, class->event_context);
         cursor_read(cursor, event->context);
-        cursor_read(cursor, event->payload);
+        if (reader->writer || event->role)
+            cursor_read(cursor, event->payload);
+        else
+            cursor_skip(cursor, event->payload);
         if (cursor->overrun || cursor->at == start)
             return false;
         if (++count > reader->stream.taken)

@@ -37,6 +37,7 @@ struct packet_reader {
     struct cursor cursor;
     const struct stream_class *class;
     struct stream_state stream;
+    struct text_pool task_names;
 };
 
 /* Start with the first three members. This begins a stream. */

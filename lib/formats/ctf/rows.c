@@ -1,7 +1,5 @@
 #include "formats/ctf/rows.h"
 
-#include <stdio.h>
-
 enum { COLUMN_CPU = ORDER_COLUMN_COUNT, COLUMN_PID, COLUMN_TID, COLUMN_COMM, FIRST_LEAF };
 
 /* The columns that tell of tasks are 0 where there is none. */
@@ -124,6 +122,11 @@ static void fill_from_history(const struct lane *lane, uint64_t *row)
         row[COLUMN_PID] = history_pid(lane->history, row[COLUMN_TID], (int64_t)row[COLUMN_TS]);
 }
 
+void lane_name_task(struct lane *lane, struct span name)
+{
+    lane->comm = name.size ? text_intern(lane->names, name) : NULL;
+}
+
 void rows_add(struct table_writer *writer, struct lane *lane, struct event_class *class,
               const struct cursor *cursor, int64_t ts)
 {
@@ -143,15 +146,12 @@ void rows_add(struct table_writer *writer, struct lane *lane, struct event_class
         add_labels(cursor, cell);
     row[COLUMN_PID] = shape->pid ? row[shape->pid] : CELL_NULL;
     row[COLUMN_TID] = shape->tid ? row[shape->tid] : lane->tid;
-    row[COLUMN_COMM] =
-        shape->comm ? row[shape->comm]
-                    : cell_of_text(*lane->comm ? text_intern_utf8(texts, span_of_string(lane->comm))
-                                               : NULL);
+    row[COLUMN_COMM] = shape->comm ? row[shape->comm] : cell_of_text(lane->comm);
     if (lane->history)
         fill_from_history(lane, row);
     if (shape->next_tid) {
         lane->tid = row[shape->next_tid];
-        snprintf(lane->comm, sizeof lane->comm, "%s",
-                 shape->next_comm ? cell_text(row[shape->next_comm])->bytes : "");
+        lane_name_task(lane, shape->next_comm ? text_span(cell_text(row[shape->next_comm]))
+                                              : span_of("", 0));
     }
 }

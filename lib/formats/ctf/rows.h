@@ -22,11 +22,18 @@ struct lane {
 
     /* The task that the scheduler last switched to. */
     uint64_t tid;
-    char comm[32];
+    const struct text *comm;       /* or NULL */
+    struct text_pool *names;       /* which holds that, and outlasts the rows */
     const struct history *history; /* for what those do not tell; or NULL */
 };
 
-#define LANE_START(number) ((struct lane){number, CELL_NULL, TIE_COUNTER_START, CELL_NULL})
+static inline struct lane lane_start(uint64_t number, struct text_pool *names)
+{
+    return (struct lane){number, CELL_NULL, TIE_COUNTER_START, CELL_NULL, .names = names};
+}
+
+/* An empty name is none. */
+void lane_name_task(struct lane *, struct span name);
 
 void rows_add(struct table_writer *, struct lane *, struct event_class *, const struct cursor *,
               int64_t ts);

@@ -27,6 +27,7 @@ struct run {
     json_t *summary;
     struct window window;
     struct cursor cursor;
+    struct text_pool task_names;
     uint64_t stream_count;
 
     /* Of the directory. A marker is {"id", "sizes", "format"}, under its channel and its name. */
@@ -300,7 +301,7 @@ static int decode_directory(struct run *run, const struct member *first, const s
         for (run->file = first; run->file < end && !status; run->file++) {
             if (is_metadata(run->file) == pass)
                 continue;
-            run->lane = LANE_START(run->stream_count++);
+            run->lane = lane_start(run->stream_count++, &run->task_names);
             status = decode_file(run, err) ? fail_within(err, "%s", run->file->path) : 0;
             map_clear(&run->classes, free_class);
         }
@@ -322,6 +323,7 @@ static int decode(const struct capture *capture, json_t *summary, struct table_w
         status = decode_directory(&run, first, end = members_next_directory(&members, first), err);
     members_report_loss(&members, json_object_get(summary, "loss"));
     table_writer_flush(writer);
+    text_pool_clear(&run.task_names);
     cursor_clear(&run.cursor);
     buffer_free(&run.window.loaded);
     members_clear(&members);
