@@ -142,7 +142,8 @@ void batch_add_rows(struct batch *batch, const uint64_t *rows, size_t count)
 size_t batch_size_bytes(const struct batch *batch)
 {
     size_t size =
-        batch->texts.arena.size_bytes + batch->texts.by_hash.capacity * sizeof(struct map_entry);
+        batch->texts.arena.size_bytes +
+        (batch->texts.by_hash.capacity + batch->texts.derived.capacity) * sizeof(struct map_entry);
 
     for (size_t i = 0; i < batch->schema->columns.count; i++) {
         const struct batch_column *column = &batch->columns[i];

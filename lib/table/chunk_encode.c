@@ -7,9 +7,20 @@
 /* The items of lists are not coded, so their pages are many times larger than the others. */
 enum { COMPRESSION_LEVEL = 1, LIST_COMPRESSION_LEVEL = -2 };
 
+/* A list was made long before it is encoded, and has left the cache. */
+enum { LISTS_AHEAD = 24 };
+
+/* Parquet's repetition or definition levels, which are 0 or 1 here, as runs. */
+struct levels {
+    struct buffer runs;
+    bool level; /* of the run that is not in there yet */
+    size_t length;
+};
+
 struct chunk_encoder {
     ZSTD_CCtx *compressor;
-    struct buffer page, compressed, levels;
+    struct buffer page, compressed;
+    struct levels repetition, definition;
 
     uint64_t cells[ROW_GROUP_MAX_ROWS];
     uint16_t codes[ROW_GROUP_MAX_ROWS];
@@ -19,7 +30,8 @@ struct chunk_encoder *chunk_encoder_new(bool compress)
 {
     struct chunk_encoder *encoder = reallocate(NULL, 1, sizeof *encoder);
 
-    encoder->page = encoder->compressed = encoder->levels = (struct buffer){0};
+    encoder->page = encoder->compressed = (struct buffer){0};
+    encoder->repetition = encoder->definition = (struct levels){0};
     encoder->compressor = compress ? allocated(ZSTD_createCCtx()) : NULL;
     if (compress)
         ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_checksumFlag, 1);
@@ -33,7 +45,8 @@ void chunk_encoder_free(struct chunk_encoder *encoder)
     ZSTD_freeCCtx(encoder->compressor);
     buffer_free(&encoder->page);
     buffer_free(&encoder->compressed);
-    buffer_free(&encoder->levels);
+    buffer_free(&encoder->repetition.runs);
+    buffer_free(&encoder->definition.runs);
     free(encoder);
 }
 
@@ -78,64 +91,81 @@ static void finish_page(struct chunk_encoder *encoder, enum parquet_page type, s
     encoder->page.size = 0;
 }
 
-/* Moves encoder->levels, one byte each, into the page as runs. */
-static void finish_levels(struct chunk_encoder *encoder)
+static inline void end_run(struct levels *levels)
 {
-    struct buffer *page = &encoder->page;
-    const uint8_t *levels = encoder->levels.bytes;
-    size_t start = page->size, count = encoder->levels.size;
-
-    buffer_extend(page, 4);
-    for (size_t first = 0, end; first < count; first = end) {
-        const uint8_t *other = memchr(levels + first, !levels[first], count - first);
-
-        end = other ? (size_t)(other - levels) : count;
-        put_varint(page, (end - first) << 1);
-        put_byte(page, levels[first]);
+    if (levels->length) {
+        put_varint(&levels->runs, levels->length << 1);
+        put_byte(&levels->runs, levels->level);
     }
-    store_uint(page->bytes + start, page->size - start - 4, 4, ORDER_LITTLE);
-    encoder->levels.size = 0;
+    levels->length = 0;
+}
+
+static inline void add_levels(struct levels *levels, bool level, size_t count)
+{
+    if (!count)
+        return;
+    if (level != levels->level)
+        end_run(levels);
+    levels->level = level;
+    levels->length += count;
+}
+
+static void move_levels(struct levels *levels, struct buffer *page)
+{
+    end_run(levels);
+    put_uint(page, levels->runs.size, 4, ORDER_LITTLE);
+    put_span(page, buffer_span(&levels->runs));
+    levels->runs.size = 0;
+}
+
+static inline const struct text *list_in(const uint64_t *cells, size_t row, size_t rows)
+{
+    __builtin_prefetch(cell_text(cells[MIN(row + LISTS_AHEAD, rows - 1)]));
+    return cell_text(cells[row]);
 }
 
 static void encode_lists(struct chunk_encoder *encoder, const uint64_t *cells, size_t rows,
                          struct chunk *chunk)
 {
-    for (size_t row = 0; row < rows; row++) { /* repetition: 0 starts a row */
-        put_byte(&encoder->levels, 0);
-        put_repeated(&encoder->levels, 1, MAX(list_length(cell_text(cells[row])), 1) - 1);
-    }
     chunk->encoding = ENCODING_PLAIN;
-    chunk->value_count = encoder->levels.size;
-    finish_levels(encoder);
-    for (size_t row = 0; row < rows; row++) { /* definition: 0 is an empty list */
-        size_t length = list_length(cell_text(cells[row]));
+    chunk->value_count = 0;
+    for (size_t row = 0; row < rows; row++) {
+        size_t length = list_length(list_in(cells, row, rows)), entries = MAX(length, 1);
 
-        put_repeated(&encoder->levels, length > 0, MAX(length, 1));
+        add_levels(&encoder->repetition, 0, 1); /* which starts a row */
+        add_levels(&encoder->repetition, 1, entries - 1);
+        add_levels(&encoder->definition, length > 0, entries);
+        chunk->value_count += entries;
     }
-    finish_levels(encoder);
-    for (size_t row = 0; row < rows; row++)
-        for (size_t i = 0; i < list_length(cell_text(cells[row])); i++)
-            put_uint(&encoder->page, list_item(cell_text(cells[row]), i), 8, ORDER_LITTLE);
+    move_levels(&encoder->repetition, &encoder->page);
+    move_levels(&encoder->definition, &encoder->page);
+    for (size_t row = 0; row < rows; row++) {
+        const struct text *list = list_in(cells, row, rows);
+        size_t length = list_length(list);
+        uint8_t *items = buffer_extend(&encoder->page, 8 * length);
+
+        for (size_t i = 0; i < length; i++)
+            store_uint(items + 8 * i, list_item(list, i), 8, ORDER_LITTLE);
+    }
 }
 
-/*
- * Puts a level for each row in encoder->levels, and takes the nulls out of the vector. Returns what
- * is left.
- */
+/* Notes which rows are defined, and takes the nulls out of the vector. Returns what is left. */
 static size_t separate_nulls(struct chunk_encoder *encoder, struct vector *vector, size_t rows)
 {
-    uint8_t *levels = memset(buffer_extend(&encoder->levels, rows), 1, rows);
     size_t null_code = 0, count = 0;
 
     while (null_code < vector->cell_count && vector->cells[null_code] != CELL_NULL)
         null_code++;
-    if (null_code == vector->cell_count)
-        return rows;
+    if (null_code == vector->cell_count || vector->cell_count == 1) {
+        add_levels(&encoder->definition, null_code > 0, rows);
+        return null_code ? rows : 0;
+    }
     for (size_t row = 0; row < rows; row++) {
         uint16_t code = vector->codes[row];
 
         encoder->codes[count] = code - (code > null_code);
-        count += levels[row] = code != null_code;
+        count += code != null_code;
+        add_levels(&encoder->definition, code != null_code, 1);
     }
     for (size_t code = 0; code + 1 < vector->cell_count; code++)
         encoder->cells[code] = vector->cells[code + (code >= null_code)];
@@ -210,7 +240,7 @@ static void encode_coded(struct chunk_encoder *encoder, const struct column *col
         chunk->dictionary_size = chunk->size;
     }
     if (column->optional)
-        finish_levels(encoder);
+        move_levels(&encoder->definition, &encoder->page);
     if (count)
         put_codes(&encoder->page, vector, count);
 }

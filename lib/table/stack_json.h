@@ -4,16 +4,10 @@
 #include "base/json.h"
 #include "base/text.h"
 
-/*
- * Adds to a buffer that starts empty. The names may be NULL; without a symbol, the offset in the
- * module shows.
- */
-static inline void put_stack_frame(struct buffer *out, uint64_t address, const struct text *symbol,
+/* What follows a frame's address. The names may be NULL; without a symbol, the offset shows. */
+static inline void put_frame_names(struct buffer *out, const struct text *symbol,
                                    const struct text *module, uint64_t offset)
 {
-    put_string(out, out->size ? ",{\"addr\":\"0x" : "[{\"addr\":\"0x");
-    put_hex(out, address);
-    put_byte(out, '"');
     if (symbol) {
         put_string(out, ",\"symbol\":");
         put_json_string(out, text_span(symbol));
@@ -30,8 +24,16 @@ static inline void put_stack_frame(struct buffer *out, uint64_t address, const s
     put_byte(out, '}');
 }
 
+/* Starts a frame, in a buffer that starts empty. */
+static inline void put_frame_address(struct buffer *out, uint64_t address)
+{
+    put_string(out, out->size ? ",{\"addr\":\"0x" : "[{\"addr\":\"0x");
+    put_hex(out, address);
+    put_byte(out, '"');
+}
+
 static inline const struct text *stack_finish(struct buffer *out, struct text_pool *texts)
 {
     put_string(out, out->size ? "]" : "[]");
-    return text_intern(texts, buffer_span(out));
+    return text_new(&texts->arena, buffer_span(out));
 }

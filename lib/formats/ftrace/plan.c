@@ -257,8 +257,8 @@ static const struct text *make_stack(struct plan *plan, const struct text *addre
         struct span module =
             symbol && symbol->module.size ? symbol->module : span_of_string("[kernel]");
 
-        put_stack_frame(out, list_item(addresses, i),
-                        symbol ? text_intern_utf8(&plan->names, symbol->name) : NULL,
+        put_frame_address(out, list_item(addresses, i));
+        put_frame_names(out, symbol ? text_intern_utf8(&plan->names, symbol->name) : NULL,
                         symbol ? text_intern_utf8(&plan->names, module) : NULL, 0);
     }
     stack = stack_finish(out, texts);

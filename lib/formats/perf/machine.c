@@ -49,6 +49,7 @@ void machine_close(struct machine *machine)
     map_clear(&machine->kernel_frames, NULL);
     symbols_clear(&machine->kallsyms);
     text_pool_clear(&machine->texts);
+    buffer_free(&machine->scratch);
 }
 
 static struct thread *thread_of(struct machine *machine, int32_t pid, int32_t tid)

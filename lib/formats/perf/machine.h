@@ -41,7 +41,7 @@ struct thread {
 struct frame_name {
     const struct text *symbol, *module; /* either may be NULL */
     const struct text *label; /* the symbol, or else "module+offset"; NULL without a module */
-    uint64_t offset;
+    struct span json;         /* as it ends a frame of a stack */
 };
 
 struct machine {
@@ -60,6 +60,7 @@ struct machine {
     struct map kernel_frames; /* by address */
 
     struct text_pool texts;
+    struct buffer scratch;
     struct buffers loaded;
     bool failed; /* to load symbols; the names are then missing */
     struct error failure;

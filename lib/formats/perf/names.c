@@ -3,9 +3,9 @@
  */
 #include "formats/perf/machine.h"
 
-#include <inttypes.h>
+#include "table/stack_json.h"
 
-static const struct frame_name nameless;
+static const struct frame_name nameless = {.json = {(const uint8_t *)"}", 1}};
 
 /* Returns the index in machine->loaded of the first of the key's objects. */
 static size_t load(struct machine *machine, const struct symbol_key *key)
@@ -75,19 +75,25 @@ static struct span symbol_in(struct machine *machine, const struct region *regio
 static const struct frame_name *make_name(struct machine *machine, struct span symbol,
                                           struct span module, uint64_t offset)
 {
-    struct frame_name *name = arena_allocate(&machine->texts.arena, sizeof *name);
+    struct text_pool *texts = &machine->texts;
+    struct buffer *out = &machine->scratch;
+    struct frame_name name = {symbol.size ? text_intern_utf8(texts, symbol) : NULL,
+                              text_intern_utf8(texts, module)};
 
-    name->module = text_intern_utf8(&machine->texts, module);
-    name->offset = offset;
-    if (symbol.size) {
-        name->label = name->symbol = text_intern_utf8(&machine->texts, symbol);
-    } else {
-        char *label = string_format("%s+0x%" PRIx64, basename(name->module->bytes), offset);
-
-        name->label = text_intern(&machine->texts, span_of_string(label));
-        free(label);
+    out->size = 0;
+    if (!name.symbol) {
+        put_string(out, basename(name.module->bytes));
+        put_string(out, "+0x");
+        put_hex(out, offset);
     }
-    return name;
+    name.label = name.symbol ? name.symbol : text_intern(texts, buffer_span(out));
+    out->size = 0;
+    put_frame_names(out, name.symbol, name.module, offset);
+    struct frame_name *kept = arena_allocate(&texts->arena, sizeof name + out->size);
+
+    name.json = span_of(memcpy(kept + 1, out->bytes, out->size), out->size);
+    *kept = name;
+    return kept;
 }
 
 static const char *find_code(const struct kernel_code *list, size_t count, uint64_t address)

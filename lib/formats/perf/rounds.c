@@ -2,6 +2,9 @@
 
 enum { ROUND_MAX_BYTES = 96 << 20 };
 
+/* A round is larger than the cache, so its records are asked for before they are needed. */
+enum { AHEAD_BYTES = 2048, AHEAD_ENTRIES = 32, LINE_BYTES = 64 };
+
 struct stored_record {
     struct attr *attr;
     uint32_t type;
@@ -16,6 +19,13 @@ void rounds_clear(struct rounds *rounds)
     free(rounds->spare.items);
 }
 
+/* Three lines, which is more than most records take. The address need not be valid. */
+static inline void prefetch_after(const void *record)
+{
+    for (size_t line = 0; line < 3; line++)
+        __builtin_prefetch((const void *)((uintptr_t)record + AHEAD_BYTES + line * LINE_BYTES));
+}
+
 void rounds_add(struct rounds *rounds, const struct perf_record *record, struct attr *attr,
                 int64_t time)
 {
@@ -28,6 +38,7 @@ void rounds_add(struct rounds *rounds, const struct perf_record *record, struct 
         (struct queued){time, (uint64_t)store->size << 1 | rounds->current};
     uint8_t *room = buffer_extend(store, sizeof header + header.size);
 
+    prefetch_after(room);
     memcpy(mempcpy(room, &header, sizeof header), record->body.bytes, header.size);
 }
 
@@ -104,7 +115,9 @@ bool rounds_take(struct rounds *rounds, struct perf_record *record, struct attr 
     uint64_t place = rounds->waiting.items[rounds->taken++].place;
     const uint8_t *stored = rounds->stores[place & 1].bytes + (place >> 1);
 
-    __builtin_prefetch((const void *)((uintptr_t)stored + 512));
+    prefetch_after(stored);
+    __builtin_prefetch(
+        &rounds->waiting.items[MIN(rounds->taken + AHEAD_ENTRIES, rounds->waiting.count)]);
     memcpy(&header, stored, sizeof header);
     *attr = header.attr;
     record->type = header.type;

@@ -1,5 +1,7 @@
 #include "formats/perf/stack.h"
 
+#include <xxhash.h>
+
 #include "symbols/unwind.h"
 #include "table/stack_json.h"
 
@@ -17,6 +19,11 @@ struct named_frame {
     const struct frame_name *name;
 } __attribute__((packed));
 
+struct known_stack {
+    uint64_t digest_high;
+    const struct text *json;
+};
+
 void stack_maker_clear(struct stack_maker *maker)
 {
     buffer_free(&maker->frames);
@@ -32,6 +39,7 @@ static enum cpu_mode mode_of_context(uint64_t context)
 
 static void add_frame(struct stack_maker *maker, uint64_t address, const struct frame_name *name)
 {
+    __builtin_prefetch(name);
     put_bytes(&maker->frames, &(struct named_frame){address, name}, sizeof(struct named_frame));
 }
 
@@ -70,14 +78,26 @@ static const struct text *spell_out(struct stack_maker *maker, struct text_pool 
 
     maker->json.size = 0;
     for (size_t i = 0; i < maker->frames.size / sizeof *frames; i++) {
-        const struct frame_name *name = frames[i].name;
-
-        put_stack_frame(&maker->json, frames[i].address, name->symbol, name->module, name->offset);
+        put_frame_address(&maker->json, frames[i].address);
+        put_span(&maker->json, frames[i].name->json);
     }
     return stack_finish(&maker->json, texts);
 }
 
-/* Stacks repeat, so each is spelled out once for a row group. */
+/* Stacks repeat, so each is spelled out once for a row group, and then found by its digest. */
+static const struct text *spelled_once(struct stack_maker *maker, struct text_pool *texts)
+{
+    XXH128_hash_t digest = XXH3_128bits(maker->frames.bytes, maker->frames.size);
+    struct known_stack *known = map_get(&texts->derived, digest.low64);
+
+    if (!known || known->digest_high != digest.high64) {
+        known = arena_allocate(&texts->arena, sizeof *known);
+        *known = (struct known_stack){digest.high64, spell_out(maker, texts)};
+        map_put(&texts->derived, digest.low64, known);
+    }
+    return known->json;
+}
+
 const struct text *stack_make(struct stack_maker *maker, const struct attr *attr,
                               const struct sample *sample, enum cpu_mode mode,
                               struct text_pool *texts)
@@ -100,10 +120,5 @@ const struct text *stack_make(struct stack_maker *maker, const struct attr *attr
     if (!has_user_frames && attr_samples(attr, SAMPLE_REGS_USER) &&
         attr_samples(attr, SAMPLE_STACK_USER))
         add_unwound(maker, attr, sample);
-    uint32_t number = text_intern(texts, buffer_span(&maker->frames))->number;
-    const struct text *stack = map_get(&texts->derived, number);
-
-    if (!stack)
-        map_put(&texts->derived, number, stack = spell_out(maker, texts));
-    return stack;
+    return spelled_once(maker, texts);
 }
