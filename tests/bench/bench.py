@@ -43,9 +43,9 @@ def daemon(command: str) -> Iterator[subprocess.Popen[bytes]]:
 class Server:
     """A scratch server, and the peak memory of each of its processes."""
 
-    def __init__(self, data: Path) -> None:
+    def __init__(self, data: Path, *flags: str) -> None:
         self.data = data
-        command = ["tracewelld", "--data", str(data), "--listen", "127.0.0.1:0"]
+        command = ["tracewelld", "--data", str(data), "--listen", "127.0.0.1:0", *flags]
         self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         assert self.process.stderr
         url = next(found[0] for line in self.process.stderr if (found := re.search(r"https://\S+", line)))
@@ -83,8 +83,8 @@ class Server:
 
 
 @contextmanager
-def scratch_server(scratch: Path) -> Iterator[Server]:
-    server = Server(scratch / "data")
+def scratch_server(scratch: Path, *flags: str) -> Iterator[Server]:
+    server = Server(scratch / "data", *flags)
     try:
         yield server
     finally:
