@@ -77,7 +77,7 @@ static void decode_share(void *item, unsigned thread, void *task)
     outcome_note_generation(share->outcome, &share->trace);
     share->status = stored_trace_decode(share->stored, writer, &share->err);
     if (!share->status && ((struct task *)task)->share_count > 1)
-        share->status = table_writer_finish(writer, &share->err);
+        share->status = outcome_finish(share->outcome, &share->err);
 }
 
 static int run_task(struct task *task, struct outcome *outcome, struct error *err)
@@ -133,5 +133,5 @@ int index_traces(struct store *store, json_t *trace_ids, void (*announce)(uint64
         clear_task(task);
     }
     free(tasks);
-    return status ? status : table_writer_finish(outcome->writer, err);
+    return status ? status : outcome_finish(outcome, err);
 }

@@ -103,5 +103,5 @@ int merge_files(struct store *store, json_t *file_ids, struct outcome *outcome,
     stored_parts_clear(&parts);
     free(merge.from_ts);
     table_reader_clear(&merge.reader);
-    return status ? status : table_writer_finish(outcome->writer, err);
+    return status ? status : outcome_finish(outcome, err);
 }

@@ -54,7 +54,7 @@ static int store_file(void *context, struct table_file *file, struct error *err)
                                     file->bytes.size - file->footer_offset);
     json_int_t rows = 0;
     json_t *parts = describe_parts(outcome, file->footer, &rows);
-    int status = storage_put(outcome->storage, name, buffer_span(&file->bytes), err);
+    int status = put_batch_add(&outcome->unstored, name, buffer_span(&file->bytes), err);
 
     json_array_append_new(
         json_object_get(outcome->document, "files"),
@@ -71,11 +71,21 @@ void outcome_begin(struct outcome *outcome, const struct storage *storage, const
 {
     *outcome = (struct outcome){
         json_pack("{ss s[] s[] s[]}", "project", project, "files", "traces", "replaced"),
-        table_writer_new(true, store_file, outcome), storage, project, tag};
+        table_writer_new(true, store_file, outcome),
+        storage,
+        project,
+        tag,
+        .unstored = {storage}};
+}
+
+int outcome_finish(struct outcome *outcome, struct error *err)
+{
+    return table_writer_finish(outcome->writer, err) ?: put_batch_flush(&outcome->unstored, err);
 }
 
 void outcome_clear(struct outcome *outcome)
 {
+    put_batch_clear(&outcome->unstored);
     table_writer_free(outcome->writer);
     json_decref(outcome->document);
     map_clear(&outcome->generations, NULL);

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "store/store.h"
+#include "store/transfers.h"
 #include "table/writer.h"
 
 struct outcome {
@@ -20,11 +21,15 @@ struct outcome {
     const char *project, *tag;
     struct map generations;
     struct arena memory;
+    struct put_batch unstored;
 };
 
 /* Files are named "tables/PROJECT/TYPE/SCHEMA/TAG-N.parquet". */
 void outcome_begin(struct outcome *, const struct storage *, const char *project, const char *tag);
 void outcome_clear(struct outcome *);
+
+/* Ends the writer's files. Only after this are all those in the document stored. */
+int outcome_finish(struct outcome *, struct error *);
 
 /* Must precede the trace's rows. */
 void outcome_note_generation(struct outcome *, const struct trace *);
