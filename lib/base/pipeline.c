@@ -84,7 +84,7 @@ void pipeline_free(struct pipeline *pipeline)
 {
     if (!pipeline)
         return;
-    assert(pipeline->taken == pipeline->submitted);
+    assert(pipeline_is_empty(pipeline));
     pthread_mutex_lock(&pipeline->lock);
     pipeline->stopping = true;
     pthread_cond_broadcast(&pipeline->changed);
@@ -94,6 +94,11 @@ void pipeline_free(struct pipeline *pipeline)
     pthread_cond_destroy(&pipeline->changed);
     pthread_mutex_destroy(&pipeline->lock);
     free(pipeline);
+}
+
+bool pipeline_is_empty(const struct pipeline *pipeline)
+{
+    return pipeline->taken == pipeline->submitted;
 }
 
 bool pipeline_is_full(const struct pipeline *pipeline)
@@ -127,7 +132,7 @@ void *pipeline_take(struct pipeline *pipeline, bool wait)
 {
     struct slot *oldest = slot_at(pipeline, pipeline->taken);
 
-    if (pipeline->taken == pipeline->submitted)
+    if (pipeline_is_empty(pipeline))
         return NULL;
     pthread_mutex_lock(&pipeline->lock);
     while (wait && !oldest->done)

@@ -22,6 +22,7 @@ void pipeline_free(struct pipeline *);
 /* Starts one now, if there is a core for it: for a caller that submits one item at a time. */
 void pipeline_add_thread(struct pipeline *);
 
+bool pipeline_is_empty(const struct pipeline *);
 bool pipeline_is_full(const struct pipeline *);
 
 /* The pipeline must not be full. */

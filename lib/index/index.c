@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/pipeline.h"
+#include "index/read_ahead.h"
 #include "index/stored_trace.h"
 
 /* A large trace that is complete is decoded in shares, side by side, each into files of its own. */
@@ -53,8 +54,13 @@ static void plan_task(struct store *store, struct task *task, struct outcome *ou
         add_share(store, task, &share->own_outcome);
     }
     for (unsigned i = 0; i < task->share_count; i++) {
-        task->shares[i].stored->capture.share = i;
-        task->shares[i].stored->capture.other_shares = task->share_count - 1;
+        struct stored_trace *stored = task->shares[i].stored;
+
+        stored->capture.share = i;
+        stored->capture.other_shares = task->share_count - 1;
+        stored->reader = stored->reader ?: read_ahead_new(&store->storage);
+        if (task->share_count == pipeline_core_count())
+            read_ahead_forgo(stored->reader);
     }
 }
 

@@ -14,6 +14,7 @@ struct fetch {
 
 struct read_ahead {
     struct pipeline *pipeline;
+    int frames_ahead;
     struct frame_loader loaders[PIPELINE_MAX_THREADS];
     struct fetch fetches[MAX_FETCHES];
 };
@@ -33,9 +34,15 @@ struct read_ahead *read_ahead_new(const struct storage *storage)
     struct read_ahead *ahead = allocate(1, sizeof *ahead);
 
     ahead->pipeline = pipeline_new(run_fetch, ahead);
+    ahead->frames_ahead = FRAMES_AHEAD;
     for (size_t i = 0; i < PIPELINE_MAX_THREADS; i++)
         ahead->loaders[i].storage = storage;
     return ahead;
+}
+
+void read_ahead_forgo(struct read_ahead *ahead)
+{
+    ahead->frames_ahead = 0;
 }
 
 static bool collect(struct read_ahead *ahead, bool wait)
@@ -87,8 +94,8 @@ int read_ahead_load(struct read_ahead *ahead, const struct stream_index *stream,
 
     while (collect(ahead, fetch && !fetch->is_done))
         continue;
-    for (const struct frame_place *next = place + 1; next < end && next - place <= FRAMES_AHEAD;
-         next++)
+    for (const struct frame_place *next = place + 1;
+         next < end && next - place <= ahead->frames_ahead; next++)
         request(ahead, next);
     if (fetch)
         fetch->place = NULL;

@@ -1,11 +1,16 @@
 /* Writing column chunks. */
 #include "table/chunk.h"
 
+#include <xxhash.h>
+
 #include "table/delta.h"
 #include "table/thrift.h"
 
 /* The items of lists are not coded, so their pages are many times larger than the others. */
 enum { COMPRESSION_LEVEL = 1, LIST_COMPRESSION_LEVEL = -2 };
+
+/* Most pages of a small row group are this small, and not worth the start of a compression. */
+enum { TINY_PAGE_BYTES = 128 };
 
 /* A list was made long before it is encoded, and has left the cache. */
 enum { LISTS_AHEAD = 24 };
@@ -50,12 +55,30 @@ void chunk_encoder_free(struct chunk_encoder *encoder)
     free(encoder);
 }
 
+/* A zstd frame of one raw block, with its size in a byte and a checksum: RFC 8878, 3.1.1. */
+static struct span frame_as_it_is(struct span page, struct buffer *out)
+{
+    enum { SINGLE_SEGMENT = 1 << 5, HAS_CHECKSUM = 1 << 2, LAST_RAW_BLOCK = 1 };
+
+    out->size = 0;
+    put_uint(out, ZSTD_MAGICNUMBER, 4, ORDER_LITTLE);
+    put_byte(out, SINGLE_SEGMENT | HAS_CHECKSUM);
+    put_byte(out, page.size);
+    put_uint(out, page.size << 3 | LAST_RAW_BLOCK, 3, ORDER_LITTLE);
+    put_span(out, page);
+    put_uint(out, XXH64(page.bytes, page.size, 0), 4, ORDER_LITTLE);
+    return buffer_span(out);
+}
+
 static struct span compress_page(struct chunk_encoder *encoder)
 {
     size_t bound = ZSTD_compressBound(encoder->page.size);
 
     if (!encoder->compressor)
         return buffer_span(&encoder->page);
+    if (encoder->page.size <= TINY_PAGE_BYTES)
+        return frame_as_it_is(buffer_span(&encoder->page), &encoder->compressed);
+    encoder->compressed.size = 0;
     uint8_t *room = buffer_reserve(&encoder->compressed, bound);
     size_t size =
         ZSTD_compress2(encoder->compressor, room, bound, encoder->page.bytes, encoder->page.size);

@@ -7,6 +7,7 @@
 #include "table/batch.h"
 
 enum {
+    THREAD_WORTHY_ROWS = 4096,
     ENCODER_NICENESS = 10,
     BATCH_MAX_BYTES = 8 << 20,
     ALL_BATCHES_MAX_BYTES = 32 << 20,
@@ -112,7 +113,12 @@ static void submit_batch(struct schema_table *table)
     for (struct batch *done;
          (done = pipeline_take(writer->pipeline, pipeline_is_full(writer->pipeline)));)
         add_to_file(done);
-    pipeline_submit(writer->pipeline, table->batch);
+    if (table->expected_rows < THREAD_WORTHY_ROWS && pipeline_is_empty(writer->pipeline)) {
+        encode_batch(table->batch, 0, writer);
+        add_to_file(table->batch);
+    } else {
+        pipeline_submit(writer->pipeline, table->batch);
+    }
     writer->batch_bytes -= table->batch_bytes;
     table->batch = NULL;
     table->batch_bytes = 0;
