@@ -187,7 +187,7 @@ static void on_finish(int fd, short what, void *context)
     struct ingest *ingest = context;
     struct sender *sender;
     struct server *server = ingest->server;
-    bool was_sealing = server->store->will_seal;
+    bool was_sealing = server->store->will_seal, had_failed = server->store->has_failed;
     struct error err;
     int status = store_finish_commit(server->store, &err);
 
@@ -197,10 +197,11 @@ static void on_finish(int fd, short what, void *context)
     if (status) {
         server->counters.failed_commits++;
         timer_start(ingest->nudge, NUDGE_MS);
-        cluster_suspect_orphans(server->cluster);
         forget_all(ingest, &err);
         return;
     }
+    if (had_failed)
+        cluster_suspect_orphans(server->cluster);
     array_each (id, &server->store->refused_traces) {
         trace_with_id(ingest, *id)->has_moved = true;
         fail_senders_of(ingest, *id, &moved);

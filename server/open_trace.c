@@ -87,7 +87,7 @@ int open_trace_load(struct store *store, uint64_t id, const json_t *wanted,
         return -1;
     if (!is_elsewhere)
         return 0;
-    catalog_begin(store->catalog, TO_WRITE_OWN);
+    catalog_begin(store->catalog, TO_WRITE);
     catalog_hold_trace(store->catalog, id = (*trace)->id);
     open_trace_free(*trace);
     return catalog_end(store->catalog, err) ?: load(store, id, wanted, trace, &is_elsewhere, err);

@@ -85,6 +85,7 @@ static const char *const tables[] = {
     "CREATE INDEX segments_by_size ON segments (size)",
 
     "CREATE TABLE garbage (name TEXT PRIMARY KEY, horizon INTEGER NOT NULL, since INTEGER NOT NULL)",
+    "CREATE INDEX garbage_by_age ON garbage (since)",
 
     "CREATE TABLE secrets (name TEXT PRIMARY KEY, content BLOB NOT NULL)",
 };

@@ -32,6 +32,7 @@ struct store {
     /* For the writer in a cluster. */
     int64_t server;
     uint64_t last_serial;
+    bool has_failed; /* the last commit has, and may have left an orphan */
     struct shipment *shipment;
     ARRAY(uint64_t) refused_traces; /* whose frames the last commit left out */
 };

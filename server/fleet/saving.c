@@ -108,9 +108,17 @@ static void save_orders(struct roster *roster)
         }
         if (order->is_unsaved)
             save(roster, "order", id, order_document(order));
-        order->is_unsaved = false;
-        json_object_clear(order->unsaved_progress);
         i++;
+    }
+}
+
+static void note_saved(struct roster *roster)
+{
+    array_each (agent, &roster->agents)
+        (*agent)->is_unsaved = false;
+    array_each (order, &roster->orders) {
+        (*order)->is_unsaved = false;
+        json_object_clear((*order)->unsaved_progress);
     }
 }
 
@@ -124,14 +132,17 @@ void fleet_save(struct fleet *fleet)
         fleet_read_changes(fleet);
     array_each (roster, &fleet->rosters) {
         save_orders(*roster);
-        array_each (agent, &(*roster)->agents) {
+        array_each (agent, &(*roster)->agents)
             if ((*agent)->is_unsaved)
                 save(*roster, "agent", (*agent)->name, agent_document(*agent));
-            (*agent)->is_unsaved = false;
-        }
     }
-    if (catalog_end(catalog, &err))
+    if (catalog_end(catalog, &err)) {
         log_error("saving the fleet's state", &err);
+        fleet_save_soon(fleet);
+        return;
+    }
+    array_each (roster, &fleet->rosters)
+        note_saved(*roster);
 }
 
 void fleet_save_soon(struct fleet *fleet)

@@ -66,6 +66,14 @@ class Agent(threading.Thread):
 
 
 class Failures(ClusterCase):
+    def on_catalog(self, event, action):
+        """Has the database do something, the first time that an event occurs."""
+        self.postgres.sql(self.cluster.catalog, f"""
+            CREATE SEQUENCE times;
+            CREATE FUNCTION act() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+                IF nextval('times') = 1 THEN {action}; END IF; RETURN NULL; END $$;
+            CREATE TRIGGER once {event} EXECUTE FUNCTION act()""")
+
     def wait_for_progress(self, agents):
         marks = [agent.acknowledged for agent in agents]
         wait_for(lambda: all(a.acknowledged >= mark + 12 for a, mark in zip(agents, marks)), "every agent", 120)
@@ -149,6 +157,23 @@ class Failures(ClusterCase):
         fresh.close()
         self.assertEqual(numbers(old.events(fresh.id)), [1, 2, 3])
 
+    def test_a_takeover_waits_for_the_commit_that_is_in_progress(self):
+        old, new = self.cluster.add(), self.cluster.add()
+        sender = start_live(old, MACHINE)
+        send(sender, [1])
+        self.on_catalog("BEFORE UPDATE OF journal_bytes ON traces", "PERFORM pg_sleep(2)")
+        sender.ring(0, MACHINE.numbered([2]))
+        wait_for(lambda: self.cluster.count("pg_stat_activity WHERE wait_event = 'PgSleep'"), "the commit")
+        self.assertEqual(Sender(new, sender.trace).sizes["cpu0"], 2 * PAGE)
+
+    def test_the_object_of_a_commit_that_failed_is_removed(self):
+        sender = start_live(self.cluster.add(), MACHINE)
+        sender.sync()
+        before = self.cluster.objects()
+        self.on_catalog("BEFORE INSERT ON segments", "RAISE 'no room'")
+        self.assertRaisesRegex(Refused, "no room", send, sender, [1])
+        wait_for(lambda: self.cluster.objects() == before, "the orphan to go", 90)
+
     def test_a_sender_that_comes_back_to_its_first_server_learns_what_the_second_stored(self):
         first, second = self.cluster.add(), self.cluster.add()
         half_open = start_live(first, MACHINE)
@@ -181,12 +206,8 @@ class Failures(ClusterCase):
         server = self.cluster.add()
         sender = start_live(server, MACHINE)
         send(sender, [1, 2])
-        self.postgres.sql(self.cluster.catalog, """
-            CREATE SEQUENCE thefts;
-            CREATE FUNCTION steal() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-                IF nextval('thefts') = 1 THEN DELETE FROM claims WHERE tag = NEW.tag; END IF; RETURN NULL; END $$;
-            CREATE TRIGGER thief AFTER INSERT ON claims FOR EACH ROW WHEN (NEW.kind = 'trace') EXECUTE FUNCTION steal()
-        """)
+        self.on_catalog("AFTER INSERT ON claims FOR EACH ROW WHEN (NEW.kind = 'trace')",
+                        "DELETE FROM claims WHERE tag = NEW.tag")
         sender.close()
         self.assertEqual(server.trace(sender.id, wait=1)["events"], 2)
         self.assertIn("lost touch with the catalog during the job", server.log.read_text())

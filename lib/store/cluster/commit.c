@@ -158,14 +158,16 @@ static int commit_shipment(struct store *store, struct shipment *shipment, struc
     return catalog_end(catalog, err);
 }
 
+/* Only a later commit, even an empty one, shows that the object of one that failed is an orphan. */
 int cluster_finish_commit(struct store *store, struct error *err)
 {
     uint64_t end;
     int status = journal_writer_finish(store->journal, &end, err);
 
     store->refused_traces.count = 0;
-    if (!status && store->shipment->frames.traces.count)
+    if (!status && (store->shipment->frames.traces.count || store->has_failed))
         status = commit_shipment(store, store->shipment, err);
+    store->has_failed = status;
     shipment_free(store->shipment);
     store->shipment = NULL;
     return status;

@@ -2,6 +2,8 @@
  */
 #include "store/cluster/parts.h"
 
+#include "store/transfers.h"
+
 enum { REMOVALS_PER_JOB = 1000, NAMES_PER_CHECK = 1000 };
 
 #define NOW_NS "(extract(epoch FROM clock_timestamp()) * 1e9)::bigint"
@@ -17,31 +19,26 @@ void catalog_add_garbage(struct catalog *catalog, const char *name)
 int cluster_collect_garbage(struct store *store, uint64_t tag, int64_t grace_ns, struct error *err)
 {
     struct catalog *catalog = store->catalog;
-    size_t removed = 0;
-    struct error unrecorded;
+    size_t index;
+    json_t *name;
 
     catalog_begin(catalog, TO_WRITE_OWN);
     json_t *names = database_list(catalog->database,
                                   "SELECT name FROM garbage WHERE since <= " NOW_NS " - ?"
                                   " AND horizon < (SELECT min(horizon) FROM servers) LIMIT ?",
                                   "ii", grace_ns, (int64_t)REMOVALS_PER_JOB);
-    size_t count = json_array_size(names);
-
-    count = count && catalog_claim_duty(catalog, tag, DUTY_COLLECTION) ? count : 0;
+    bool has_work = json_array_size(names) && catalog_claim_duty(catalog, tag, DUTY_COLLECTION);
     int status = catalog_end(catalog, err);
 
-    while (!status && removed < count)
-        removed += !(status = storage_remove(
-                         &store->storage, json_string_value(json_array_get(names, removed)), err));
-    if (removed) {
+    if (!status && has_work && !(status = transfers_remove(&store->storage, names, err))) {
         catalog_begin(catalog, TO_WRITE_OWN);
-        for (size_t i = 0; i < removed; i++)
+        json_array_foreach (names, index, name)
             database_run(catalog->database, "DELETE FROM garbage WHERE name = ?", "s",
-                         json_string_value(json_array_get(names, i)));
-        status = catalog_end(catalog, status ? &unrecorded : err) ?: status;
+                         json_string_value(name));
+        status = catalog_end(catalog, err) ?: json_array_size(names) == REMOVALS_PER_JOB;
     }
     json_decref(names);
-    return status ? -1 : removed == REMOVALS_PER_JOB;
+    return status;
 }
 
 struct search {

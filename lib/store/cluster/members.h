@@ -38,7 +38,7 @@ void catalog_set_horizon(struct catalog *, int64_t horizon);
 /* A number that changes when the trace's row does. */
 int64_t catalog_stamp_of_trace(struct catalog *, uint64_t id);
 
-/* No other server's frames are recorded for the trace from now on. */
+/* No other server's frames are recorded for the trace from now on. It needs a turn to itself. */
 void catalog_hold_trace(struct catalog *, uint64_t id);
 
 /* Keeps other servers from writing, across transactions; or lets them again. */
