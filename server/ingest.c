@@ -22,6 +22,9 @@ enum { SENDERS_IN_MS = 16, LONGEST_PACE_MS = 100 };
 /* In a cluster it also costs an object, and a row of the catalog for each stream in it. */
 enum { CLUSTER_SENDERS_IN_MS = 1, CLUSTER_LONGEST_PACE_MS = 500 };
 
+/* An acknowledgement costs as much as a recorder's frames, so in a crowd each gets one a second. */
+enum { CROWD_SENDERS = 100, CROWD_SILENCE_MS = 1000, CROWD_SILENCE_BYTES = 64 << 10 };
+
 static const struct error moved = {E_UNAVAILABLE,
                                    "the trace has been opened on another server, or deleted there"};
 
@@ -32,7 +35,10 @@ struct sender {
     struct grant caller;
     struct account *account;
     ARRAY(struct open_trace *) traces;
-    uint64_t count, committing_count;
+    uint64_t count, committing_count, told_count;
+    int64_t told_ms;
+    uint64_t untold_bytes;
+    bool is_waiting; /* for an answer, or for room */
     LIST_ENTRY(sender) link;
 };
 
@@ -182,10 +188,42 @@ static void forget_all(struct ingest *ingest, const struct error *err)
     }
 }
 
+static bool is_due(const struct sender *sender, int64_t now_ms)
+{
+    return sender->is_waiting || sender->untold_bytes >= CROWD_SILENCE_BYTES ||
+           (sender->committing_count > sender->told_count &&
+            now_ms - sender->told_ms >= CROWD_SILENCE_MS);
+}
+
+/* A cluster's commits are far enough apart as it is. */
+static void tell_senders(struct ingest *ingest)
+{
+    bool is_crowded = ingest->sender_count >= CROWD_SENDERS && !ingest->server->is_stopping &&
+                      !store_is_shared(ingest->server->store);
+    bool has_put_off = false;
+    int64_t now_ms = clock_steady_ms();
+    struct sender *sender;
+
+    LIST_FOREACH (sender, &ingest->senders, link) {
+        if (is_crowded && !is_due(sender, now_ms)) {
+            has_put_off |= sender->committing_count > sender->told_count;
+            continue;
+        }
+        sender->told_count = sender->committing_count;
+        sender->told_ms = now_ms;
+        if (sender->told_count == sender->count) {
+            sender->untold_bytes = 0;
+            sender->is_waiting = false;
+        }
+        sender->handler->on_commit(sender->context, sender->told_count);
+    }
+    if (has_put_off && !evtimer_pending(ingest->nudge, NULL))
+        timer_start(ingest->nudge, NUDGE_MS);
+}
+
 static void on_finish(int fd, short what, void *context)
 {
     struct ingest *ingest = context;
-    struct sender *sender;
     struct server *server = ingest->server;
     bool was_sealing = server->store->will_seal, had_failed = server->store->has_failed;
     struct error err;
@@ -215,8 +253,7 @@ static void on_finish(int fd, short what, void *context)
     }
     if (was_sealing)
         indexer_redo(server->indexer); /* a twin may have been given links to symbols */
-    LIST_FOREACH (sender, &ingest->senders, link)
-        sender->handler->on_commit(sender->context, sender->committing_count);
+    tell_senders(ingest);
     if (ingest->wants_commit || ingest->server->store->wants_seal)
         want_commit(ingest);
 }
@@ -309,7 +346,7 @@ void sender_free(struct sender *sender)
     free(sender);
 }
 
-bool sender_must_wait(struct sender *sender)
+static bool must_wait(struct sender *sender)
 {
     struct ingest *ingest = sender->ingest;
     bool has_had_turn = sender->count > sender->committing_count;
@@ -320,6 +357,14 @@ bool sender_must_wait(struct sender *sender)
     if (!evtimer_pending(ingest->nudge, NULL))
         timer_start(ingest->nudge, NUDGE_MS);
     return true;
+}
+
+bool sender_must_wait(struct sender *sender)
+{
+    bool must = must_wait(sender);
+
+    sender->is_waiting |= must;
+    return must;
 }
 
 static int check_room(struct sender *sender, struct error *err)
@@ -420,6 +465,7 @@ json_t *sender_open(struct sender *sender, uint64_t *id, json_t *description, st
         trace->sender_count++;
     }
     sender->count++;
+    sender->is_waiting = true;
     touch(sender->ingest, trace);
     array_each (stream, &trace->streams)
         json_object_set_new(sizes, stream->label.name, json_integer((json_int_t)stream->size));
@@ -471,6 +517,8 @@ int sender_accept(struct sender *sender, const struct frame *frame, struct span 
         append(sender, bytes);
     trace->is_closed |= frame->kind == FRAME_CLOSE;
     sender->count++;
+    sender->untold_bytes += bytes.size;
+    sender->is_waiting |= trace->is_closed || !trace->is_streamed;
     touch(sender->ingest, trace);
     return 0;
 }

@@ -8,7 +8,7 @@
 #include "server/indexer.h"
 #include "server/pool.h"
 
-enum { MERGE_NICENESS = 12, PAUSE_MS = 10000, REMOVAL_RETRY_MS = 250 };
+enum { MERGE_NICENESS = 15, PAUSE_MS = 10000, REMOVAL_RETRY_MS = 250 };
 
 /* A file that the catalog has forgotten, but that jobs which started before then may still read. */
 struct garbage {

@@ -282,6 +282,15 @@ class LiveReaders(Case):
         prompt.hang_up()
         late.hang_up()
 
+    def test_a_recorder_in_a_crowd_is_acknowledged_even_if_all_fall_silent(self):
+        machine = Machine()
+        crowd = [start_live(self.server, machine) for _ in range(101)]
+        crowd[-1].watermark(10)
+        crowd[-1].close()
+        self.assertEqual(self.server.trace(crowd[-1].id, wait=1)["state"], "ready")
+        for sender in crowd[:-1]:
+            sender.hang_up()
+
     def indexed_rows(self):
         return sum(file["rows"] for file in self.server.call("GET", "/v1/tables")["files"])
 
