@@ -96,7 +96,7 @@ static json_t *await(struct api *api, json_t *order, enum order_progress last, i
         usleep(1000 * POLL_MS);
         json_t *newer = fleet_call(api, "GET", "orders", json_string_at(order, "id") ?: "", err);
 
-        if (newer || err->code != E_UNAVAILABLE) {
+        if (newer || !error_may_pass(err)) {
             json_decref(order);
             order = newer;
         }
