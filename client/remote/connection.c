@@ -52,8 +52,7 @@ static int tune_socket(void *context, curl_socket_t fd, curlsocktype purpose)
 
 CURL *remote_handle(const struct remote *remote)
 {
-    /* Loading messages that are never shown, and tidying up at exit, take longer than many a call.
-     */
+    /* Loading messages that are never shown, and tidying up at exit, outlast many a call. */
     OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_SSL_STRINGS | OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS |
                          OPENSSL_INIT_NO_ATEXIT,
                      NULL);
