@@ -161,6 +161,13 @@ static void on_readable(struct bufferevent *socket, void *context)
         else if (status != HPE_OK)
             refuse(connection, E_INVALID, llhttp_get_error_reason(&connection->parser));
     }
+    if (!connection->socket) /* it has been upgraded */
+        return;
+    /* libevent would call again and again, for as long as the input stays full. */
+    if (evbuffer_get_length(input) >= INPUT_MAX_BYTES)
+        bufferevent_disable(socket, EV_READ);
+    else
+        bufferevent_enable(socket, EV_READ);
 }
 
 static void release_exchange(struct exchange *exchange)
