@@ -4,11 +4,14 @@
  */
 #include "store/cluster/parts.h"
 
+#include "store/transfers.h"
+
 enum { MAX_SOURCES = 256, PACKED_BYTES = 64 << 20 };
 
 struct source {
     uint64_t segment, size_bytes;
-    struct buffer bytes; /* once they are needed */
+    struct segment_name name; /* "" unless it has frames to keep */
+    struct buffer bytes;      /* once they are needed */
 };
 
 /* The frames that the sources have of one trace. */
@@ -127,16 +130,43 @@ static int set_aside(struct repack *repack, uint64_t segment, struct error *err)
                ?: fail_within(err, "%s is set aside", segment_name(segment).text);
 }
 
-static int move_frame(struct repack *repack, struct frame_place *place, struct error *err)
+static struct source *source_of(struct repack *repack, const struct frame_place *place)
 {
     struct source *source = repack->sources.items;
-    struct frame frame;
 
     while (source->segment != place->segment)
         source++;
-    if (!source->bytes.size &&
-        storage_get(&repack->store->storage, segment_name(source->segment).text, 0,
-                    source->size_bytes, &source->bytes, err))
+    return source;
+}
+
+/* Those that another server wrote are not in this one's cache. */
+static void prefetch_sources(struct repack *repack)
+{
+    ARRAY(struct wanted_byte) wanted = {0};
+
+    array_each (cargo, &repack->cargo) {
+        array_each (stream, &cargo->frames.streams) {
+            array_each (place, &stream->frames) {
+                struct source *source = source_of(repack, place);
+
+                if (*source->name.text)
+                    continue;
+                source->name = segment_name(source->segment);
+                array_push(&wanted)->name = source->name.text;
+            }
+        }
+    }
+    transfers_prefetch(&repack->store->storage, wanted.items, wanted.count);
+    free(wanted.items);
+}
+
+static int move_frame(struct repack *repack, struct frame_place *place, struct error *err)
+{
+    struct source *source = source_of(repack, place);
+    struct frame frame;
+
+    if (!source->bytes.size && storage_get(&repack->store->storage, source->name.text, 0,
+                                           source->size_bytes, &source->bytes, err))
         return err->code == E_DAMAGED ? set_aside(repack, source->segment, err) : -1;
     struct reader r = reader_over(buffer_span(&source->bytes), ORDER_UNKNOWN);
 
@@ -155,6 +185,7 @@ static int move_frame(struct repack *repack, struct frame_place *place, struct e
 
 static int pack(struct repack *repack, struct error *err)
 {
+    prefetch_sources(repack);
     array_each (cargo, &repack->cargo)
         array_each (stream, &cargo->frames.streams)
             array_each (place, &stream->frames)
