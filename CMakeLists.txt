@@ -1,5 +1,13 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(tracewell VERSION 0.1.0 LANGUAGES C)
+
+# Clang is for fuzzing and for cross-building.
+set(oldest_GNU 16)
+set(oldest_Clang 22)
+if(CMAKE_C_COMPILER_VERSION VERSION_LESS oldest_${CMAKE_C_COMPILER_ID})
+  message(FATAL_ERROR "Tracewell needs GCC ${oldest_GNU} or Clang ${oldest_Clang}, and "
+                      "${CMAKE_C_COMPILER} is version ${CMAKE_C_COMPILER_VERSION}")
+endif()
 
 option(TRACEWELL_SERVER "Build the server as well as the client" ON)
 option(TRACEWELL_WERROR "Treat warnings as errors" OFF)
@@ -9,7 +17,7 @@ include(CTest)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
-set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD 23)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
@@ -24,7 +32,7 @@ elseif(CMAKE_BUILD_TYPE STREQUAL Release)
   check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
 endif()
 add_compile_options(-fstack-protector-strong)
-add_link_options(LINKER:--as-needed LINKER:-z,relro,-z,now)
+add_link_options(LINKER:--as-needed,--build-id LINKER:-z,relro,-z,now)
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 TRACEWELL_VERSION="${PROJECT_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib)
 
@@ -45,7 +53,7 @@ if(TRACEWELL_SERVER)
 endif()
 
 # Callbacks have parameters that they do not need, and structures start with the members that matter.
-add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+add_compile_options(-Wall -Wextra -Wshadow -Wmissing-prototypes -Wvla
                     -Wno-unused-parameter -Wno-missing-field-initializers
                     $<$<BOOL:${TRACEWELL_WERROR}>:-Werror>)
 

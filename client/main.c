@@ -29,7 +29,7 @@ static const struct command *find_command(const char *name)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
-    return NULL;
+    return nullptr;
 }
 
 static int run(const struct command *command, int argc, char **argv)

@@ -71,7 +71,7 @@ int description_check(json_t *description, struct error *err)
     }
     if (offset && !json_is_integer(offset))
         return fail(err, E_INVALID, "wall_offset_ns must be an integer");
-    if (anchor && (!json_is_object(anchor) || json_dumpb(anchor, NULL, 0, 0) > KIB))
+    if (anchor && (!json_is_object(anchor) || json_dumpb(anchor, nullptr, 0, 0) > KIB))
         return fail(err, E_INVALID, "anchor must be an object of at most 1 KiB");
     return labels ? description_check_labels(labels, err) : 0;
 }

@@ -20,11 +20,11 @@ int frame_peek(struct evbuffer *input, struct frame *frame, struct span *bytes, 
 
 void frame_encode_json(struct frame frame, const json_t *payload, struct buffer *out)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     if (payload)
         put_json(&text, payload, false);
-    frame_encode(&frame, buffer_span(&text), NULL, out);
+    frame_encode(&frame, buffer_span(&text), nullptr, out);
     buffer_free(&text);
 }
 
@@ -33,5 +33,5 @@ json_t *frame_decode_json(const struct frame *frame, struct span bytes, struct e
     if (frame->codec == CODEC_NONE && frame->stored_size <= JSON_MAX_BYTES)
         return json_parse_object(frame_payload(frame, bytes), "the frame's payload", err);
     error_set(err, E_INVALID, "a JSON payload must be uncompressed and at most 1 MiB");
-    return NULL;
+    return nullptr;
 }

@@ -23,7 +23,7 @@ const struct preset presets[] = {
       "tcp:tcp_retransmit_skb", "sock:inet_sock_set_state"}},
     {"memory", {"vmscan:*", "compaction:*", "oom:*"}},
     {"cpu", {"cpu-clock"}, true},
-    {0},
+    {},
 };
 
 static const char *const progress_names[] = {
@@ -39,7 +39,7 @@ const struct preset *preset_named(const char *name)
     for (const struct preset *preset = presets; name && preset->name; preset++)
         if (strcmp(preset->name, name) == 0)
             return preset;
-    return NULL;
+    return nullptr;
 }
 
 const char *progress_name(enum order_progress progress)
@@ -141,7 +141,7 @@ static int check_event(json_t *event, bool is_perf, struct error *err)
 static int check_preset(json_t *name, bool is_perf, struct error *err)
 {
     const struct preset *preset = preset_named(json_string_value(name));
-    struct buffer known = {0};
+    struct buffer known = {};
 
     if (preset && preset->is_perf != is_perf)
         return fail(err, E_INVALID,
@@ -226,7 +226,7 @@ int order_check(json_t *order, struct error *err)
                : 0;
 }
 
-uint64_t order_new_id(void)
+uint64_t order_new_id()
 {
     return (uint64_t)arc4random() << 32 | arc4random() | 1;
 }

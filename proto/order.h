@@ -64,4 +64,4 @@ int64_t order_end_ns(const json_t *order);
 int agent_name_check(const char *name, struct error *);
 
 /* Written as a trace's id is. */
-uint64_t order_new_id(void);
+uint64_t order_new_id();

@@ -13,7 +13,7 @@ static bool take_hex(const char **text, uint8_t *bytes, size_t size)
         return false;
     memcpy(digits, *text, 2 * size);
     *text += 2 * size;
-    return OPENSSL_hexstr2buf_ex(bytes, size, NULL, digits, '\0');
+    return OPENSSL_hexstr2buf_ex(bytes, size, nullptr, digits, '\0');
 }
 
 static bool take(const char **text, const char *expected)
@@ -26,7 +26,7 @@ static bool take(const char **text, const char *expected)
 
 int token_parse(const char *text, struct token *token, struct error *err)
 {
-    *token = (struct token){0};
+    *token = (struct token){};
     take(&text, "\xef\xbb\xbf");
     text += strspn(text, SPACE);
     bool valid = take(&text, PREFIX) && take_hex(&text, token->secret, sizeof token->secret);
@@ -57,5 +57,5 @@ void put_token(struct buffer *out, const struct token *token)
 
 bool token_fingerprint(const X509 *ca, uint8_t fingerprint[SHA256_DIGEST_LENGTH])
 {
-    return X509_pubkey_digest(ca, EVP_sha256(), fingerprint, NULL);
+    return X509_pubkey_digest(ca, EVP_sha256(), fingerprint, nullptr);
 }

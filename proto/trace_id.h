@@ -2,7 +2,6 @@
 #pragma once
 
 #include <inttypes.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,5 +15,5 @@ static inline uint64_t trace_id_parse(const char *text)
     bool is_id =
         text && strspn(text, "0123456789abcdef") == TRACE_ID_DIGITS && !text[TRACE_ID_DIGITS];
 
-    return is_id ? strtoull(text, NULL, 16) : 0;
+    return is_id ? strtoull(text, nullptr, 16) : 0;
 }

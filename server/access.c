@@ -173,7 +173,7 @@ static void end_leases(struct server *server, uint64_t token)
 
 void access_end_revoked_leases(struct server *server)
 {
-    struct grants grants = {0};
+    struct grants grants = {};
 
     catalog_list_grants(server->store->catalog, true, &grants);
     array_each (grant, &grants)
@@ -189,7 +189,7 @@ int access_revoke(struct server *server, const char *project, uint64_t token, st
     catalog_confine(catalog, project);
     bool found = catalog_revoke_grant(catalog, token, clock_now_ns(CLOCK_REALTIME));
 
-    catalog_confine(catalog, NULL);
+    catalog_confine(catalog, nullptr);
     if (catalog_end(catalog, err))
         return -1;
     if (!found)

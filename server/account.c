@@ -5,7 +5,7 @@
 #include "base/clock.h"
 
 /* A project that has been quiet may send this long's worth at once. */
-#define BURST_NS NS_PER_S
+static constexpr int64_t BURST_NS = NS_PER_S;
 
 struct account *account_of(struct server *server, const char *project)
 {
@@ -30,7 +30,7 @@ void accounts_close(struct server *server)
 
 int accounts_measure(struct server *server, int64_t *total_bytes, struct error *err)
 {
-    struct usages usages = {0};
+    struct usages usages = {};
     struct account *account;
     int status = store_measure(server->store, &usages, total_bytes, err);
 

@@ -12,8 +12,8 @@ static bool add_extension(X509 *certificate, X509 *issuer, int nid, const char *
 {
     X509V3_CTX context;
 
-    X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
-    X509_EXTENSION *extension = X509V3_EXT_conf_nid(NULL, &context, nid, value);
+    X509V3_set_ctx(&context, issuer, certificate, nullptr, nullptr, 0);
+    X509_EXTENSION *extension = X509V3_EXT_conf_nid(nullptr, &context, nid, value);
     bool added = extension && X509_add_ext(certificate, extension, -1);
 
     X509_EXTENSION_free(extension);
@@ -30,8 +30,8 @@ static bool fill(X509 *certificate, X509 *issuer, EVP_PKEY *key, const char *rol
     char *name = string_format("Tracewell %s %08x", role, (uint32_t)serial);
     bool filled = X509_set_version(certificate, X509_VERSION_3) &&
                   ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial >> 1) &&
-                  X509_time_adj_ex(X509_getm_notBefore(certificate), -365, 0, NULL) &&
-                  X509_time_adj_ex(X509_getm_notAfter(certificate), days - 365, 0, NULL) &&
+                  X509_time_adj_ex(X509_getm_notBefore(certificate), -365, 0, nullptr) &&
+                  X509_time_adj_ex(X509_getm_notAfter(certificate), days - 365, 0, nullptr) &&
                   X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
                                              (const unsigned char *)name, -1, -1, 0) &&
                   X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
@@ -52,7 +52,7 @@ X509 *certificate_make_ca(EVP_PKEY *key)
         X509_sign(ca, key, EVP_sha256()))
         return ca;
     X509_free(ca);
-    return NULL;
+    return nullptr;
 }
 
 static bool add_names(X509 *certificate, const char *const *names, size_t count)
@@ -63,7 +63,7 @@ static bool add_names(X509 *certificate, const char *const *names, size_t count)
     for (size_t i = 0; i < count && added; i++) {
         ASN1_OCTET_STRING *address = a2i_IPADDRESS(names[i]);
         GENERAL_NAME *name =
-            a2i_GENERAL_NAME(NULL, NULL, NULL, address ? GEN_IPADD : GEN_DNS, names[i], 0);
+            a2i_GENERAL_NAME(nullptr, nullptr, nullptr, address ? GEN_IPADD : GEN_DNS, names[i], 0);
 
         added = name && sk_GENERAL_NAME_push(list, name);
         ASN1_OCTET_STRING_free(address);
@@ -86,5 +86,5 @@ X509 *certificate_make_server(X509 *ca, EVP_PKEY *ca_key, EVP_PKEY *key, const c
         add_names(certificate, names, name_count) && X509_sign(certificate, ca_key, EVP_sha256()))
         return certificate;
     X509_free(certificate);
-    return NULL;
+    return nullptr;
 }

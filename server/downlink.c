@@ -34,7 +34,7 @@ static void close_downlink(struct downlink *downlink)
 
 static void send_frame(struct downlink *downlink, struct frame frame, const json_t *payload)
 {
-    struct buffer bytes = {0};
+    struct buffer bytes = {};
 
     frame_encode_json(frame, payload, &bytes);
     bufferevent_write(downlink->socket, bytes.bytes, bytes.size);
@@ -79,7 +79,7 @@ static void on_commit(void *context, uint64_t durable_count)
     if (durable_count > downlink->acknowledged)
         send_frame(downlink,
                    (struct frame){FRAME_ACK, .position = downlink->acknowledged = durable_count},
-                   NULL);
+                   nullptr);
     if (evbuffer_get_length(bufferevent_get_output(downlink->socket)) > OUTPUT_MAX_BYTES)
         on_failure(downlink,
                    &(struct error){E_LIMIT, "the sender does not read its acknowledgements"});
@@ -90,7 +90,7 @@ static void on_commit(void *context, uint64_t durable_count)
 static int open_trace(struct downlink *downlink, const struct frame *frame, struct span bytes,
                       struct error *err)
 {
-    json_t *description = frame_decode_json(frame, bytes, err), *opened = NULL;
+    json_t *description = frame_decode_json(frame, bytes, err), *opened = nullptr;
     uint64_t id = frame->trace;
 
     if (description && description_check(description, err) == 0)
@@ -160,7 +160,7 @@ void downlink_open(struct server *server, const struct grant *caller, struct buf
                           lease_new(server, caller, on_failure, downlink)};
     LIST_INSERT_HEAD(&server->downlinks, downlink, link);
     server->downlink_count++;
-    bufferevent_setcb(socket, on_readable, NULL, on_socket_event, downlink);
+    bufferevent_setcb(socket, on_readable, nullptr, on_socket_event, downlink);
     bufferevent_setwatermark(socket, EV_READ, 0, FRAME_MAX_HEADER_SIZE + FRAME_MAX_PLAIN_SIZE);
     resume_reading(downlink);
 }

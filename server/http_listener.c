@@ -45,7 +45,7 @@ static void accept_again(int fd, short what, void *http)
 static struct addrinfo *resolve(const char *address, struct error *err)
 {
     struct addrinfo hints = {.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM},
-                    *found = NULL;
+                    *found = nullptr;
     const char *colon = strrchr(address, ':');
     int64_t port;
 
@@ -53,7 +53,7 @@ static struct addrinfo *resolve(const char *address, struct error *err)
         port > UINT16_MAX) {
         error_set(err, E_INVALID, "\"%s\" is not HOST:PORT, such as 0.0.0.0:7443 or [::]:7443",
                   address);
-        return NULL;
+        return nullptr;
     }
     int brackets = *address == '[' && colon[-1] == ']';
     char *host = string_format("%.*s", (int)(colon - address) - 2 * brackets, address + brackets);
@@ -67,7 +67,7 @@ static struct addrinfo *resolve(const char *address, struct error *err)
 
 static char *local_address(int fd)
 {
-    struct sockaddr_storage address = {0};
+    struct sockaddr_storage address = {};
     socklen_t size = sizeof address;
 
     getsockname(fd, (struct sockaddr *)&address, &size);
@@ -79,7 +79,7 @@ struct http *http_listen(const char *address, struct http_options options, struc
     struct addrinfo *found = resolve(address, err);
 
     if (!found)
-        return NULL;
+        return nullptr;
     struct http *http = allocate(1, sizeof *http);
 
     http->options = options;
@@ -95,7 +95,7 @@ struct http *http_listen(const char *address, struct http_options options, struc
     } else {
         error_set_errno(err, "listening on %s", address);
         free(http);
-        http = NULL;
+        http = nullptr;
     }
     freeaddrinfo(found);
     return http;
@@ -105,7 +105,7 @@ void http_stop_listening(struct http *http)
 {
     if (http->listener)
         evconnlistener_free(http->listener);
-    http->listener = NULL;
+    http->listener = nullptr;
     evtimer_del(http->accept_again);
 }
 

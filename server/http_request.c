@@ -134,7 +134,7 @@ static void complete_request(struct connection *connection)
     struct exchange *exchange = &connection->exchange;
 
     connection->has_request = true;
-    bufferevent_set_timeouts(connection->socket, NULL, &write_timeout);
+    bufferevent_set_timeouts(connection->socket, nullptr, &write_timeout);
     if (!connection->response && exchange->handler->on_complete)
         exchange->handler->on_complete(exchange);
 }
@@ -149,7 +149,7 @@ static void on_readable(struct bufferevent *socket, void *context)
     if (connection->is_closing)
         evbuffer_drain(input, evbuffer_get_length(input));
     while (!connection->is_held && llhttp_get_errno(&connection->parser) == HPE_OK &&
-           evbuffer_get_length(input) && evbuffer_peek(input, -1, NULL, &piece, 1) > 0) {
+           evbuffer_get_length(input) && evbuffer_peek(input, -1, nullptr, &piece, 1) > 0) {
         const char *bytes = piece.iov_base;
         llhttp_errno_t status = llhttp_execute(&connection->parser, bytes, piece.iov_len);
 
@@ -177,7 +177,7 @@ static void release_exchange(struct exchange *exchange)
     buffer_free(&exchange->target);
     buffer_free(&exchange->body);
     json_decref(exchange->headers);
-    *exchange = (struct exchange){0};
+    *exchange = (struct exchange){};
 }
 
 /*

@@ -102,13 +102,13 @@ void exchange_send(struct exchange *exchange, int status, const char *content_ty
 
 void exchange_reply(struct exchange *exchange, int status, const json_t *document, json_t *headers)
 {
-    struct buffer body = {0};
+    struct buffer body = {};
 
     if (document) {
         put_json(&body, document, false);
         put_byte(&body, '\n');
     }
-    exchange_send(exchange, status, document ? "application/json" : NULL, headers,
+    exchange_send(exchange, status, document ? "application/json" : nullptr, headers,
                   buffer_span(&body));
     buffer_free(&body);
 }
@@ -120,7 +120,7 @@ void exchange_fail(struct exchange *exchange, const struct error *err)
 
     if (connection->response == RESPONSE_STREAMING)
         finish(connection, RESPONSE_CUT);
-    exchange_reply(exchange, error_http_status(err->code), document, NULL);
+    exchange_reply(exchange, error_http_status(err->code), document, nullptr);
     json_decref(document);
 }
 
@@ -147,7 +147,7 @@ struct bufferevent *exchange_upgrade(struct exchange *exchange, const char *prot
     evbuffer_add_printf(
         output_of(connection),
         "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n", protocol);
-    connection->socket = NULL;
+    connection->socket = nullptr;
     finish(connection, RESPONSE_ENDED);
     return socket;
 }

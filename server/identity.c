@@ -13,7 +13,7 @@
 #define CA_FILE "tls/ca.pem"
 #define CA_KEY_FILE "tls/ca.key"
 
-const char *const identity_files[] = {ADMIN_TOKEN_FILE, CA_KEY_FILE, CA_FILE, NULL};
+const char *const identity_files[] = {ADMIN_TOKEN_FILE, CA_KEY_FILE, CA_FILE, nullptr};
 
 struct authority {
     char *certificate_path, *key_path;
@@ -48,7 +48,7 @@ static int create_authority(struct authority *ca, struct error *err)
         return fail_openssl(err, "creating a CA");
     BIO *pem = allocated(BIO_new(BIO_s_mem()));
 
-    PEM_write_bio_PrivateKey(pem, ca->key, NULL, NULL, 0, NULL, NULL);
+    PEM_write_bio_PrivateKey(pem, ca->key, nullptr, nullptr, 0, nullptr, nullptr);
     if (save_pem(ca->key_path, pem, err))
         return -1;
     PEM_write_bio_X509(pem = allocated(BIO_new(BIO_s_mem())), ca->certificate);
@@ -63,8 +63,9 @@ static int load_authority(struct authority *ca, struct error *err)
     BIO *certificate = BIO_new_file(ca->certificate_path, "r"),
         *key = BIO_new_file(ca->key_path, "r");
 
-    ca->certificate = certificate ? PEM_read_bio_X509(certificate, NULL, NULL, NULL) : NULL;
-    ca->key = key ? PEM_read_bio_PrivateKey(key, NULL, NULL, NULL) : NULL;
+    ca->certificate =
+        certificate ? PEM_read_bio_X509(certificate, nullptr, nullptr, nullptr) : nullptr;
+    ca->key = key ? PEM_read_bio_PrivateKey(key, nullptr, nullptr, nullptr) : nullptr;
     BIO_free(certificate);
     BIO_free(key);
     if (!ca->certificate || !ca->key)
@@ -78,8 +79,8 @@ static int use_own_authority(struct identity *identity, const struct settings *s
 {
     struct authority ca = {string_format("%s/" CA_FILE, settings->store.directory),
                            string_format("%s/" CA_KEY_FILE, settings->store.directory)};
-    EVP_PKEY *key = NULL;
-    X509 *certificate = NULL;
+    EVP_PKEY *key = nullptr;
+    X509 *certificate = nullptr;
     int status = load_authority(&ca, err);
 
     if (!status &&
@@ -115,8 +116,8 @@ static int use_given_certificate(struct identity *identity, const struct setting
 /* The secret stays for good. The rest of the token follows the certificate that is in use. */
 static int load_token(struct token *admin, const char *path, struct error *err)
 {
-    struct buffer stored = {0}, current = {0};
-    struct token token = {0};
+    struct buffer stored = {}, current = {};
+    struct token token = {};
     int status = 0;
 
     if (file_read(path, &stored, err) == 0)
@@ -161,7 +162,7 @@ struct identity *identity_load(const struct settings *settings, struct error *er
 
     if (identity_renew(identity, settings, err) || load_token(&identity->admin, token_path, err)) {
         identity_free(identity);
-        identity = NULL;
+        identity = nullptr;
     }
     free(token_path);
     return identity;
@@ -169,7 +170,7 @@ struct identity *identity_load(const struct settings *settings, struct error *er
 
 int64_t identity_expiry(const struct identity *identity)
 {
-    struct tm end = {0};
+    struct tm end = {};
 
     ASN1_TIME_to_tm(X509_get0_notAfter(SSL_CTX_get0_certificate(identity->tls)), &end);
     return timegm(&end);

@@ -117,7 +117,7 @@ static void drop_finished_tasks(struct indexer *indexer)
 {
     size_t kept = 0;
 
-    map_clear(&indexer->by_trace, NULL);
+    map_clear(&indexer->by_trace, nullptr);
     array_each (task, &indexer->tasks) {
         if ((*task)->batch || (*task)->due_ms < INT64_MAX) {
             map_put(&indexer->by_trace, (*task)->trace, *task);
@@ -169,9 +169,9 @@ static void on_batch_end(void *context, json_t *result, const struct error *err)
     struct error failure;
     bool failed = janitor_publish(server->janitor, &batch->tag, result, err, &failure);
 
-    batch->job = NULL;
+    batch->job = nullptr;
     array_each (task, &batch->tasks) {
-        (*task)->batch = NULL;
+        (*task)->batch = nullptr;
         if (failed)
             handle_failure(batch, *task, &failure);
         else
@@ -255,7 +255,7 @@ static void fill_batch(struct indexer *indexer, struct batch *batch, int64_t now
 /* Leaves in the batch, and in the list of its ids, the traces that no other server is indexing. */
 static void claim_batch(struct indexer *indexer, struct batch *batch, json_t *ids)
 {
-    struct map granted = {0};
+    struct map granted = {};
     struct error err;
     size_t kept = 0;
 
@@ -270,7 +270,7 @@ static void claim_batch(struct indexer *indexer, struct batch *batch, json_t *id
             (*task)->due_ms = clock_steady_ms() + CLAIM_RETRY_MS;
     }
     batch->tasks.count = kept;
-    map_clear(&granted, NULL);
+    map_clear(&granted, nullptr);
 }
 
 static int niceness_of(const struct indexer *indexer, const struct batch *batch)

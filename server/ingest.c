@@ -68,7 +68,7 @@ static void want_commit(struct ingest *ingest)
         return;
     if (!pace_ms || store->pending.size >= PENDING_FAIR_BYTES)
         event_active(ingest->start, 0, 0);
-    else if (!evtimer_pending(ingest->start, NULL))
+    else if (!evtimer_pending(ingest->start, nullptr))
         timer_start(ingest->start, MAX(ingest->commit_started_ms + pace_ms - clock_steady_ms(), 0));
 }
 
@@ -104,7 +104,7 @@ static struct open_trace *trace_of_sender(const struct sender *sender, uint64_t 
     array_each (trace, &sender->traces)
         if ((*trace)->id == id)
             return *trace;
-    return NULL;
+    return nullptr;
 }
 
 static void fail_senders_of(struct ingest *ingest, uint64_t id, const struct error *err)
@@ -217,7 +217,7 @@ static void tell_senders(struct ingest *ingest)
         }
         sender->handler->on_commit(sender->context, sender->told_count);
     }
-    if (has_put_off && !evtimer_pending(ingest->nudge, NULL))
+    if (has_put_off && !evtimer_pending(ingest->nudge, nullptr))
         timer_start(ingest->nudge, NUDGE_MS);
 }
 
@@ -272,7 +272,7 @@ struct ingest *ingest_new(struct server *server)
     ingest->finish = allocated(event_new(server->events, store_commit_fd(server->store),
                                          EV_READ | EV_PERSIST, on_finish, ingest));
     ingest->nudge = allocated(evtimer_new(server->events, on_nudge, ingest));
-    event_add(ingest->finish, NULL);
+    event_add(ingest->finish, nullptr);
     return ingest;
 }
 
@@ -354,7 +354,7 @@ static bool must_wait(struct sender *sender)
     if (!account_delay_ms(sender->account))
         return ingest->server->store->pending.size >=
                (has_had_turn ? PENDING_FAIR_BYTES : PENDING_MAX_BYTES);
-    if (!evtimer_pending(ingest->nudge, NULL))
+    if (!evtimer_pending(ingest->nudge, nullptr))
         timer_start(ingest->nudge, NUDGE_MS);
     return true;
 }
@@ -383,7 +383,7 @@ uint64_t sender_count(const struct sender *sender)
 
 static struct open_trace *create_trace(struct ingest *ingest, json_t *description)
 {
-    struct buffer frame = {0};
+    struct buffer frame = {};
     uint64_t id = 0;
 
     while (!id)
@@ -414,15 +414,15 @@ static struct open_trace *find_trace(struct ingest *ingest, uint64_t id, json_t 
 
     LIST_FOREACH (trace, &ingest->traces, link)
         if (open_trace_matches(trace, id, description))
-            return check_is_here(ingest, trace, err) ? NULL : trace;
+            return check_is_here(ingest, trace, err) ? nullptr : trace;
     if (open_trace_load(ingest->server->store, id, description, &trace, err))
-        return NULL;
+        return nullptr;
     if (!trace && id) {
         error_set(err, E_NOT_FOUND,
                   "there is no trace " TRACE_ID_FORMAT
                   ": it has been deleted, or is another sender's",
                   id);
-        return NULL;
+        return nullptr;
     }
     trace = trace ?: create_trace(ingest, description);
     LIST_INSERT_HEAD(&ingest->traces, trace, link);
@@ -446,18 +446,18 @@ json_t *sender_open(struct sender *sender, uint64_t *id, json_t *description, st
 {
     if (sender->traces.count == MAX_TRACES_OF_CONNECTION) {
         error_set(err, E_LIMIT, "a connection is limited to %d traces", MAX_TRACES_OF_CONNECTION);
-        return NULL;
+        return nullptr;
     }
     struct server *server = sender->ingest->server;
 
     server->free_bytes = storage_free_bytes(&server->store->storage);
     if (check_room(sender, err))
-        return NULL;
+        return nullptr;
     struct open_trace *trace =
         find_trace(sender->ingest, *id, sign(description, &sender->caller), err);
 
     if (!trace)
-        return NULL;
+        return nullptr;
     json_t *sizes = json_object();
 
     if (!trace_of_sender(sender, *id = trace->id)) {

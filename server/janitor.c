@@ -25,7 +25,7 @@ struct janitor {
     int64_t retry_ms;
 };
 
-struct table_tag table_tag_new(void)
+struct table_tag table_tag_new()
 {
     struct table_tag tag;
 
@@ -168,7 +168,7 @@ static void on_merge_end(void *context, json_t *result, const struct error *job_
     struct janitor *janitor = context;
     struct error err;
 
-    janitor->merge = NULL;
+    janitor->merge = nullptr;
     janitor_repair(janitor, result);
     if (janitor_publish(janitor, &janitor->merge_tag, result, job_error, &err))
         retry_later(janitor, "merging tables", &err);
@@ -185,7 +185,7 @@ static void on_work(int fd, short what, void *context)
     struct error err;
 
     catalog_begin(catalog, TO_WRITE);
-    json_t *files = janitor->merge ? NULL : catalog_choose_merge(catalog, &project);
+    json_t *files = janitor->merge ? nullptr : catalog_choose_merge(catalog, &project);
 
     struct table_tag tag = table_tag_new();
 
@@ -209,7 +209,7 @@ void janitor_wake(struct janitor *janitor, bool at_once)
 {
     if (at_once)
         event_active(janitor->work, EV_TIMEOUT, 0);
-    else if (!evtimer_pending(janitor->work, NULL))
+    else if (!evtimer_pending(janitor->work, nullptr))
         timer_start(janitor->work, PAUSE_MS);
 }
 

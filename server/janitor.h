@@ -16,7 +16,7 @@ struct table_tag {
     char text[17];
 };
 
-struct table_tag table_tag_new(void);
+struct table_tag table_tag_new();
 
 /*
  * Takes what a job_handler's on_end got, and ends the job's claims. If the job or publishing

@@ -25,7 +25,7 @@ static const struct command {
 };
 // clang-format on
 
-static void print_help(void)
+static void print_help()
 {
     puts("Usage: tracewelld [COMMAND] --data DIR [OPTION]...\n"
          "Collect traces over TLS, store them in DIR and answer queries.\n");
@@ -53,7 +53,7 @@ static int run_command(const struct settings *settings)
     while (*operands && strcmp(command->name, *operands) != 0)
         if (++command == commands + COUNT_OF(commands))
             return complain("there is no such command");
-    for (operands += *operands != NULL; operands[count];)
+    for (operands += *operands != nullptr; operands[count];)
         count++;
     if (count < command->min_operands || count > command->max_operands)
         return complain("that is the wrong number of operands for the command");
@@ -66,7 +66,7 @@ static int run_command(const struct settings *settings)
     return status < 0 ? EXIT_FAILURE : status;
 }
 
-static void prepare_process(void)
+static void prepare_process()
 {
     struct rlimit files;
 
@@ -86,7 +86,7 @@ int main(int argc, char **argv)
 
     prepare_process();
     if (argc == 4 && strcmp(argv[1], WORKER_FLAG) == 0)
-        return worker_main(argv[2], strtoull(argv[3], NULL, 10));
+        return worker_main(argv[2], strtoull(argv[3], nullptr, 10));
     if (settings_read(&settings, argc, argv, &err))
         status = complain(err.message);
     else if (settings.wants_help)

@@ -7,7 +7,7 @@
 enum { MAX_STREAMS = 8192 };
 
 /* How much of a stream a restored backup may lack. */
-#define GAP_MAX_BYTES (UINT64_C(64) << 30)
+static constexpr uint64_t GAP_MAX_BYTES = UINT64_C(64) << 30;
 
 struct open_trace *open_trace_new(uint64_t id, json_t *description)
 {
@@ -61,9 +61,9 @@ static int load(struct store *store, uint64_t id, const json_t *wanted, struct o
     struct trace_index index = catalog_index_trace(catalog, stored.id, &store->open);
     int status = catalog_end(catalog, err);
 
-    catalog_confine(catalog, NULL);
+    catalog_confine(catalog, nullptr);
     *is_elsewhere = found && is_held_elsewhere(store, &stored);
-    if ((*trace = found && !status ? open_trace_new(id, stored.description) : NULL)) {
+    if ((*trace = found && !status ? open_trace_new(id, stored.description) : nullptr)) {
         (*trace)->is_resumed = true;
         (*trace)->has_twin = twin;
         (*trace)->is_closed = stored.is_closed;
@@ -138,7 +138,7 @@ static bool may_skip(const struct open_trace *trace, const struct open_stream *s
 int open_trace_extend(struct open_trace *trace, const struct frame *frame, struct error *err)
 {
     const struct stream_label *label = &frame->stream;
-    struct open_stream *stream = NULL;
+    struct open_stream *stream = nullptr;
 
     array_each (each, &trace->streams)
         if (strcmp(each->label.name, label->name) == 0)

@@ -83,7 +83,7 @@ static void fail_job(struct job *job, const struct error *reason)
 
     job->pool->server->counters.failed_workers += !reason;
     abandon(job, &cause);
-    ended.handler->on_end(ended.context, NULL, reason ? reason : &cause);
+    ended.handler->on_end(ended.context, nullptr, reason ? reason : &cause);
 }
 
 /* A worker that was left with input unread is out of step, and cannot serve again. */
@@ -105,7 +105,7 @@ static void finish_job(struct job *job, struct span message)
         else
             worker_process_retire(&ended.worker);
     }
-    ended.handler->on_end(ended.context, result, failed ? &err : NULL);
+    ended.handler->on_end(ended.context, result, failed ? &err : nullptr);
     json_decref(result);
 }
 
@@ -147,7 +147,7 @@ static void on_readable(int fd, short what, void *context)
         job->inbox.size += size;
         deliver_messages(job);
     } else if (size == 0 || (errno != EAGAIN && errno != EINTR)) {
-        fail_job(job, NULL);
+        fail_job(job, nullptr);
     }
 }
 
@@ -198,7 +198,7 @@ static void run_job(struct job *job)
         allocated(event_new(events, job->worker.fd, EV_READ | EV_PERSIST, on_readable, job));
     job->writable =
         allocated(event_new(events, job->worker.fd, EV_WRITE | EV_PERSIST, on_writable, job));
-    event_add(job->writable, NULL);
+    event_add(job->writable, nullptr);
     job_hold(job, job->is_held);
 }
 
@@ -215,7 +215,7 @@ static bool has_stalled(const struct job *job, int64_t before_ms)
 static struct census take_census(struct pool *pool)
 {
     int64_t stalled_before = clock_steady_ms() - STALL_MS;
-    struct census census = {0};
+    struct census census = {};
     struct job *job;
 
     TAILQ_FOREACH (job, &pool->running, link) {
@@ -243,7 +243,7 @@ static size_t share_of(const struct jobs *jobs, uint64_t token)
 /* The first that has room, of the caller that has the fewest running. Or NULL. */
 static struct job *choose_job(struct pool *pool, const struct census *census)
 {
-    struct job *job, *chosen = NULL;
+    struct job *job, *chosen = nullptr;
     size_t least = SIZE_MAX;
 
     TAILQ_FOREACH (job, &pool->waiting, link) {
@@ -323,7 +323,7 @@ static void send_message(struct job *job, enum message_kind kind, struct span pa
                  sizeof(struct message_header));
     evbuffer_add(job->outbox, payload.bytes, payload.size);
     if (job->number)
-        event_add(job->writable, NULL);
+        event_add(job->writable, nullptr);
 }
 
 struct job *job_start(struct pool *pool, enum job_class class, json_t *request,
@@ -331,7 +331,7 @@ struct job *job_start(struct pool *pool, enum job_class class, json_t *request,
 {
     const struct store_address *store = &pool->server->settings->store;
     struct job *job = allocate(1, sizeof *job);
-    struct buffer text = {0};
+    struct buffer text = {};
 
     *job = (struct job){pool,    class,   json_integer_at(request, "token"),
                         handler, context, .outbox = allocated(evbuffer_new())};
@@ -367,7 +367,7 @@ void job_hold(struct job *job, bool is_held)
     if (job->number && is_held)
         event_del(job->readable);
     else if (job->number)
-        event_add(job->readable, NULL);
+        event_add(job->readable, nullptr);
     if (job->pool->waiting_count)
         event_active(job->pool->schedule, 0, 0);
 }

@@ -14,7 +14,7 @@ enum { PAUSE_MS = 200, PAUSE_PER_PASS = 50, TRACES_PER_PASS = 64 };
 
 /* A recording loses its start an epoch at a time. */
 enum { EPOCHS_PER_LIMIT = 16 };
-#define LONGEST_EPOCH_NS (3600 * NS_PER_S)
+static constexpr int64_t LONGEST_EPOCH_NS = 3600 * NS_PER_S;
 
 struct retention {
     struct server *server;
@@ -91,7 +91,7 @@ static int shorten_recordings(struct server *server, int64_t epoch_ns, struct er
 static int trim(struct server *server, struct excess excess, struct error *err)
 {
     struct catalog *catalog = server->store->catalog;
-    struct expendables idle = {0};
+    struct expendables idle = {};
     size_t count = 0;
 
     catalog_begin(catalog, TO_READ);

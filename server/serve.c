@@ -72,7 +72,7 @@ static void run(struct server *server)
     };
 
     for (size_t i = 0; i < COUNT_OF(signals); i++)
-        evsignal_add(signals[i], i ? NULL : &(struct timeval){.tv_sec = RENEWAL_SECONDS});
+        evsignal_add(signals[i], i ? nullptr : &(struct timeval){.tv_sec = RENEWAL_SECONDS});
     server->pool = pool_new(server);
     server->janitor = janitor_new(server);
     server->indexer = indexer_new(server);
@@ -120,7 +120,7 @@ static struct identity *load_identity(struct server *server, struct error *err)
     if (!own || !store_is_shared(server->store))
         return own;
     identity_free(own);
-    return secrets_share(server->store, err) ? NULL : identity_load(server->settings, err);
+    return secrets_share(server->store, err) ? nullptr : identity_load(server->settings, err);
 }
 
 int serve(const struct settings *settings, char **operands, struct error *err)

@@ -1,6 +1,7 @@
 #include "server/settings.h"
 
 #include <getopt.h>
+#include <stdckdint.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -21,11 +22,11 @@ static const struct setting {
     size_t offset;
     const char *usual, *help;
 } table[] = {
-    {"data",            "DIR",       parse_path,       AT(store.directory),     NULL,    "where everything is kept; created on the first start"},
+    {"data",            "DIR",       parse_path,       AT(store.directory),     nullptr,    "where everything is kept; created on the first start"},
     {"listen",          "HOST:PORT", parse_text,       AT(address),  "127.0.0.1:7443",   "use 0.0.0.0:7443 for other machines"},
-    {"name",            "NAME",      parse_name,       AT(names),               NULL,    "another name or address for the certificate; may be repeated"},
-    {"cert",            "FILE",      parse_path,       AT(certificate_file),    NULL,    "a certificate chain to use in place of the server's own CA"},
-    {"key",             "FILE",      parse_path,       AT(key_file),            NULL,    "its key"},
+    {"name",            "NAME",      parse_name,       AT(names),               nullptr,    "another name or address for the certificate; may be repeated"},
+    {"cert",            "FILE",      parse_path,       AT(certificate_file),    nullptr,    "a certificate chain to use in place of the server's own CA"},
+    {"key",             "FILE",      parse_path,       AT(key_file),            nullptr,    "its key"},
     {"max-age",         "DURATION",  parse_age,        AT(max_age_ns),          "none",  "delete what came longer ago than this, such as 30d"},
     {"max-size",        "SIZE",      parse_size,       AT(max_size_bytes),      "none",  "delete the oldest data to keep DIR within this, such as 500G"},
     {"min-free",        "SIZE",      parse_size,       AT(min_free_bytes),      "256M",  "refuse new data while the disk has less room"},
@@ -34,8 +35,8 @@ static const struct setting {
     {"max-connections", "N",         parse_count,      AT(max_connections),     "10000", "from agents and API clients together"},
     {"worker-memory",   "MIB",       parse_memory,     AT(worker_memory_bytes), "2048",  "the most that one query or decoder may use"},
     {"log-format",      "FORMAT",    parse_log_format, AT(log_format),          "text",  "text or json"},
-    {"store",           "URL",       parse_bucket_url, AT(store.bucket_url),    NULL,    "for a cluster: s3://BUCKET/PREFIX, for the journal and the tables"},
-    {"catalog",         "URL",       parse_catalog_url, AT(store.catalog_url),  NULL,    "for a cluster: postgresql://USER@HOST/DATABASE"},
+    {"store",           "URL",       parse_bucket_url, AT(store.bucket_url),    nullptr,    "for a cluster: s3://BUCKET/PREFIX, for the journal and the tables"},
+    {"catalog",         "URL",       parse_catalog_url, AT(store.catalog_url),  nullptr,    "for a cluster: postgresql://USER@HOST/DATABASE"},
     {"cache",           "SIZE",      parse_size,       AT(cache_bytes),         "4G",    "how much of the cluster's store to keep in DIR"},
     {"grace",           "DURATION",  parse_age,        AT(grace_ns),            "1h",    "how long replaced and deleted objects stay in that store"},
 };
@@ -112,7 +113,7 @@ static int parse_memory(struct settings *settings, const char *value, void *plac
 {
     int64_t *size = place;
 
-    if (parse_integer(value, size) ? __builtin_mul_overflow(*size, (int64_t)MIB, size)
+    if (parse_integer(value, size) ? ckd_mul(size, *size, (int64_t)MIB)
                                    : parse_size(settings, value, place, err))
         *size = 0;
     if (*size < 64 * (int64_t)MIB || (uint64_t)*size > SIZE_MAX)
@@ -147,7 +148,7 @@ static struct project_limits *find_project(const struct settings *settings, cons
     array_each (limits, &settings->projects)
         if (strcmp(limits->project.name, name) == 0)
             return limits;
-    return NULL;
+    return nullptr;
 }
 
 static int apply_to_project(struct settings *settings, const char *section,
@@ -213,7 +214,7 @@ static int read_flags(struct settings *settings, int argc, char **argv, bool is_
     for (size_t i = 0; i < COUNT_OF(table); i++)
         known[3 + i] = (struct option){table[i].name, required_argument, .val = (int)i};
     optind = 0;
-    for (int flag; (flag = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+    for (int flag; (flag = getopt_long(argc, argv, ":h", known, nullptr)) != -1;) {
         if (flag == '?' || flag == ':')
             return fail(err, E_INVALID, flag == ':' ? "%s needs a value" : "unknown option %s",
                         argv[optind - 1]);
@@ -233,7 +234,7 @@ int settings_read(struct settings *settings, int argc, char **argv, struct error
     char hostname[HOST_NAME_MAX + 1] = "";
     const char *own_names[] = {"localhost", "127.0.0.1", "::1", hostname};
 
-    *settings = (struct settings){0};
+    *settings = (struct settings){};
     gethostname(hostname, sizeof hostname - 1);
     for (size_t i = 0; i < COUNT_OF(own_names) && *own_names[i]; i++)
         parse_text(settings, own_names[i], array_push(&settings->names), err);

@@ -20,12 +20,12 @@ int worker_process_start(struct worker_process *process, const char *directory, 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return fail(err, E_UNAVAILABLE, "starting a worker: %s", strerror(errno));
     char *limit = string_format("%zu", memory_bytes);
-    char *arguments[] = {"tracewelld", WORKER_FLAG, (char *)directory, limit, NULL};
+    char *arguments[] = {"tracewelld", WORKER_FLAG, (char *)directory, limit, nullptr};
 
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
     posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    int cause = posix_spawn(&process->pid, "/proc/self/exe", &actions, NULL, arguments, environ);
+    int cause = posix_spawn(&process->pid, "/proc/self/exe", &actions, nullptr, arguments, environ);
 
     posix_spawn_file_actions_destroy(&actions);
     free(limit);

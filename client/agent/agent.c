@@ -90,7 +90,7 @@ static int read_settings(struct agent *agent, struct error *err)
         return fail(err, E_INVALID, "the labels order and incident are the server's to give");
     return policy_check_patterns(arguments, err) ||
                    read_count(arguments, "max-orders", &agent->max_orders, err) ||
-                   read_count(arguments, "buffer", &(int64_t){0}, err)
+                   read_count(arguments, "buffer", &(int64_t){}, err)
                ? -1
                : 0;
 }
@@ -98,7 +98,7 @@ static int read_settings(struct agent *agent, struct error *err)
 /* Agents on one kernel, as in containers, must tell their instances from each other's. */
 static void name_instances(struct agent *agent)
 {
-    char *directory = realpath(agent->directory, NULL);
+    char *directory = realpath(agent->directory, nullptr);
     char *identity = string_format("%s %s", agent->name, directory ?: agent->directory);
 
     agent->instance_prefix =

@@ -12,7 +12,7 @@ static struct duty *find_duty(const struct agent *agent, const char *id)
     array_each (duty, &agent->duties)
         if (id && strcmp((*duty)->id, id) == 0)
             return *duty;
-    return NULL;
+    return nullptr;
 }
 
 static bool is_among(const json_t *orders, const struct duty *duty)
@@ -37,7 +37,7 @@ static struct duty *add_duty(struct agent *agent, json_t *order)
     const char *id = json_string_at(order, "id");
 
     if (!trace_id_parse(id) || find_duty(agent, id))
-        return NULL;
+        return nullptr;
     return *array_push(&agent->duties) = duty_new(agent, order);
 }
 
@@ -79,7 +79,7 @@ void duties_resume(struct agent *agent, const json_t *saved, const json_t *due)
     size_t index;
 
     json_array_foreach (saved, index, order) {
-        struct duty *duty = order_kind(order) == ORDER_SNAPSHOT ? NULL : add_duty(agent, order);
+        struct duty *duty = order_kind(order) == ORDER_SNAPSHOT ? nullptr : add_duty(agent, order);
 
         if (duty)
             duty_adopt(duty);
@@ -151,8 +151,9 @@ json_t *duties_progress(const struct agent *agent)
 
     array_each (duty, &agent->duties) {
         enum order_progress progress = (*duty)->progress;
-        json_t *error =
-            progress > PROGRESS_DONE ? json_text(span_of_string((*duty)->failure.message)) : NULL;
+        json_t *error = progress > PROGRESS_DONE
+                            ? json_text(span_of_string((*duty)->failure.message))
+                            : nullptr;
 
         json_object_set_new(
             all, (*duty)->id,

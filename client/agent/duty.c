@@ -80,7 +80,7 @@ static void release(struct duty *duty)
 {
     instance_destroy(&duty->instance);
     uplink_free(duty->uplink);
-    duty->uplink = NULL;
+    duty->uplink = nullptr;
     duty->durable_ts = 0;
 }
 
@@ -95,13 +95,13 @@ static void *work(void *context)
         duty_fail(duty, &err);
     else
         duty_report(duty, PROGRESS_DONE);
-    return NULL;
+    return nullptr;
 }
 
 void duty_launch(struct duty *duty)
 {
     if (!(duty->has_thread =
-              duty->stop_fd >= 0 && pthread_create(&duty->thread, NULL, work, duty) == 0))
+              duty->stop_fd >= 0 && pthread_create(&duty->thread, nullptr, work, duty) == 0))
         duty_fail(duty, &(struct error){E_LIMIT, "the agent cannot start a thread"});
 }
 
@@ -117,7 +117,7 @@ void duty_stop(struct duty *duty)
 void duty_free(struct duty *duty)
 {
     if (duty->has_thread)
-        pthread_join(duty->thread, NULL);
+        pthread_join(duty->thread, nullptr);
     release(duty);
     close(duty->stop_fd);
     event_list_clear(&duty->events);
@@ -148,9 +148,9 @@ static json_t *describe(const struct duty *duty, const char *incident, int64_t w
     json_object_update(labels, json_object_get(terms, "labels"));
     json_object_update(labels, duty->agent->labels);
     json_object_update_new(labels, json_pack("{ss ss*}", "order", duty->id, "incident", incident));
-    json_t *description =
-        json_pack("{ss ss so sb sI}", "name", name ?: "perf", "host", duty->agent->name, "labels",
-                  labels, "pinned", incident != NULL, "wall_offset_ns", (json_int_t)wall_offset_ns);
+    json_t *description = json_pack(
+        "{ss ss so sb sI}", "name", name ?: "perf", "host", duty->agent->name, "labels", labels,
+        "pinned", incident != nullptr, "wall_offset_ns", (json_int_t)wall_offset_ns);
 
     describe_boot(description);
     return description_make_live(description);
@@ -213,7 +213,7 @@ static bool adopt_trace(struct duty *duty, const char *log_name)
         return false;
     }
     memcpy(duty->run, run, sizeof run);
-    duty->trace_count = strtoul(strrchr(log_name, '-') + 1, NULL, 16) + 1;
+    duty->trace_count = strtoul(strrchr(log_name, '-') + 1, nullptr, 16) + 1;
     return true;
 }
 

@@ -38,7 +38,7 @@ static int check_policy(const struct choice *choice, const char *event, struct e
 static int choose(struct choice *choice, const char *name, const char *filter, bool may_lack,
                   struct error *err)
 {
-    struct event_list found = {0};
+    struct event_list found = {};
     size_t refused = 0;
     int status = 0;
 
@@ -69,7 +69,7 @@ static int choose_item(struct choice *choice, const json_t *item, struct error *
 /* A snapshot shows what caused it, but the trigger's filter must not narrow what was asked for. */
 static int choose_trigger(struct choice *choice, const json_t *trigger, struct error *err)
 {
-    struct event_list found = {0};
+    struct event_list found = {};
     bool is_chosen = false;
 
     ftrace_find_events(choice->instance, order_event_name(trigger), &found);
@@ -87,7 +87,7 @@ static int choose_for_order(struct choice *choice, struct error *err)
 
     json_array_foreach (json_object_get(terms, "presets"), index, item)
         for (const char *const *name = preset_named(json_string_value(item))->events; *name; name++)
-            if (choose(choice, *name, NULL, true, err))
+            if (choose(choice, *name, nullptr, true, err))
                 return -1;
     json_array_foreach (json_object_get(terms, "events"), index, item)
         if (choose_item(choice, item, err))
@@ -116,7 +116,7 @@ int duty_set_up(struct duty *duty, struct error *err)
 int duty_set_up_trigger(struct duty *duty, const struct instance *instance, struct error *err)
 {
     struct choice choice = {duty, instance};
-    struct event_list enabled = {0};
+    struct event_list enabled = {};
 
     option_list_add(&choice.settings, "buffer", TRIGGER_RING_KIB);
     bool failed = choose_item(&choice, json_object_get(duty->terms, "trigger"), err) ||

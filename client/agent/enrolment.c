@@ -28,7 +28,7 @@ static void free_names(struct identity_files files)
 static json_t *ask_for_token(struct agent *agent, struct api *api, const char *name,
                              struct error *err)
 {
-    for (struct backoff backoff = {0};;) {
+    for (struct backoff backoff = {};;) {
         json_t *answer = agent_call(agent, api, "/v1/fleet/agents", json_pack("{ss}", "name", name),
                                     ENROLMENT_TIMEOUT_MS, err);
 
@@ -42,8 +42,8 @@ static int enrol(struct agent *agent, struct identity_files files, struct error 
 {
     char hostname[HOST_NAME_MAX + 1] = "";
     const char *name = argument(&agent->settings.arguments, "name") ?: hostname;
-    struct api api = {0};
-    json_t *answer = NULL, *identity = NULL;
+    struct api api = {};
+    json_t *answer = nullptr, *identity = nullptr;
 
     gethostname(hostname, sizeof hostname - 1);
     bool failed =
@@ -64,7 +64,7 @@ static int assume(struct agent *agent, const json_t *identity, const char *token
                   struct error *err)
 {
     const char *wanted = argument(&agent->settings.arguments, "name");
-    struct option_list own = {0};
+    struct option_list own = {};
 
     agent->name = string_copy(json_string_at(identity, "name") ?: "");
     if (wanted && strcmp(wanted, agent->name) != 0)
@@ -83,7 +83,7 @@ static int assume(struct agent *agent, const json_t *identity, const char *token
 int agent_identify(struct agent *agent, struct error *err)
 {
     struct identity_files files = name_files(agent);
-    json_t *identity = NULL;
+    json_t *identity = nullptr;
     bool failed = (access(files.token, F_OK) && enrol(agent, files, err)) ||
                   !(identity = json_load_object(files.identity, err)) ||
                   assume(agent, identity, files.token, err);

@@ -34,8 +34,8 @@ static void note_start_of_window(struct duty *flight, struct uplink *uplink, int
                       ? INT64_MAX
                       : MAX(from_ts, ordered_ts);
     if (from_ts < flight->whole_from_ts)
-        uplink_note_loss(uplink,
-                         (struct loss){flight->cause_before, NULL, from_ts, flight->whole_from_ts});
+        uplink_note_loss(
+            uplink, (struct loss){flight->cause_before, nullptr, from_ts, flight->whole_from_ts});
 }
 
 static int read_window(struct duty *flight, struct uplink *uplink, int64_t at_ts, struct error *err)
@@ -82,7 +82,7 @@ static int save_window(struct duty *flight, const char *incident, int64_t at_ts,
 int save_snapshot(struct duty *duty, struct error *err)
 {
     int64_t at_ts = on_own_clock(duty, json_integer_at(duty->terms, "created_ns"));
-    ARRAY(struct uplink *) uplinks = {0};
+    ARRAY(struct uplink *) uplinks = {};
     int status = duty->flights.count ? 0 : fail(err, E_CONFLICT, "no flight recorder is running");
 
     array_each (flight, &duty->flights)
@@ -92,7 +92,7 @@ int save_snapshot(struct duty *duty, struct error *err)
             status |= duty_deliver(duty, err);
         uplink_free(*uplink);
     }
-    duty->uplink = NULL;
+    duty->uplink = nullptr;
     free(uplinks.items);
     return status;
 }
@@ -101,7 +101,7 @@ int save_snapshot(struct duty *duty, struct error *err)
 static void save_alone(struct duty *flight, int64_t at_ts)
 {
     char incident[TRACE_ID_DIGITS + 1];
-    struct uplink *uplink = NULL;
+    struct uplink *uplink = nullptr;
     struct error err;
 
     snprintf(incident, sizeof incident, TRACE_ID_FORMAT, order_new_id());
@@ -117,7 +117,7 @@ static void save_alone(struct duty *flight, int64_t at_ts)
 static bool ask_for_snapshot(struct duty *flight)
 {
     struct api api = {*flight->agent->egress.remote};
-    struct backoff backoff = {0};
+    struct backoff backoff = {};
     int64_t end_ms = clock_steady_ms() + TRIGGER_TIMEOUT_MS;
     struct error err;
     json_t *snapshot;
@@ -192,7 +192,7 @@ static int arm_trigger(struct duty *flight, struct instance *trigger, struct err
 
 int keep_flight(struct duty *flight, struct error *err)
 {
-    struct instance trigger = {0};
+    struct instance trigger = {};
     int pipe = -1;
 
     pthread_mutex_lock(&flight->ring_lock);

@@ -55,8 +55,8 @@ static json_t *describe_health(struct pulse *pulse)
                      (json_int_t)agent->egress.spool_max_bytes, "events_per_s",
                      read_meter(&pulse->events, agent->events), "bytes_per_s",
                      read_meter(&pulse->bytes, agent->egress.sent_bytes), "clock_offset_ns",
-                     clock.is_measured ? json_integer(server_clock_lead_ns(&clock)) : NULL,
-                     "clock_error_ns", clock.is_measured ? json_integer(error_ns) : NULL);
+                     clock.is_measured ? json_integer(server_clock_lead_ns(&clock)) : nullptr,
+                     "clock_error_ns", clock.is_measured ? json_integer(error_ns) : nullptr);
 }
 
 static json_t *ids_of(const json_t *orders)
@@ -120,7 +120,7 @@ static bool is_disowned(const struct agent *agent, const struct error *err)
 static int keep_beating(struct pulse *pulse, struct error *err)
 {
     struct agent *agent = pulse->agent;
-    struct backoff backoff = {0};
+    struct backoff backoff = {};
 
     while (!egress_is_quitting(&agent->egress, 0)) {
         duties_follow(agent, pulse->orders);
@@ -153,7 +153,7 @@ static void start_up(struct pulse *pulse)
 int agent_serve(struct agent *agent, struct error *err)
 {
     struct pulse pulse = {agent, string_format("%s/orders.json", agent->directory)};
-    struct porter porter = {0};
+    struct porter porter = {};
 
     notice("agent %s of %s", agent->name, agent->api.remote.url);
     start_up(&pulse);

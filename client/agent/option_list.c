@@ -24,14 +24,14 @@ struct file_reading {
 /* The options that the file may set: the agent's own, and those that find the server. */
 static const struct flag *find_flag(const char *name)
 {
-    static const struct flag server_flags[] = {{"url", 0, "URL"}, {"token-file", 0, "FILE"}, {0}};
+    static const struct flag server_flags[] = {{"url", 0, "URL"}, {"token-file", 0, "FILE"}, {}};
     const struct flag *const lists[] = {agent_command.flags, server_flags};
 
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const struct flag *flag = lists[i]; flag->name; flag++)
             if (strcasecmp(flag->name, name) == 0 && strcmp(flag->name, "config") != 0)
                 return flag;
-    return NULL;
+    return nullptr;
 }
 
 /* An option replaces the file's setting, and a label the file's label with that key. */
@@ -74,7 +74,7 @@ int option_list_load(struct option_list *settings, const struct arguments *given
 {
     struct file_reading reading = {settings, given, argument(given, "config") ?: USUAL_FILE};
 
-    *settings = (struct option_list){0};
+    *settings = (struct option_list){};
     array_each (flag, &given->flags)
         option_list_add(settings, flag->name, flag->value);
     if (!argument(given, "config") && access(reading.path, F_OK) && errno == ENOENT)

@@ -8,7 +8,7 @@ static int64_t drift_ns(int64_t during_ns)
     return during_ns / 1000000 * DRIFT_PPM;
 }
 
-static int64_t local_offset_ns(void)
+static int64_t local_offset_ns()
 {
     return clock_now_ns(CLOCK_REALTIME) - clock_now_ns(CLOCK_MONOTONIC);
 }

@@ -19,9 +19,9 @@ struct stream_state {
 };
 
 /* Which are loaded, and where. Their counts of users, which keep changing, are left out. */
-static uint64_t hash_modules(void)
+static uint64_t hash_modules()
 {
-    struct buffer list = {0};
+    struct buffer list = {};
     struct error ignored;
     uint64_t hash = 0;
 
@@ -41,7 +41,7 @@ static int start_next_trace(struct duty *duty, struct stream_state *state, struc
 {
     struct uplink *old = duty->uplink;
     struct uplink *new =
-        duty_enable_new_events(duty, err) ? NULL : duty_start_trace(duty, NULL, err);
+        duty_enable_new_events(duty, err) ? nullptr : duty_start_trace(duty, nullptr, err);
     struct error ignored;
 
     if (!new)
@@ -94,7 +94,7 @@ static int prepare(struct duty *duty, struct error *err)
         return duty_check_policy(duty, err);
     char *name = string_format("%s-%s-%s", duty->agent->instance_prefix, duty->id, duty->run);
     bool failed = instance_create_lasting(&duty->instance, name, err) || duty_set_up(duty, err) ||
-                  !(duty->uplink = duty_start_trace(duty, NULL, err));
+                  !(duty->uplink = duty_start_trace(duty, nullptr, err));
 
     free(name);
     return failed ? -1 : 0;

@@ -39,7 +39,7 @@ static int write_words(const struct duty *duty, struct words *words, struct erro
     if ((!json_array_size(events) || json_array_size(json_object_get(duty->terms, "presets"))) &&
         add_event(duty, *preset_named("cpu")->events, words, err))
         return -1;
-    *array_push(words) = NULL;
+    *array_push(words) = nullptr;
     return 0;
 }
 
@@ -77,14 +77,14 @@ static int follow(struct duty *duty, struct perf_recorder *recorder, struct erro
 
 int stream_perf(struct duty *duty, struct error *err)
 {
-    struct perf_recorder recorder = {0};
-    struct words words = {0};
+    struct perf_recorder recorder = {};
+    struct words words = {};
     struct error later;
     sigset_t none;
 
     sigemptyset(&none);
     bool failed = write_words(duty, &words, err) ||
-                  !(duty->uplink = duty_start_trace(duty, NULL, err)) ||
+                  !(duty->uplink = duty_start_trace(duty, nullptr, err)) ||
                   perf_recorder_start(&recorder, words.items, &none, duty->agent->egress.remote,
                                       duty->uplink, err) ||
                   follow(duty, &recorder, err);

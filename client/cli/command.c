@@ -8,12 +8,12 @@
 enum { MAX_FLAGS = 40, FIRST_LONG_ONLY = 256 };
 
 static const struct flag common_flags[] = {
-    {"json", 0, NULL, "print JSON, for scripts"},
+    {"json", 0, nullptr, "print JSON, for scripts"},
     {"int64", 0, "string", "with --json, quote integers, for JavaScript and jq 1.6"},
     {"url", 0, "URL", "the server; default $TRACEWELL_URL, or that of `tracewell login`"},
     {"token-file", 0, "FILE", "the token; default $TRACEWELL_TOKEN, or that of `tracewell login`"},
-    {"help", 'h', NULL, "print this"},
-    {0},
+    {"help", 'h', nullptr, "print this"},
+    {},
 };
 
 struct flag_set {
@@ -58,14 +58,14 @@ static int take_flag(struct arguments *arguments, const struct flag_set *set, in
 int arguments_parse(struct arguments *arguments, const struct command *command, int argc,
                     char **argv, struct error *err)
 {
-    struct flag_set set = {0};
+    struct flag_set set = {};
 
-    *arguments = (struct arguments){0};
+    *arguments = (struct arguments){};
     snprintf(set.letters, sizeof set.letters, "%s:", command->operands_end_flags ? "+" : "");
     add_flags(&set, command->flags);
     add_flags(&set, common_flags);
     for (int code, is_last = 0;
-         !is_last && (code = getopt_long(argc, argv, set.letters, set.options, NULL)) != -1;)
+         !is_last && (code = getopt_long(argc, argv, set.letters, set.options, nullptr)) != -1;)
         if ((is_last = take_flag(arguments, &set, code, argv[optind - 1], err)) < 0)
             return -1;
     arguments->operands = argv + optind;
@@ -86,7 +86,7 @@ const char *argument(const struct arguments *arguments, const char *name)
     array_each (flag, &arguments->flags)
         if (strcmp(flag->name, name) == 0)
             return flag->value;
-    return NULL;
+    return nullptr;
 }
 
 json_t *arguments_description(const struct arguments *arguments, const char *default_name,
@@ -96,7 +96,7 @@ json_t *arguments_description(const struct arguments *arguments, const char *def
     json_t *labels = json_object();
     json_t *description =
         json_pack("{so so* so}", "name", json_text(span_of_string(name ? name : default_name)),
-                  "host", host ? json_text(span_of_string(host)) : NULL, "labels", labels);
+                  "host", host ? json_text(span_of_string(host)) : nullptr, "labels", labels);
     int status = 0;
 
     array_each (flag, &arguments->flags)
@@ -105,7 +105,7 @@ json_t *arguments_description(const struct arguments *arguments, const char *def
     if (!status && !description_check(description, err))
         return description;
     json_decref(description);
-    return NULL;
+    return nullptr;
 }
 
 static void print_flags(const struct flag *flag)

@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-sigset_t ending_signals(void)
+sigset_t ending_signals()
 {
     struct sigaction hangup;
     sigset_t set;
@@ -10,7 +10,7 @@ sigset_t ending_signals(void)
     sigemptyset(&set);
     sigaddset(&set, SIGINT);
     sigaddset(&set, SIGTERM);
-    if (sigaction(SIGHUP, NULL, &hangup) || hangup.sa_handler != SIG_IGN)
+    if (sigaction(SIGHUP, nullptr, &hangup) || hangup.sa_handler != SIG_IGN)
         sigaddset(&set, SIGHUP);
     return set;
 }
@@ -21,5 +21,6 @@ void catch_ending_signals(void (*handler)(int), int flags)
 
     for (int number = 1; number < NSIG; number++)
         if (sigismember(&set, number) > 0)
-            sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL);
+            sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = flags},
+                      nullptr);
 }

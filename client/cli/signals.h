@@ -4,6 +4,6 @@
 #include <signal.h>
 
 /* SIGINT, SIGTERM, and SIGHUP unless that is ignored, as it is under nohup. */
-sigset_t ending_signals(void);
+sigset_t ending_signals();
 
 void catch_ending_signals(void (*handler)(int), int flags);

@@ -48,6 +48,6 @@ const struct command agent_command = {
             {"buffer", 'b', "KIB", "the size of each CPU's ring buffer, for each order"},
             {"state", 0, "DIR", "for its token and spool; default /var/lib/tracewell-agent"},
             EGRESS_LIMIT_FLAGS,
-            {0}},
+            {}},
     .run = run,
 };

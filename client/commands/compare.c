@@ -17,7 +17,7 @@ struct plan {
 static int parse_numbers(struct plan *plan, const struct arguments *arguments, struct error *err)
 {
     const char *loss = argument(arguments, "max-loss"), *rows = argument(arguments, "limit");
-    char *unit = NULL;
+    char *unit = nullptr;
 
     plan->max_loss = loss ? strtod(loss, &unit) / 100 : 0;
     if (loss &&
@@ -120,7 +120,7 @@ static int save_documents(const struct comparison *comparison, struct error *err
 
     for (size_t i = 0; i < COUNT_OF(documents) && printed >= 0; i++) {
         const char *path = argument(comparison->runs.api->arguments, documents[i].flag);
-        struct buffer text = {0};
+        struct buffer text = {};
 
         if (!path)
             continue;
@@ -191,7 +191,7 @@ const struct command compare_command = {
             {"junit", 0, "FILE", "write the checks as JUnit XML"},
             {"svg", 0, "FILE", "draw a differential flame graph"},
             REPORT_FLAGS,
-            {0}},
+            {}},
     .min_operands = 2,
     .max_operands = 2,
     .run_with_api = run,

@@ -9,7 +9,7 @@
 int print_delivery(const struct api *api, const json_t *trace, struct error *err)
 {
     const char *cause = json_string_at(trace, "error");
-    struct buffer line = {0};
+    struct buffer line = {};
 
     progress_clear();
     if (argument(api->arguments, "json")) {

@@ -50,11 +50,11 @@ static void warn_of_skipped(struct api *api)
 
     if (curl_easy_header(api->curl, "Tracewell-Skipped", 0, CURLH_HEADER, -1, &header))
         return;
-    json_t *skipped = json_loads(header->value, 0, NULL);
+    json_t *skipped = json_loads(header->value, 0, nullptr);
 
     notice_skipped(skipped);
     if (!curl_easy_header(api->curl, "Tracewell-Skipped-Entries", 0, CURLH_HEADER, -1, &header) &&
-        strtoull(header->value, NULL, 10) > json_array_size(skipped))
+        strtoull(header->value, nullptr, 10) > json_array_size(skipped))
         notice("warning: %s traces were left out in all", header->value);
     json_decref(skipped);
 }
@@ -78,7 +78,7 @@ static int export(struct api *api, struct error *err)
     api_add(&request, "format", format);
     for (size_t i = 0; i < COUNT_OF(narrowing_flags); i++)
         api_add(&request, narrowing_flags[i], argument(arguments, narrowing_flags[i]));
-    api_add(&request, "off_cpu", argument(arguments, "off-cpu") ? "1" : NULL);
+    api_add(&request, "off_cpu", argument(arguments, "off-cpu") ? "1" : nullptr);
     free(selector);
     if (path && strcmp(path, "-") != 0 ? api_download(api, request, path, err)
                                        : api_stream(api, request, api_write_to_file, stdout, err))
@@ -104,8 +104,8 @@ const struct command export_command = {
                                    {"output", 'o', "FILE", "write here and not to standard output"},
                                    SCOPE_FLAGS,
                                    {"task", 0, "GLOB|TID", "only the stacks of these tasks"},
-                                   {"off-cpu", 0, NULL, "the stacks in which tasks waited"},
-                                   {0}},
+                                   {"off-cpu", 0, nullptr, "the stacks in which tasks waited"},
+                                   {}},
     .min_operands = 1,
     .max_operands = 1,
     .run_with_api = export,

@@ -76,12 +76,12 @@ static bool is_own_flag(const char *name)
 
 static json_t *body_of_flags(const struct arguments *arguments, struct error *err)
 {
-    json_t *body = json_object(), *filtered = NULL;
+    json_t *body = json_object(), *filtered = nullptr;
 
     array_each (flag, &arguments->flags) {
         if (is_own_flag(flag->name) && add_flag(body, flag, &filtered, err)) {
             json_decref(body);
-            return NULL;
+            return nullptr;
         }
     }
     return body;
@@ -205,7 +205,7 @@ const struct command fleet_command = {
             {"event", 'e', "EVENT", "a system, an event, SYSTEM:EVENT or a glob", true},
             {"filter", 'f', "FILTER", "an ftrace filter for the last -e or --trigger", true},
             {"preset", 0, "NAME", "a preset's events; may be repeated", true},
-            {"perf", 0, NULL, "sample stacks with perf; -e then names perf's events"},
+            {"perf", 0, nullptr, "sample stacks with perf; -e then names perf's events"},
             {"frequency", 0, "HZ", "with --perf; default 99"},
             {"duration", 0, "TIME", "end after this long; by default the order stands"},
             {"keep", 0, "TIME", "be a flight recorder: hold this much, and send nothing"},
@@ -214,10 +214,10 @@ const struct command fleet_command = {
             {"name", 0, "NAME", "the traces' name"},
             {"label", 0, "KEY=VALUE", "label the traces; may be repeated", true},
             {"reason", 0, "TEXT", "why the snapshot is taken"},
-            {"force", 0, NULL, "take the snapshot even within the cooldown"},
-            {"all", 0, NULL, "stop every order"},
-            {"no-wait", 0, NULL, "do not wait for the agents"},
-            {0}},
+            {"force", 0, nullptr, "take the snapshot even within the cooldown"},
+            {"all", 0, nullptr, "stop every order"},
+            {"no-wait", 0, nullptr, "do not wait for the agents"},
+            {}},
     .min_operands = 1,
     .max_operands = 2,
     .run_with_api = run,

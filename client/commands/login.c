@@ -5,8 +5,8 @@
 static int log_in(const struct arguments *arguments, struct error *err)
 {
     struct api api = {.arguments = arguments};
-    json_t *answer = NULL;
-    char *path = NULL;
+    json_t *answer = nullptr;
+    char *path = nullptr;
     bool failed = remote_for_login(&api.remote, arguments->operands[0], arguments, err) ||
                   !(answer = api_call(&api, api_request("GET", "/v1/whoami"), err)) ||
                   remote_save(&api.remote, &path, err);

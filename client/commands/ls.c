@@ -64,7 +64,7 @@ const struct command ls_command = {
     .examples = "  tracewell ls\n"
                 "  tracewell ls 'service=db,host=web-*,age<1h'\n"
                 "  tracewell ls state=live --json\n",
-    .flags = (const struct flag[]){{"limit", 'n', "N", "at most this many"}, {0}},
+    .flags = (const struct flag[]){{"limit", 'n', "N", "at most this many"}, {}},
     .max_operands = 1,
     .run_with_api = list,
 };

@@ -32,9 +32,9 @@ static void add_lists(json_t *query, const struct arguments *arguments)
 
 static json_t *read_query(const char *path, struct error *err)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     json_t *query = file_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, &text, err)
-                        ? NULL
+                        ? nullptr
                         : json_parse_object(buffer_span(&text), path, err);
 
     buffer_free(&text);
@@ -81,7 +81,7 @@ const struct command query_command = {
             {"order-by", 'o', "COLUMNS", "sort by these; -COLUMN descends", true},
             {"limit", 'n', "N", "at most this many rows"},
             {"file", 0, "FILE", "start from this JSON query; - is standard input"},
-            {0}},
+            {}},
     .max_operands = 1,
     .run_with_api = ask,
 };

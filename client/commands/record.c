@@ -93,7 +93,7 @@ static int stream_events(struct session *session, struct error *err)
 static int record_in_instance(struct session *session, json_t *description, struct error *err)
 {
     const struct arguments *arguments = session->api->arguments;
-    struct event_list events = {0};
+    struct event_list events = {};
     bool failed =
         instance_create(&session->instance, err) ||
         ftrace_setup(&session->instance, arguments, session->workload.pid, &events, err) ||
@@ -124,7 +124,7 @@ static int record_with_ftrace(struct session *session, json_t *description, stru
 static int record_with_perf(struct session *session, json_t *description, struct error *err)
 {
     const struct arguments *arguments = session->api->arguments;
-    struct perf_recorder recorder = {0};
+    struct perf_recorder recorder = {};
     bool is_stopping = false;
     struct error later;
     int more = open_trace(session, description, err) ||
@@ -215,7 +215,7 @@ static int run_session(struct session *session, struct error *err)
     /* The signals that came so far have been obeyed; the next one ends the program. */
     should_stop(session);
     close(session->signal_fd);
-    sigprocmask(SIG_SETMASK, &session->usual_signals, NULL);
+    sigprocmask(SIG_SETMASK, &session->usual_signals, nullptr);
     if (session->uplink && failed)
         give_up(session);
     else if (session->uplink)
@@ -252,26 +252,26 @@ const struct command record_command = {
         (const struct flag[]){
             {"event", 'e', "EVENT", "a system, an event, SYSTEM:EVENT, a glob, or all", true},
             {"filter", 'f', "FILTER", "an ftrace filter for the last -e", true},
-            {"invert", 'v', NULL, "the -e that follow leave events out"},
-            {"ignore", 'i', NULL, "pass over events that this kernel lacks"},
+            {"invert", 'v', nullptr, "the -e that follow leave events out"},
+            {"ignore", 'i', nullptr, "pass over events that this kernel lacks"},
             {"plugin", 'p', "TRACER", "a tracer, such as function"},
             {"function", 'l', "GLOB", "trace only these functions", true},
             {"notrace", 'n', "GLOB", "do not trace these functions", true},
-            {"only-command", 'F', NULL, "trace only COMMAND"},
+            {"only-command", 'F', nullptr, "trace only COMMAND"},
             {"pid", 'P', "PID", "trace only this task", true},
-            {"children", 'c', NULL, "with -F or -P, trace their children too"},
-            {"stack", 'T', NULL, "record the kernel's stack at each event"},
+            {"children", 'c', nullptr, "with -F or -P, trace their children too"},
+            {"stack", 'T', nullptr, "record the kernel's stack at each event"},
             {"buffer", 'b', "KIB", "the size of each CPU's ring buffer"},
             {"clock", 'C', "CLOCK", "the trace clock; default mono"},
             {"cpumask", 'M', "HEX", "trace only these CPUs"},
             {"option", 'O', "OPTION", "set a trace option, or clear it with noOPTION", true},
-            {"perf", 0, NULL, "use perf record, which gets all the words that follow",
+            {"perf", 0, nullptr, "use perf record, which gets all the words that follow",
              .ends_flags = true},
             {"duration", 0, "TIME", "stop after this long, such as 30s"},
-            {"quiet", 'q', NULL, "do not announce the start"},
+            {"quiet", 'q', nullptr, "do not announce the start"},
             DESCRIPTION_FLAGS,
             EGRESS_FLAGS,
-            {0}},
+            {}},
     .max_operands = INT32_MAX,
     .operands_end_flags = true,
     .run_with_api = record,

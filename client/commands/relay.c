@@ -31,8 +31,8 @@ static int run(const struct arguments *arguments, struct error *err)
         {"LTTng data", 5343, serve_lttng_data},
         {"trace-cmd", 5340, serve_trace_cmd},
     };
-    struct remote remote = {0};
-    struct egress egress = {0};
+    struct remote remote = {};
+    struct egress egress = {};
     json_t *description = arguments_description(arguments, "", err);
     bool failed = !description || read_port(arguments, "control-port", &services[0], err) ||
                   read_port(arguments, "data-port", &services[1], err) ||
@@ -63,6 +63,6 @@ const struct command relay_command = {
             {"trace-cmd-port", 'p', "PORT", "for trace-cmd record -N; default 5340"},
             EGRESS_FLAGS,
             DESCRIPTION_FLAGS,
-            {0}},
+            {}},
     .run = run,
 };

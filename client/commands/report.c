@@ -48,9 +48,9 @@ static int save_flame(const json_t *answer, const char *path, struct error *err)
                     json_array_size(json_object_get(answer, "skipped"));
     struct flame_caption caption = {json_string_value(total_cell(answer, "event")),
                                     json_string_value(total_cell(answer, "unit")),
-                                    has_gaps ? "Some events or traces are missing" : NULL};
-    struct flame flame = {0};
-    struct buffer svg = {0};
+                                    has_gaps ? "Some events or traces are missing" : nullptr};
+    struct flame flame = {};
+    struct buffer svg = {};
 
     flame_add_answer(&flame, answer, FLAME_SHOWN, 1);
     put_flame_svg(&svg, &flame, caption);
@@ -104,9 +104,9 @@ static int run(struct api *api, struct error *err)
         return list_reports(api, err);
     if (check_operands(arguments, err))
         return -1;
-    const char *integers = argument(arguments, "json") ? argument(arguments, "int64") : NULL;
+    const char *integers = argument(arguments, "json") ? argument(arguments, "int64") : nullptr;
     json_t *question = report_question(arguments);
-    struct buffer text = {0};
+    struct buffer text = {};
 
     question_set_traces(question, arguments->operands[1]);
     if (!argument(arguments, "json") && !argument(arguments, "svg"))
@@ -135,7 +135,7 @@ const struct command report_command = {
                               {"limit", 'n', "N",
                                "at most this many rows in a table; default 20, or all with --json"},
                               {"svg", 0, "FILE", "flame: draw a flame graph; - is standard output"},
-                              {0}},
+                              {}},
     .max_operands = 2,
     .run_with_api = run,
 };

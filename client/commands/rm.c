@@ -58,7 +58,8 @@ const struct command rm_command = {
     .examples = "  tracewell rm 3f9c2a7be01d4c55\n"
                 "  tracewell rm --all 'branch=old-*,age>30d'\n",
     .flags =
-        (const struct flag[]){{"all", 'a', NULL, "let a selector match more than one trace"}, {0}},
+        (const struct flag[]){{"all", 'a', nullptr, "let a selector match more than one trace"},
+                              {}},
     .min_operands = 1,
     .max_operands = INT32_MAX,
     .run_with_api = remove_traces,

@@ -60,8 +60,8 @@ static int show(struct api *api, struct error *err)
 {
     uint64_t id = api_find_trace(api, api->arguments->operands[0], err);
     json_t *trace =
-        id ? api_call(api, api_request("GET", "/v1/traces/" TRACE_ID_FORMAT, id), err) : NULL;
-    json_t *types = NULL;
+        id ? api_call(api, api_request("GET", "/v1/traces/" TRACE_ID_FORMAT, id), err) : nullptr;
+    json_t *types = nullptr;
     int status = trace ? 0 : -1;
 
     if (trace && argument(api->arguments, "json")) {

@@ -18,7 +18,7 @@ static int ask(struct api *api, struct error *err)
     const struct arguments *arguments = api->arguments;
     const char *path = argument(arguments, "file");
     int selector_count = arguments->operand_count - !path;
-    struct buffer text = {0};
+    struct buffer text = {};
 
     if (selector_count < 0 || selector_count > 1)
         return fail(err, E_INVALID, "give either a statement or --file");
@@ -52,7 +52,7 @@ const struct command sql_command = {
             {"to", 0, "TIME", "up to but not including this time"},
             {"limit", 'n', "N", "at most this many rows"},
             {"timeout", 0, "DURATION", "give up after this long; default 1m, at most 4m"},
-            {0}},
+            {}},
     .max_operands = 2,
     .run_with_api = ask,
 };

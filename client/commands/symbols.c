@@ -11,7 +11,7 @@ static int add_file(struct courier *courier, const char *path, json_t *added, st
     if (elf_file_open(&file, path, err))
         return fail_within(err, "%s", path);
     struct symbol_key key = file.key;
-    char *whole_path = *key.text ? realpath(path, NULL) : NULL;
+    char *whole_path = *key.text ? realpath(path, nullptr) : nullptr;
 
     if (!whole_path) {
         elf_file_close(&file);

@@ -34,7 +34,7 @@ static int create(struct api *api, const char *name, struct error *err)
 
     request.body = wish;
     json_t *token = api_call(api, request, err);
-    struct buffer text = {0};
+    struct buffer text = {};
 
     if (token && argument(api->arguments, "json")) {
         print_json(api->arguments, token);
@@ -54,7 +54,7 @@ static int create(struct api *api, const char *name, struct error *err)
 static void print_list(struct api *api, json_t *list, const char *heading, const char *const *keys)
 {
     bool as_json = argument(api->arguments, "json");
-    struct grid grid = {0};
+    struct grid grid = {};
     size_t index;
     json_t *item;
 
@@ -76,9 +76,10 @@ static int list(struct api *api, const char *unused, struct error *err)
     json_t *answer = api_call(api, api_request("GET", "/v1/tokens"), err);
 
     if (answer)
-        print_list(
-            api, json_object_get(answer, "tokens"), "ID NAME PROJECT SCOPES HOST STATE EXPIRES",
-            (const char *[]){"id", "name", "project", "scopes", "host", "state", "expires", NULL});
+        print_list(api, json_object_get(answer, "tokens"),
+                   "ID NAME PROJECT SCOPES HOST STATE EXPIRES",
+                   (const char *[]){"id", "name", "project", "scopes", "host", "state", "expires",
+                                    nullptr});
     json_decref(answer);
     return answer ? 0 : -1;
 }
@@ -108,7 +109,7 @@ static int show_audit(struct api *api, const char *unused, struct error *err)
         print_list(api, json_object_get(answer, "entries"),
                    "TIME PROJECT BY FROM METHOD TARGET ERROR BODY",
                    (const char *[]){"time", "project", "name", "peer", "method", "target", "error",
-                                    "body", NULL});
+                                    "body", nullptr});
     json_decref(answer);
     return answer ? 0 : -1;
 }
@@ -151,7 +152,7 @@ const struct command token_command = {
             {"host", 0, "HOST", "all that it sends is recorded as from this host"},
             {"expires", 0, "WHEN", "after a duration such as 90d, or at an RFC 3339 time"},
             {"limit", 'n', "N", "how many of the newest audit entries to show; default 100"},
-            {0}},
+            {}},
     .min_operands = 1,
     .max_operands = 2,
     .run_with_api = run,

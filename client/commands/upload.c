@@ -36,7 +36,7 @@ static bool send_path(struct uploads *uploads, const char *path, enum file_choic
                       struct tar *tar)
 {
     struct error err;
-    struct sent sent = {0};
+    struct sent sent = {};
     json_t *description = arguments_description(
         uploads->api->arguments, strcmp(path, "-") == 0 ? "stdin" : basename(path), &err);
     struct file_order order = {&uploads->api->remote, choice, description,
@@ -64,8 +64,8 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 static void send_directory(struct uploads *uploads, char *path)
 {
     FTS *walk = allocated(
-        fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name));
-    struct tars tars = {0};
+        fts_open((char *[]){path, nullptr}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name));
+    struct tars tars = {};
     bool has_any = false;
     struct error err;
 
@@ -73,7 +73,7 @@ static void send_directory(struct uploads *uploads, char *path)
         if (tars_visit(&tars, entry))
             continue;
         if (entry->fts_info == FTS_F) {
-            has_any |= send_path(uploads, entry->fts_path, FILE_IF_CAPTURE, NULL);
+            has_any |= send_path(uploads, entry->fts_path, FILE_IF_CAPTURE, nullptr);
         } else if (entry->fts_errno) {
             error_set(&err, E_IO, "%s", strerror(entry->fts_errno));
             note_failure(uploads, entry->fts_path, &err);
@@ -115,7 +115,7 @@ static int upload(struct api *api, struct error *err)
         if (stat(*path, &file) == 0 && S_ISDIR(file.st_mode))
             send_directory(&uploads, *path);
         else
-            send_path(&uploads, *path, FILE_AS_IT_IS, NULL);
+            send_path(&uploads, *path, FILE_AS_IT_IS, nullptr);
     }
     array_each (sent, &uploads.sent) {
         if (!uploads.is_hopeless)
@@ -143,7 +143,7 @@ const struct command upload_command = {
     .flags = (const struct flag[]){DESCRIPTION_FLAGS,
                                    {"kallsyms", 0, "FILE",
                                     "for a perf.data from elsewhere, its /proc/kallsyms"},
-                                   {0}},
+                                   {}},
     .min_operands = 1,
     .max_operands = INT32_MAX,
     .run_with_api = upload,

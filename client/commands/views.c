@@ -17,7 +17,7 @@ static char *engine_root(const struct dialect *dialect, const char *given, const
         error_set(err, E_INVALID,
                   "an engine would not take \"%s\" for a plain path: give another with --root",
                   root);
-        return NULL;
+        return nullptr;
     }
     size -= root[size - 1] == '/';
     if (!given && strncmp(root, "s3:", 3) == 0)
@@ -45,7 +45,7 @@ static void warn_of_gaps(json_t *tables)
 static int print_script(const struct dialect *dialect, const char *given_root, json_t *tables,
                         struct error *err)
 {
-    struct buffer sql = {0};
+    struct buffer sql = {};
 
     warn_of_gaps(tables);
     if (!json_array_size(json_object_get(tables, "traces")))
@@ -96,7 +96,7 @@ const struct command views_command = {
         (const struct flag[]){
             {"type", 't', "GLOB", "only these event types, such as 'sched:*'"},
             {"root", 0, "PATH", "where the engine sees the data directory or the bucket's prefix"},
-            {0}},
+            {}},
     .min_operands = 1,
     .max_operands = 2,
     .run_with_api = print_views,

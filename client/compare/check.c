@@ -26,7 +26,7 @@ static char *take(const char **next, size_t size)
 static int parse_measure(struct check *check, const char **next, struct error *err)
 {
     check->source = take(next, strspn(*next, "abcdefghijklmnopqrstuvwxyz"));
-    const char *row_end = **next == '[' ? strstr(*next, "].") : NULL;
+    const char *row_end = **next == '[' ? strstr(*next, "].") : nullptr;
 
     if (row_end) {
         ++*next;
@@ -142,7 +142,7 @@ static int parse_lines(struct checks *checks, char *text, const char *path, stru
 
 int checks_read(struct checks *checks, const char *path, struct error *err)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     int status = file_read(path, &text, err);
 
     if (!status && (strlen(buffer_string(&text)) != text.size || u8_check(text.bytes, text.size)))

@@ -4,7 +4,7 @@
 
 const char *verdict_name(enum verdict verdict)
 {
-    static const char *const names[] = {NULL, "pass", "inconclusive", "fail"};
+    static const char *const names[] = {nullptr, "pass", "inconclusive", "fail"};
 
     return names[verdict];
 }

@@ -8,7 +8,7 @@
 enum verdict { VERDICT_NONE, VERDICT_PASS, VERDICT_INCONCLUSIVE, VERDICT_FAIL };
 
 /* That a true change lies beyond one of its bounds. */
-#define BOUND_RISK 0.05
+constexpr double BOUND_RISK = 0.05;
 
 /* A check's outcome, or a difference. Its texts are its own. */
 struct finding {

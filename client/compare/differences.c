@@ -30,7 +30,7 @@ static bool has_column(const json_t *table, const char *name)
 
 static void add_weights(struct ranking *ranking, const json_t *table, double scale)
 {
-    struct buffer keys = {0};
+    struct buffer keys = {};
     size_t weight = 0, index;
     json_t *row;
 
@@ -59,7 +59,7 @@ static int greatest_first(const void *a, const void *b)
 static const json_t *rank_rows(struct ranking *ranking, const struct inquiry *inquiry,
                                const struct runs *runs)
 {
-    const json_t *answer = NULL;
+    const json_t *answer = nullptr;
 
     for (size_t i = 0; i < runs->list.count; i++) {
         enum side side = runs->list.items[i].side;
@@ -76,7 +76,7 @@ static const json_t *rank_rows(struct ranking *ranking, const struct inquiry *in
 /* As a check would have it, with any options that tell this inquiry from the report's others. */
 static char *name_measure(const struct inquiry *inquiry, const char *row, const char *column)
 {
-    struct buffer name = {0};
+    struct buffer name = {};
 
     put_format(&name, "%s%s%s%s.%s%s", inquiry->source, row ? "[" : "", row ? row : "",
                row ? "]" : "", column, json_object_size(inquiry->question) ? " " : "");
@@ -104,7 +104,7 @@ static int add_difference(struct comparison *comparison, const struct inquiry *i
 int comparison_add_differences(struct comparison *comparison, const struct inquiry *inquiry,
                                size_t rows, struct error *err)
 {
-    struct ranking ranking = {0};
+    struct ranking ranking = {};
     int status = 0;
 
     if (inquiry_is_query(inquiry) || !inquiry_count(inquiry, &comparison->runs, SIDE_BASE) ||
@@ -113,7 +113,7 @@ int comparison_add_differences(struct comparison *comparison, const struct inqui
     const json_t *answer = rank_rows(&ranking, inquiry, &comparison->runs);
 
     for (size_t i = 0; i < COUNT_OF(of_totals) && !status; i++)
-        status = add_difference(comparison, inquiry, table_named(answer, "total"), NULL,
+        status = add_difference(comparison, inquiry, table_named(answer, "total"), nullptr,
                                 of_totals[i], err);
     for (size_t row = 0; row < MIN(rows, ranking.rows.count); row++)
         for (size_t i = 0; i < COUNT_OF(of_rows) && !status; i++)

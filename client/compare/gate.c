@@ -4,7 +4,7 @@
 #include "client/compare/comparison.h"
 
 /* So that a change of just the limit passes, however the division rounds. */
-#define ROUNDING_SLACK 1e-12
+static constexpr double ROUNDING_SLACK = 1e-12;
 
 static size_t count_runs(const struct runs *runs, enum side side)
 {
@@ -38,7 +38,7 @@ static const char *find_obstacle(const struct runs *runs, const struct inquiry *
         return "no run has anything that it selects";
     if (!measure->values[SIDE_BASE].count || !measure->values[SIDE_NEW].count)
         return "only one side has the measure";
-    return NULL;
+    return nullptr;
 }
 
 /* Why a check that has not failed cannot pass, or NULL. A regression may be what spoilt a run. */
@@ -51,7 +51,7 @@ static const char *find_doubt(const struct runs *runs, const struct check *check
         return "the runs are too noisy or too few to tell";
     if (finding->run_counts[SIDE_NEW] < count_runs(runs, SIDE_NEW))
         return "some new runs were left out, or lack the measure";
-    return NULL;
+    return nullptr;
 }
 
 /* Any one check fails the gate, so they share the risk of failing it wrongly. */
@@ -83,7 +83,7 @@ static void give_verdict(struct comparison *comparison, const struct check *chec
         finding->verdict = VERDICT_INCONCLUSIVE;
     else
         finding->verdict = VERDICT_PASS;
-    finding->reason = reason ? string_copy(reason) : NULL;
+    finding->reason = reason ? string_copy(reason) : nullptr;
     comparison->verdict = MAX(comparison->verdict, finding->verdict);
 }
 
@@ -101,7 +101,7 @@ static int judge(struct comparison *comparison, const struct check *check, size_
                  const json_t *options, struct error *err)
 {
     json_t *question = json_deep_copy(options);
-    struct measurements measure = {0};
+    struct measurements measure = {};
 
     json_object_update(question, check->options);
     if (check_is_of_query(check))

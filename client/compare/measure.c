@@ -17,7 +17,7 @@ const json_t *keyed_table(const json_t *answer)
     json_array_foreach (json_object_get(answer, "tables"), index, table)
         if (is_key(table, 0))
             return table;
-    return NULL;
+    return nullptr;
 }
 
 void put_row_keys(struct buffer *out, const json_t *table, const json_t *row)
@@ -32,11 +32,11 @@ void put_row_keys(struct buffer *out, const json_t *table, const json_t *row)
 static int find_row(const json_t *table, const char *wanted, const json_t **found,
                     struct error *err)
 {
-    struct buffer keys = {0};
+    struct buffer keys = {};
     size_t size = strlen(wanted), matches = 0, index;
     json_t *row;
 
-    *found = NULL;
+    *found = nullptr;
     json_array_foreach (json_object_get(table, "rows"), index, row) {
         keys.size = 0;
         put_row_keys(&keys, table, row);
@@ -63,7 +63,7 @@ static bool is_numeric(const json_t *column)
 
 static int fail_listing_columns(const json_t *columns, const char *name, struct error *err)
 {
-    struct buffer names = {0};
+    struct buffer names = {};
     size_t index;
     json_t *column;
 
@@ -135,9 +135,9 @@ int measurements_take(struct measurements *measure, const struct inquiry *inquir
                       const struct runs *runs, const char *row, const char *column,
                       struct error *err)
 {
-    const char *unit = NULL;
+    const char *unit = nullptr;
 
-    *measure = (struct measurements){0};
+    *measure = (struct measurements){};
     for (size_t i = 0; i < runs->list.count; i++) {
         const json_t *answer = inquiry->answers[i];
         enum side side = runs->list.items[i].side;

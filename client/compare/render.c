@@ -92,7 +92,7 @@ static void print_findings(const struct findings *findings)
 
 void print_comparison(const struct comparison *comparison)
 {
-    struct buffer sides = {0};
+    struct buffer sides = {};
 
     put_sides(&sides, comparison);
     puts(buffer_string(&sides));
@@ -117,7 +117,7 @@ static json_t *findings_to_json(const struct findings *findings)
             "type", finding->type, "relative", finding->is_relative, "base_runs",
             (json_int_t)finding->run_counts[SIDE_BASE], "new_runs",
             (json_int_t)finding->run_counts[SIDE_NEW], "verdict", verdict_name(finding->verdict),
-            "reason", finding->reason ? json_text(span_of_string(finding->reason)) : NULL);
+            "reason", finding->reason ? json_text(span_of_string(finding->reason)) : nullptr);
 
         for (size_t i = 0; i < COUNT_OF(keys); i++)
             json_object_set_new(object, keys[i],
@@ -159,7 +159,7 @@ static void put_code_span(struct buffer *out, struct buffer *text, bool is_in_ta
 
 static void put_markdown_row(struct buffer *out, const struct finding *finding)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     put_string(out, "| ");
     put_cell(&text, finding, CELL_NAME);
@@ -198,7 +198,7 @@ static void put_markdown_table(struct buffer *out, const char *title,
 
 void put_comparison_markdown(struct buffer *out, const struct comparison *comparison)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     size_t index;
     json_t *note;
 
@@ -220,7 +220,7 @@ void put_comparison_markdown(struct buffer *out, const struct comparison *compar
 
 static void put_test_case(struct buffer *out, const struct finding *finding)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     for (size_t cell = CELL_BASE; cell < CELL_COUNT; cell++) {
         put_format(&text, "%s%s ", text.size ? ", " : "", headings[cell]);
@@ -242,7 +242,7 @@ static void put_test_case(struct buffer *out, const struct finding *finding)
 
 void put_comparison_junit(struct buffer *out, const struct comparison *comparison)
 {
-    size_t counts[VERDICT_FAIL + 1] = {0}, index;
+    size_t counts[VERDICT_FAIL + 1] = {}, index;
     json_t *note;
 
     array_each (finding, &comparison->checks)
@@ -268,7 +268,7 @@ void put_comparison_flame(struct buffer *out, const struct comparison *compariso
     const struct inquiry *inquiry = comparison->stacks;
     struct flame_caption caption = {"No stacks", "",
                                     json_string_value(json_array_get(comparison->notes, 0))};
-    struct flame flame = {0};
+    struct flame flame = {};
 
     if (!inquiry_count(inquiry, runs, SIDE_BASE) || !inquiry_count(inquiry, runs, SIDE_NEW))
         caption.warning = inquiry->lack ? inquiry->lack : "Only one side has runs";

@@ -30,7 +30,7 @@ static char *find_flaw(const json_t *trace, double max_loss)
     }
     if (lost > max_loss * (lost + kept))
         return string_format("it lost %.3g%% of its events", 100 * lost / (lost + kept));
-    return NULL;
+    return nullptr;
 }
 
 static struct run *find_run(const struct runs *runs, const char *id)
@@ -38,7 +38,7 @@ static struct run *find_run(const struct runs *runs, const char *id)
     array_each (run, &runs->list)
         if (id && strcmp(id_of(run->trace), id) == 0)
             return run;
-    return NULL;
+    return nullptr;
 }
 
 static int add_side(struct runs *runs, enum side side, const char *operand, struct error *err)
@@ -112,9 +112,9 @@ static bool has_dropped_too_many(const struct runs *runs, const json_t *answer)
 static json_t *ask_report(const struct runs *runs, const char *name, const json_t *question,
                           struct error *err)
 {
-    struct buffer text = {0};
-    json_t *answer = report_fetch(runs->api, name, question, NULL, &text, err)
-                         ? NULL
+    struct buffer text = {};
+    json_t *answer = report_fetch(runs->api, name, question, nullptr, &text, err)
+                         ? nullptr
                          : report_parse(&text, true, err);
     json_t *tables = json_object_get(answer, "tables");
 
@@ -149,11 +149,11 @@ static int ask_by_report(struct runs *runs, struct inquiry *inquiry, json_t *que
 /* Sums may pass 64 bits, so integers are read as reals. */
 static json_t *ask_query(struct api *api, const json_t *question, struct error *err)
 {
-    struct buffer text = {0};
-    json_t *answer = NULL;
+    struct buffer text = {};
+    json_t *answer = nullptr;
 
     if (!api_fetch(api, api_question("/v1/query", question), &text, err) &&
-        !(answer = json_loads(buffer_string(&text), JSON_DECODE_INT_AS_REAL, NULL)))
+        !(answer = json_loads(buffer_string(&text), JSON_DECODE_INT_AS_REAL, nullptr)))
         error_set(err, E_INTERNAL, "the server's answer is not JSON");
     buffer_free(&text);
     return answer;
@@ -173,7 +173,7 @@ static void set_answer(struct runs *runs, struct inquiry *inquiry, const char *i
 static int ask_by_query(struct runs *runs, struct inquiry *inquiry, json_t *question,
                         struct error *err)
 {
-    struct buffer ids = {0};
+    struct buffer ids = {};
     json_t *item;
     size_t index;
 
@@ -193,7 +193,7 @@ static int ask_by_query(struct runs *runs, struct inquiry *inquiry, json_t *ques
         set_answer(runs, inquiry, json_string_value(json_array_get(item, 0)),
                    json_array_get(item, 1));
     json_array_foreach (json_object_get(answer, "skipped"), index, item) {
-        set_answer(runs, inquiry, json_string_at(item, "trace"), NULL);
+        set_answer(runs, inquiry, json_string_at(item, "trace"), nullptr);
         note_lack(inquiry, json_string_at(item, "reason"));
     }
     buffer_free(&ids);
@@ -218,7 +218,7 @@ const struct inquiry *runs_inquire(struct runs *runs, const char *source, json_t
         (inquiry_is_query(inquiry) ? ask_by_query : ask_by_report)(runs, inquiry, question, err);
 
     json_decref(question);
-    return status ? NULL : inquiry;
+    return status ? nullptr : inquiry;
 }
 
 size_t inquiry_count(const struct inquiry *inquiry, const struct runs *runs, enum side side)

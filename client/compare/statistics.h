@@ -3,8 +3,6 @@
 
 #include "base/memory.h"
 
-#include <stdbool.h>
-
 /* One value for each run. */
 struct values {
     double *items;

@@ -18,7 +18,7 @@ json_t *fleet_call(struct api *api, const char *method, const char *collection, 
                    struct error *err)
 {
     struct api_request request = api_request(method, "/v1/fleet/%s/", collection);
-    char *escaped = allocated(curl_easy_escape(NULL, name, 0));
+    char *escaped = allocated(curl_easy_escape(nullptr, name, 0));
 
     put_string(&request.target, escaped);
     curl_free(escaped);
@@ -74,7 +74,7 @@ static size_t notice_troubles(const json_t *order)
 
 static void print_order(const struct api *api, const json_t *order)
 {
-    struct buffer line = {0};
+    struct buffer line = {};
 
     if (argument(api->arguments, "json")) {
         print_json(api->arguments, order);

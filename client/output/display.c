@@ -33,7 +33,7 @@ int64_t integer_of(const json_t *value)
 {
     if (json_is_real(value))
         return (int64_t)MAX(MIN(json_real_value(value), 9e18), -9e18);
-    return json_is_string(value) ? strtoll(json_string_value(value), NULL, 10)
+    return json_is_string(value) ? strtoll(json_string_value(value), nullptr, 10)
                                  : json_integer_value(value);
 }
 
@@ -109,7 +109,7 @@ void put_loss(struct buffer *out, const json_t *entry)
 
 void notice_loss(const json_t *loss)
 {
-    struct buffer line = {0};
+    struct buffer line = {};
 
     for (size_t i = 0; i < MIN(json_array_size(loss), LOSS_ENTRIES_SHOWN); i++, line.size = 0) {
         put_loss(&line, json_array_get(loss, i));
@@ -123,7 +123,7 @@ void notice_loss(const json_t *loss)
 void print_json(const struct arguments *arguments, const json_t *document)
 {
     const char *integers = argument(arguments, "int64");
-    struct buffer line = {0};
+    struct buffer line = {};
 
     put_json(&line, document, integers && strcmp(integers, "string") == 0);
     puts(buffer_string(&line));

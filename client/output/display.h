@@ -9,7 +9,7 @@
 #define TRACE_PAGE_FORMAT "%s/#/traces/" TRACE_ID_FORMAT
 
 /* A line on standard error. */
-void notice(const char *format, ...) PRINTF_LIKE(1);
+PRINTF_LIKE(1) void notice(const char *format, ...);
 
 /* Shows the error and returns the exit status for it. */
 int report_error(const char *what, const struct error *);

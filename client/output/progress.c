@@ -12,7 +12,7 @@ static int64_t drawn_at_ms; /* or 0 while no line is shown */
 
 void progress_show(const char *what, uint64_t done_bytes, uint64_t total_bytes)
 {
-    struct buffer line = {0};
+    struct buffer line = {};
 
     if (clock_steady_ms() - drawn_at_ms < REDRAW_MS || !isatty(STDERR_FILENO))
         return;
@@ -31,7 +31,7 @@ void progress_show(const char *what, uint64_t done_bytes, uint64_t total_bytes)
     buffer_free(&line);
 }
 
-void progress_clear(void)
+void progress_clear()
 {
     if (drawn_at_ms)
         fputs("\r\033[K", stderr);

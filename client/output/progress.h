@@ -7,4 +7,4 @@
 void progress_show(const char *what, uint64_t done_bytes, uint64_t total_bytes);
 
 /* Takes the line away, so that something else can be printed. */
-void progress_clear(void);
+void progress_clear();

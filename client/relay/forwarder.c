@@ -48,7 +48,7 @@ static void parcels_clear(struct parcels *parcels)
     array_each (parcel, parcels)
         buffer_free(&parcel->payload);
     free(parcels->items);
-    *parcels = (struct parcels){0};
+    *parcels = (struct parcels){};
 }
 
 /* Only a spool can take frames before the server has given the trace an id. */
@@ -76,7 +76,7 @@ static void queue_waiting(struct forwarder *forwarder, struct uplink *uplink,
     pthread_mutex_lock(&forwarder->lock);
     struct parcels parcels = forwarder->waiting;
 
-    forwarder->waiting = (struct parcels){0};
+    forwarder->waiting = (struct parcels){};
     forwarder->waiting_bytes = 0;
     pthread_cond_broadcast(&forwarder->changed);
     pthread_mutex_unlock(&forwarder->lock);
@@ -110,7 +110,7 @@ static bool report_durable(struct forwarder *forwarder, uint64_t parcels)
 /* A busy uplink's backlog is never empty, so this watches one point in it at a time go by. */
 static int deliver(struct forwarder *forwarder, struct uplink *uplink, struct error *err)
 {
-    struct progress queued = {0}, watched = {0};
+    struct progress queued = {}, watched = {};
     struct pollfd wake = {forwarder->wake_fd, POLLIN};
 
     for (uint64_t announced = 0;;) {
@@ -118,7 +118,7 @@ static int deliver(struct forwarder *forwarder, struct uplink *uplink, struct er
             notice("relaying \"%s\" as trace " TRACE_ID_FORMAT,
                    json_string_at(forwarder->description, "name"),
                    announced = uplink_trace(uplink));
-        eventfd_read(forwarder->wake_fd, &(eventfd_t){0});
+        eventfd_read(forwarder->wake_fd, &(eventfd_t){});
         if (has_room(forwarder, uplink))
             queue_waiting(forwarder, uplink, &queued);
         if (!uplink_backlog(uplink))
@@ -147,7 +147,7 @@ static void *run(void *context)
         pthread_mutex_unlock(&forwarder->lock);
     }
     uplink_free(uplink);
-    return NULL;
+    return nullptr;
 }
 
 struct forwarder *forwarder_new(struct egress *egress, json_t *description)
@@ -178,7 +178,7 @@ static int start(struct forwarder *forwarder, struct error *err)
 {
     if ((forwarder->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return fail_errno(err, "starting to forward");
-    if (pthread_create(&forwarder->thread, NULL, run, forwarder))
+    if (pthread_create(&forwarder->thread, nullptr, run, forwarder))
         return fail(err, E_LIMIT, "there are too many threads");
     return 0;
 }
@@ -210,7 +210,7 @@ int forwarder_put(struct forwarder *forwarder, struct outlet *outlet, struct buf
     if (!bytes->size)
         return 0;
     outlet->position += bytes->size;
-    *bytes = (struct buffer){0};
+    *bytes = (struct buffer){};
     return give(forwarder, parcel, err);
 }
 
@@ -246,9 +246,9 @@ int forwarder_finish(struct forwarder *forwarder, bool is_whole, struct error *e
         forwarder->is_ending = true;
         pthread_mutex_unlock(&forwarder->lock);
         eventfd_write(forwarder->wake_fd, 1);
-        pthread_join(forwarder->thread, NULL);
+        pthread_join(forwarder->thread, nullptr);
     }
-    int status = MIN(forwarder_await(forwarder, (struct timespec){0}, err), 0);
+    int status = MIN(forwarder_await(forwarder, (struct timespec){}, err), 0);
 
     if (forwarder->wake_fd >= 0)
         close(forwarder->wake_fd);

@@ -155,7 +155,7 @@ static int close_stream(struct control *control, struct reader *r, struct error 
 static int check_stream_pending(struct control *control, struct reader *r, struct error *err)
 {
     reply_u32(control, false);
-    return announce(control, *r, (struct stream_news){0}, err);
+    return announce(control, *r, (struct stream_news){}, err);
 }
 
 static int check_session_pending(struct control *control, struct reader *r, struct error *err)
@@ -244,7 +244,7 @@ static int serve_command(struct control *control, int fd, struct buffer *message
 int serve_lttng_control(const struct relay *relay, int fd, struct error *err)
 {
     struct control control = {relay};
-    struct buffer message = {0};
+    struct buffer message = {};
     struct error later;
     int more;
 
@@ -282,8 +282,8 @@ static int take_packet(const struct relay *relay, struct consumer **consumer, in
 
 int serve_lttng_data(const struct relay *relay, int fd, struct error *err)
 {
-    struct consumer *consumer = NULL;
-    struct buffer packet = {0};
+    struct consumer *consumer = nullptr;
+    struct buffer packet = {};
     struct error later;
     int more;
 

@@ -42,11 +42,11 @@ struct place {
     struct lttng_stream *stream;
 };
 
-struct lttng_sessions *lttng_sessions_new(void)
+struct lttng_sessions *lttng_sessions_new()
 {
     struct lttng_sessions *all = allocate(1, sizeof *all);
 
-    pthread_mutex_init(&all->lock, NULL);
+    pthread_mutex_init(&all->lock, nullptr);
     return all;
 }
 
@@ -155,7 +155,7 @@ void consumer_seal(struct consumer *consumer)
 /* It also ends the full traces that have nothing more to come. */
 static struct lttng_trace *choose_trace(struct session *session, const struct stream_label *label)
 {
-    struct lttng_trace *chosen = NULL;
+    struct lttng_trace *chosen = nullptr;
     struct error told_before;
     size_t kept = 0;
 

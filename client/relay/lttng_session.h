@@ -8,7 +8,7 @@
 #include "client/relay/lttng_trace.h"
 #include "client/relay/relay.h"
 
-struct lttng_sessions *lttng_sessions_new(void);
+struct lttng_sessions *lttng_sessions_new();
 void lttng_sessions_free(struct lttng_sessions *);
 
 struct session_identity {

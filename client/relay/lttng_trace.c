@@ -50,7 +50,7 @@ static void put_escaped(struct buffer *out, struct span text, size_t most)
 struct stream_label lttng_label(struct span directory, struct span name)
 {
     struct stream_label label = {.content = CONTENT_CTF_FILE};
-    struct buffer path = {0};
+    struct buffer path = {};
 
     put_escaped(&path, directory, DIRECTORY_MAX_BYTES);
     if (path.size && path.bytes[path.size - 1] != '/')
@@ -140,7 +140,7 @@ static void start_version(struct lttng_stream *stream)
 /* The daemon does not always say so first. */
 static bool starts_over(const struct lttng_stream *stream, struct span packets)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     metadata_put_text(&text, packets, true);
     bool is_start =
@@ -158,7 +158,7 @@ static bool starts_over(const struct lttng_stream *stream, struct span packets)
 int lttng_trace_put_metadata(struct lttng_trace *trace, struct lttng_stream *stream,
                              struct span packets, struct error *err)
 {
-    struct buffer text = {0}, unsent = {0};
+    struct buffer text = {}, unsent = {};
 
     if (starts_over(stream, packets))
         stream->confirmed = 0;

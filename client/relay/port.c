@@ -72,7 +72,7 @@ void port_close(struct pollfd sockets[PORT_SOCKETS])
 
 int socket_receive(int fd, size_t size, struct buffer *out, struct error *err)
 {
-    if (recv(fd, &(char){0}, 1, MSG_PEEK) <= 0)
+    if (recv(fd, &(char){}, 1, MSG_PEEK) <= 0)
         return 0;
     return socket_expect(fd, size, out, err) ? -1 : 1;
 }

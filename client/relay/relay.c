@@ -58,7 +58,7 @@ static void *serve(void *context)
     if (connection->service->serve(connection->relay, connection->fd, &err))
         notice("%s: %s", connection->service->name, err.message);
     shutdown(connection->fd, SHUT_RDWR);
-    return NULL;
+    return nullptr;
 }
 
 /* Frees the connections that have ended, or waits for all to. Returns how many are left. */
@@ -67,7 +67,7 @@ static size_t reap(struct connections *connections, bool waits)
     for (size_t i = connections->count; i--;) {
         struct connection *connection = connections->items[i];
 
-        if ((waits ? pthread_join : pthread_tryjoin_np)(connection->thread, NULL))
+        if ((waits ? pthread_join : pthread_tryjoin_np)(connection->thread, nullptr))
             continue;
         connections->items[i] = connections->items[--connections->count];
         close(connection->fd);
@@ -84,7 +84,7 @@ static void admit(struct connections *connections, struct connection accepted)
 
     *connection = accepted;
     if (reap(connections, false) < MAX_CONNECTIONS &&
-        !pthread_create(&connection->thread, NULL, serve, connection)) {
+        !pthread_create(&connection->thread, nullptr, serve, connection)) {
         connections->items[connections->count++] = connection;
         return;
     }
@@ -105,7 +105,7 @@ static void accept_until_signal(const struct relay *relay, const struct service 
             if (fds[i].revents)
                 admit(connections,
                       (struct connection){relay, &services[i / PORT_SOCKETS],
-                                          accept4(fds[i].fd, NULL, NULL, SOCK_CLOEXEC)});
+                                          accept4(fds[i].fd, nullptr, nullptr, SOCK_CLOEXEC)});
     }
 }
 
@@ -114,7 +114,7 @@ static void hang_up(struct connections *connections)
 {
     for (int waited_ms = 0; waited_ms < GRACE_MS && reap(connections, false);
          waited_ms += GRACE_STEP_MS)
-        poll(NULL, 0, GRACE_STEP_MS);
+        poll(nullptr, 0, GRACE_STEP_MS);
     if (connections->count)
         notice("stopping once the server has all the data; another signal abandons it");
     for (size_t i = 0; i < connections->count; i++)
@@ -126,7 +126,7 @@ int relay_run(struct egress *egress, const json_t *description, struct service *
               size_t count, struct error *err)
 {
     struct relay relay = {egress, description, lttng_sessions_new()};
-    struct connections connections = {0};
+    struct connections connections = {};
     struct pollfd *fds = allocate(count * PORT_SOCKETS + 1, sizeof *fds);
     sigset_t stopping = ending_signals(), usual;
     size_t opened = 0;
@@ -134,7 +134,7 @@ int relay_run(struct egress *egress, const json_t *description, struct service *
     signal(SIGPIPE, SIG_IGN);
     pthread_sigmask(SIG_BLOCK, &stopping, &usual);
     int signal_fd = signalfd(-1, &stopping, SFD_CLOEXEC);
-    struct porter porter = {0};
+    struct porter porter = {};
     int status =
         signal_fd < 0 ? fail_errno(err, "catching signals") : porter_start(&porter, egress, err);
 
@@ -146,11 +146,11 @@ int relay_run(struct egress *egress, const json_t *description, struct service *
     fds[count * PORT_SOCKETS] = (struct pollfd){signal_fd, POLLIN};
     if (!status) {
         accept_until_signal(&relay, services, fds, count * PORT_SOCKETS, &connections);
-        sigwaitinfo(&stopping, NULL);
+        sigwaitinfo(&stopping, nullptr);
     }
     while (opened--)
         port_close(&fds[opened * PORT_SOCKETS]);
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    pthread_sigmask(SIG_SETMASK, &usual, nullptr);
     hang_up(&connections);
     porter_stop(&porter);
     close(signal_fd);

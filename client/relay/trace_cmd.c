@@ -85,7 +85,7 @@ static int greet(int fd, struct error *err)
 
 static int send_ports(const struct recording *recording, struct error *err)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
 
     put_uint(&out, 0, 4, ORDER_BIG);
     put_uint(&out, SERVER_INIT, 4, ORDER_BIG);
@@ -151,7 +151,7 @@ static int forward_header(const struct recording *recording, struct forwarder *f
         {"header", CONTENT_FTRACE_HEADER, dat->layout.order, dat->layout.long_size}};
     char *clock = string_format("[%s]", dat->clock ? dat->clock : "local");
     char *offset = string_format("%lld", (long long)dat->timeline.offset_ns);
-    struct buffer out = {0};
+    struct buffer out = {};
 
     dat_put_header(&out, dat, &dat->layout, recording->rings.count, dat->task_names);
     dat_put_option(&out, dat, DAT_CLOCK, clock);

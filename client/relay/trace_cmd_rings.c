@@ -78,7 +78,7 @@ static int flush(struct pass *pass, struct relayed_ring *ring, struct error *err
 
     if (!size)
         return 0;
-    ring->unsent = (struct buffer){0};
+    ring->unsent = (struct buffer){};
     put_bytes(&ring->unsent, whole.bytes + size, partial);
     ring->raw_time = MAX(ring->raw_time, last_time(layout, whole.bytes + size - layout->size));
     whole.size = size;
@@ -100,7 +100,7 @@ static void mark_loss(const struct subbuffer_layout *layout, uint8_t *bytes)
 /* As read() does. A datagram tells how many the socket had dropped when it came. */
 static ssize_t receive(struct pass *pass, struct relayed_ring *ring, int fd)
 {
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(uint32_t))];
+    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(uint32_t))];
     struct iovec room = {buffer_reserve(&ring->unsent, READ_BYTES), READ_BYTES};
     struct msghdr message = {.msg_iov = &room,
                              .msg_iovlen = 1,
@@ -129,7 +129,7 @@ static int read_socket(struct pass *pass, size_t index, struct error *err)
     int fd = pass->rings->fds[index].fd;
 
     if (fd >= 0 && pass->rings->type == SOCK_STREAM && !ring->is_connected) {
-        if (!(ring->is_connected = (fd = accept4(fd, NULL, NULL, SOCK_CLOEXEC)) >= 0))
+        if (!(ring->is_connected = (fd = accept4(fd, nullptr, nullptr, SOCK_CLOEXEC)) >= 0))
             return 0;
         port_close(port);
         pass->rings->fds[index].fd = fd;

@@ -58,7 +58,7 @@ void api_add(struct api_request *request, const char *name, const char *value)
 {
     if (!value)
         return;
-    char *escaped = allocated(curl_easy_escape(NULL, value, 0));
+    char *escaped = allocated(curl_easy_escape(nullptr, value, 0));
 
     put_format(&request->target, "%c%s=%s",
                strchr(buffer_string(&request->target), '?') ? '&' : '?', name, escaped);
@@ -101,7 +101,7 @@ static size_t on_header(char *bytes, size_t one, size_t size, void *context)
 
     transfer->has_head = size <= strlen("\r\n") && bytes[size - 1] == '\n';
     if (size > strlen(name) && strncasecmp(bytes, name, strlen(name)) == 0) {
-        json_t *loss = json_loadb(bytes + strlen(name), size - strlen(name), 0, NULL);
+        json_t *loss = json_loadb(bytes + strlen(name), size - strlen(name), 0, nullptr);
 
         notice_loss(loss);
         json_decref(loss);
@@ -114,10 +114,10 @@ int api_try(struct api *api, const struct api_request *request, api_receive_fn *
 {
     CURL *curl = api->curl = api->curl ? api->curl : remote_handle(&api->remote);
     struct transfer transfer = {curl, receive, context, .err = err};
-    struct curl_slist *headers = allocated(curl_slist_append(NULL, api->remote.authorization));
+    struct curl_slist *headers = allocated(curl_slist_append(nullptr, api->remote.authorization));
     char *url =
         string_format("%s%.*s", api->remote.url, (int)request->target.size, request->target.bytes);
-    struct buffer body = {0};
+    struct buffer body = {};
 
     curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
     if (request->body) {
@@ -176,7 +176,7 @@ bool api_pause(struct api *api, struct api_patience *patience, const struct erro
     backoff_fail(backoff, PACE_BRISK, err);
     if (api->remote.was_reached)
         backoff_complain(backoff, "trying again");
-    poll(NULL, 0, backoff_wait_ms(backoff));
+    poll(nullptr, 0, backoff_wait_ms(backoff));
     return true;
 }
 
@@ -196,7 +196,7 @@ static bool has_body_begun(const struct api *api)
 int api_stream(struct api *api, struct api_request request, api_receive_fn *receive, void *context,
                struct error *err)
 {
-    struct api_patience patience = {0};
+    struct api_patience patience = {};
     int status;
 
     do
@@ -238,8 +238,8 @@ int api_fetch(struct api *api, struct api_request request, struct buffer *body, 
 
 json_t *api_call(struct api *api, struct api_request request, struct error *err)
 {
-    struct buffer text = {0};
-    json_t *answer = NULL;
+    struct buffer text = {};
+    json_t *answer = nullptr;
 
     if (api_fetch(api, request, &text, err) == 0)
         answer = text.size ? json_parse_object(buffer_span(&text), "the server's answer", err)

@@ -34,7 +34,7 @@ struct api_request {
 };
 
 /* All but a POST are repeated freely. */
-struct api_request api_request(const char *method, const char *path_format, ...) PRINTF_LIKE(2);
+PRINTF_LIKE(2) struct api_request api_request(const char *method, const char *path_format, ...);
 
 /* A POST that only asks a question, and so is repeated freely. */
 struct api_request api_question(const char *path, const json_t *question);

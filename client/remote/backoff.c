@@ -31,7 +31,7 @@ void backoff_succeed(struct backoff *backoff)
     if (backoff->has_complained)
         notice("the server is back");
     if (backoff->failures)
-        *backoff = (struct backoff){0};
+        *backoff = (struct backoff){};
 }
 
 int backoff_wait_ms(const struct backoff *backoff)

@@ -1,7 +1,6 @@
 /* When to try again after failures in a row: later each time, and by a random part. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"

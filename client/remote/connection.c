@@ -25,7 +25,7 @@ static int verify_against_token(X509_STORE_CTX *verification, void *context)
     X509_STORE_CTX_set0_trusted_stack(verification, trusted);
     int verified = X509_verify_cert(verification);
 
-    X509_STORE_CTX_set0_trusted_stack(verification, NULL);
+    X509_STORE_CTX_set0_trusted_stack(verification, nullptr);
     sk_X509_free(trusted);
     return verified > 0;
 }
@@ -55,7 +55,7 @@ CURL *remote_handle(const struct remote *remote)
     /* Loading messages that are never shown, and tidying up at exit, outlast many a call. */
     OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_SSL_STRINGS | OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS |
                          OPENSSL_INIT_NO_ATEXIT,
-                     NULL);
+                     nullptr);
     CURL *curl = allocated(curl_easy_init());
 
     curl_easy_setopt(curl, CURLOPT_URL, remote->url);
@@ -68,8 +68,8 @@ CURL *remote_handle(const struct remote *remote)
     if (remote->is_loopback)
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
     if (remote->token.has_fingerprint) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
-        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+        curl_easy_setopt(curl, CURLOPT_CAINFO, nullptr);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
         curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
     } else if (getenv("SSL_CERT_FILE")) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, getenv("SSL_CERT_FILE"));

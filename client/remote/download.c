@@ -33,7 +33,7 @@ static int write_with_progress(void *context, struct span bytes, struct error *e
 static int fill_draft(struct api *api, const struct api_request *request, struct download *download,
                       struct error *err)
 {
-    struct api_patience patience = {0};
+    struct api_patience patience = {};
 
     while (api_try(api, request, write_with_progress, download, err)) {
         if (!api_pause(api, &patience, err))
@@ -48,7 +48,7 @@ static int fill_draft(struct api *api, const struct api_request *request, struct
 /* A link stays, and the file that it points to is replaced. */
 static int replace(struct api *api, struct api_request request, const char *path, struct error *err)
 {
-    char *target = realpath(path, NULL) ?: string_copy(path);
+    char *target = realpath(path, nullptr) ?: string_copy(path);
 
     snprintf(draft_path, sizeof draft_path, "%.*s.tracewell-XXXXXX",
              (int)(basename(target) - target), target);

@@ -90,7 +90,7 @@ static void add_bound(struct api_request *request, const char *name, const char 
                       int64_t elapsed_ms)
 {
     int64_t ago_ns = 0;
-    char *fixed = NULL;
+    char *fixed = nullptr;
 
     if (text && (strcmp(text, "now") == 0 || (*text == '-' && parse_duration(text + 1, &ago_ns))))
         fixed = string_format("-%" PRId64 "us", ago_ns / 1000 + elapsed_ms * 1000);

@@ -16,7 +16,7 @@ static const char *variable(const char *name)
 {
     const char *value = getenv(name);
 
-    return value && *value ? value : NULL;
+    return value && *value ? value : nullptr;
 }
 
 static char *login_path_of(uid_t user)
@@ -26,7 +26,7 @@ static char *login_path_of(uid_t user)
     return string_format("%s/.config/" LOGIN_FILE, entry ? entry->pw_dir : "");
 }
 
-static char *own_login_path(void)
+static char *own_login_path()
 {
     if (variable("XDG_CONFIG_HOME"))
         return string_format("%s/" LOGIN_FILE, variable("XDG_CONFIG_HOME"));
@@ -35,7 +35,7 @@ static char *own_login_path(void)
 }
 
 /* Under sudo, the login of whoever ran sudo serves where root has none. */
-static char *find_login_path(void)
+static char *find_login_path()
 {
     char *path = own_login_path();
     int64_t invoker;
@@ -63,7 +63,7 @@ static int read_login(json_t **login, struct error *err)
 
 static char *url_part(CURLU *url, CURLUPart part)
 {
-    char *value = NULL;
+    char *value = nullptr;
 
     curl_url_get(url, part, &value, 0);
     char *copy = string_copy(value ? value : "");
@@ -93,7 +93,7 @@ static int set_url(struct remote *remote, const char *text, struct error *err)
 
 static int set_token(struct remote *remote, const char *text, const char *source, struct error *err)
 {
-    struct buffer header = {0};
+    struct buffer header = {};
 
     if (token_parse(text, &remote->token, err))
         return fail_within(err, "%s", source);
@@ -109,7 +109,7 @@ static int take_given_token(struct remote *remote, const struct arguments *argum
 {
     const char *path = argument(arguments, "token-file");
     char *inherited = getenv("TRACEWELL_TOKEN");
-    struct buffer text = {0};
+    struct buffer text = {};
     int status = 0;
 
     if (path)
@@ -148,9 +148,9 @@ int remote_find(struct remote *remote, const struct arguments *arguments, struct
 {
     const char *url =
         argument(arguments, "url") ? argument(arguments, "url") : variable("TRACEWELL_URL");
-    json_t *login = NULL;
+    json_t *login = nullptr;
 
-    *remote = (struct remote){0};
+    *remote = (struct remote){};
     bool failed = (url && set_url(remote, url, err)) || take_given_token(remote, arguments, err) ||
                   ((!url || !remote->authorization) &&
                    (read_login(&login, err) || complete_from_login(remote, login, err)));
@@ -164,7 +164,7 @@ int remote_for_login(struct remote *remote, const char *url, const struct argume
 {
     char line[256] = "";
 
-    *remote = (struct remote){0};
+    *remote = (struct remote){};
     url = url                          ? url
           : argument(arguments, "url") ? argument(arguments, "url")
                                        : variable("TRACEWELL_URL");

@@ -14,7 +14,7 @@ char *api_selector(const char *operand)
 json_t *api_list_traces(struct api *api, const char *operand, size_t limit, struct error *err)
 {
     char *selector = api_selector(operand);
-    json_t *traces = json_array(), *page = NULL;
+    json_t *traces = json_array(), *page = nullptr;
 
     do {
         struct api_request request = api_request("GET", "/v1/traces?limit=%zu",
@@ -28,7 +28,7 @@ json_t *api_list_traces(struct api *api, const char *operand, size_t limit, stru
     } while (json_string_at(page, "next") && json_array_size(traces) < limit);
     if (!page) {
         json_decref(traces);
-        traces = NULL;
+        traces = nullptr;
     }
     json_decref(page);
     free(selector);
@@ -38,7 +38,7 @@ json_t *api_list_traces(struct api *api, const char *operand, size_t limit, stru
 uint64_t api_find_trace(struct api *api, const char *operand, struct error *err)
 {
     uint64_t id = trace_id_parse(operand);
-    json_t *traces = id ? NULL : api_list_traces(api, operand, 2, err);
+    json_t *traces = id ? nullptr : api_list_traces(api, operand, 2, err);
 
     if (json_array_size(traces) == 1)
         id = trace_id_parse(json_string_at(json_array_get(traces, 0), "id"));

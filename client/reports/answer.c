@@ -37,7 +37,7 @@ static bool is_histogram(const json_t *cell)
 
 static void print_histogram(const json_t *title, const json_t *row, const json_t *ranges)
 {
-    struct buffer heading = {0};
+    struct buffer heading = {};
     struct grid grid = {4};
     int64_t most = 1;
     json_t *item;
@@ -119,7 +119,7 @@ static json_t *parse_ending(struct buffer *text)
     for (const char *next = start; (next = strstr(next, mark)); next++)
         last = next + strlen("],");
     char *object = string_format("{%s", last);
-    json_t *ending = json_loads(object, 0, NULL);
+    json_t *ending = json_loads(object, 0, nullptr);
 
     free(object);
     return ending;
@@ -129,7 +129,7 @@ static json_t *parse_ending(struct buffer *text)
 static int show(struct buffer *text, bool is_for_people, struct error *err)
 {
     json_t *answer = is_for_people ? json_loads(buffer_string(text),
-                                                JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL)
+                                                JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, nullptr)
                                    : parse_ending(text);
     int status = answer ? 0 : fail(err, E_INTERNAL, "the server's answer is not JSON");
 
@@ -145,7 +145,7 @@ static int show(struct buffer *text, bool is_for_people, struct error *err)
 int answer_ask(struct api *api, const char *path, json_t *question, struct error *err)
 {
     bool is_for_people = !argument(api->arguments, "json");
-    struct buffer text = {0};
+    struct buffer text = {};
     int status = question_add_flags(question, api->arguments, err);
 
     if (!status) {

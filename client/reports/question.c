@@ -15,7 +15,7 @@ static char *with_separator(const char *name, char separator)
 static const struct flag *find_flag(const char *name)
 {
     char *spelling = with_separator(name, '-');
-    const struct flag *found = NULL;
+    const struct flag *found = nullptr;
 
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (strcmp(flags[i].name, spelling) == 0)
@@ -66,7 +66,7 @@ int report_fetch(struct api *api, const char *name, const json_t *question, cons
 json_t *report_parse(struct buffer *answer, bool wants_tables, struct error *err)
 {
     const char *text = buffer_string(answer),
-               *tables = wants_tables ? NULL : strstr(text, ",\"tables\":[");
+               *tables = wants_tables ? nullptr : strstr(text, ",\"tables\":[");
 
     if (tables) {
         answer->size = tables - text;

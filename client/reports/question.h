@@ -16,7 +16,7 @@
     {"begin-where", 0, "FILTER", "span: what the first event must pass"}, \
     {"end-where", 0, "FILTER", "span: what the second must pass"}, \
     {"name", 0, "COLUMN", "span: the first event's column that names it"}, \
-    {"nest", 0, NULL, "span: those of one key nest, as calls do"}
+    {"nest", 0, nullptr, "span: those of one key nest, as calls do"}
 // clang-format on
 
 /* Those that were given, as the members of a request. The caller owns it. */

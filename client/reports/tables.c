@@ -115,7 +115,7 @@ static double greatest_count(const json_t *table)
 static void print_title(const json_t *table)
 {
     size_t shown = json_array_size(json_object_get(table, "rows"));
-    struct buffer title = {0};
+    struct buffer title = {};
 
     put_plainly(&title, json_object_get(table, "title"));
     if ((size_t)json_integer_at(table, "row_count") > shown)
@@ -155,7 +155,7 @@ void print_table(const json_t *table)
 void flame_add_answer(struct flame *flame, const json_t *answer, enum flame_side side, double scale)
 {
     const json_t *table = table_named(answer, "stacks");
-    ARRAY(struct span) frames = {0};
+    ARRAY(struct span) frames = {};
     size_t index;
     json_t *row;
 
@@ -163,7 +163,7 @@ void flame_add_answer(struct flame *flame, const json_t *answer, enum flame_side
         const char *next = json_string_value(table_cell(table, row, "stack"));
 
         frames.count = 0;
-        for (size_t size; next; next = next[size] ? next + size + 1 : NULL)
+        for (size_t size; next; next = next[size] ? next + size + 1 : nullptr)
             *array_push(&frames) = span_of(next, size = strcspn(next, ";"));
         flame_add(flame, frames.items, frames.count, side,
                   scale * json_number_value(table_cell(table, row, "weight")));

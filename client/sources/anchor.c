@@ -14,7 +14,7 @@
 #include "formats/perf/perf.h"
 
 /* Clocks that nothing steers drift from the wall clock, so an old capture gets no anchor. */
-#define OLDEST_NS (3600 * NS_PER_S)
+static constexpr int64_t OLDEST_NS = 3600 * NS_PER_S;
 
 static void add_posix_clocks(json_t *offsets)
 {
@@ -36,7 +36,7 @@ static void add_posix_clocks(json_t *offsets)
 static void add_ftrace_clock(json_t *offsets)
 {
     const struct instance top = {.path = "/sys/kernel/tracing"};
-    struct buffer clocks = {0};
+    struct buffer clocks = {};
     struct error unreadable;
     int64_t offset;
 
@@ -56,7 +56,7 @@ static void add_perf_clock(json_t *offsets)
     size_t page_size = sysconf(_SC_PAGESIZE);
     int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
     const struct perf_event_mmap_page *ring =
-        mmap(NULL, 2 * page_size, PROT_READ, MAP_SHARED, fd, 0);
+        mmap(nullptr, 2 * page_size, PROT_READ, MAP_SHARED, fd, 0);
     char name[16];
 
     if (ring != MAP_FAILED && !prctl(PR_GET_NAME, name) && !prctl(PR_SET_NAME, name)) {

@@ -4,7 +4,7 @@
 
 void describe_boot(json_t *description)
 {
-    struct buffer boot = {0};
+    struct buffer boot = {};
     struct error ignored;
 
     if (file_read("/proc/sys/kernel/random/boot_id", &boot, &ignored) == 0 && boot.size)

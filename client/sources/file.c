@@ -55,7 +55,7 @@ static json_t *make_key(const struct source *source, const json_t *description)
                            file->st_mtim.tv_sec, file->st_mtim.tv_nsec, file->st_ctim.tv_sec,
                            file->st_ctim.tv_nsec};
     char host[HOST_NAME_MAX + 1] = "";
-    struct buffer all = {0};
+    struct buffer all = {};
 
     if (!source->is_named_file)
         arc4random_buf(identity, sizeof identity);
@@ -125,7 +125,7 @@ static int send_frames(struct source *source, struct packer *packer, struct upli
 static int send_close(const struct source *source, struct packer *packer, struct uplink *uplink,
                       struct error *err)
 {
-    struct buffer frame = {0};
+    struct buffer frame = {};
 
     packer_put_close(packer, source->order->chosen_name, &frame);
     uplink_send(uplink, buffer_span(&frame));
@@ -141,7 +141,7 @@ static int send_content(struct source *source, struct packer *packer, bool is_pe
 {
     bool needs_copy = is_perf && !(source->is_named_file &&
                                    format_of_file(span_of(source->head, source->head_size)));
-    FILE *copy = needs_copy ? tmpfile() : NULL;
+    FILE *copy = needs_copy ? tmpfile() : nullptr;
 
     if (needs_copy && !copy)
         return fail_errno(err, "making a temporary copy");
@@ -160,7 +160,7 @@ static int send_whole(struct source *source, uint64_t *trace, struct error *err)
 {
     const struct file_order *order = source->order;
     struct packer *packer = packer_new(read_source, source);
-    struct uplink *uplink = NULL;
+    struct uplink *uplink = nullptr;
     struct span start;
     int status = packer_peek(packer, &start, err);
 
@@ -202,7 +202,7 @@ static int send_live(struct source *source, uint64_t *trace, struct error *err)
         return -1;
     sigaction(SIGINT,
               &(struct sigaction){.sa_handler = carry_on, .sa_flags = SA_RESETHAND | SA_RESTART},
-              NULL);
+              nullptr);
     struct perf_pipe *pipe =
         perf_pipe_new(order->remote, uplink, source->fd, span_of(source->head, source->head_size),
                       order->kallsyms_path);

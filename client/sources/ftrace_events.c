@@ -8,7 +8,7 @@ void event_list_clear(struct event_list *list)
     array_each (event, list)
         free(*event);
     free(list->items);
-    *list = (struct event_list){0};
+    *list = (struct event_list){};
 }
 
 /* The pattern is a glob of "SYSTEM/NAME". */
@@ -17,9 +17,9 @@ static void event_list_add_matches(struct event_list *list, const struct instanc
 {
     char *paths = string_format("%s/events/%s/format", instance->path, pattern);
     size_t prefix = strlen(instance->path) + strlen("/events/");
-    glob_t found = {0};
+    glob_t found = {};
 
-    glob(paths, 0, NULL, &found);
+    glob(paths, 0, nullptr, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *event = found.gl_pathv[i] + prefix;
 
@@ -67,7 +67,7 @@ static int set_filter(const struct instance *instance, const struct event_list *
                       const char *filter, struct error *err)
 {
     static const char label[] = "parse_error: ";
-    struct buffer verdict = {0};
+    struct buffer verdict = {};
 
     if (!events->count || write_to_events(instance, events, "filter", filter, err) == 0)
         return 0;
@@ -112,7 +112,7 @@ static int compare_events(const void *a, const void *b)
 static int list_enabled(const struct instance *instance, struct event_list *enabled,
                         struct error *err)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     int status = instance_read(instance, "set_event", &text, err);
 
     for (struct reader r = reader_over(buffer_span(&text), ORDER_UNKNOWN); r.left;) {
@@ -130,7 +130,7 @@ static int list_enabled(const struct instance *instance, struct event_list *enab
 int ftrace_enable_events(const struct instance *instance, const struct arguments *arguments,
                          struct event_list *enabled, struct error *err)
 {
-    struct event_list chosen = {0};
+    struct event_list chosen = {};
     bool leaves_out = false, takes_filter = false;
     int status = 0;
 

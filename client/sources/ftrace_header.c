@@ -92,7 +92,7 @@ static void put_option(struct header *header, enum dat_id id, const char *text)
 
 static void put_options(struct header *header)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     struct utsname machine;
 
     put_terminated(header, span_of_string("options  "));

@@ -265,12 +265,12 @@ static int begin_trace(struct ftrace_recorder *recorder, struct error *err)
     struct ring_feed_context *context = &recorder->context;
     struct stream_label label = {"header", CONTENT_FTRACE_HEADER, ORDER_NATIVE,
                                  context->layout.long_size};
-    struct buffer bytes = {0};
+    struct buffer bytes = {};
     int status = ftrace_header_build(context->instance, &context->layout, recorder->source.events,
                                      &bytes, err);
 
     if (!status) {
-        uplink_put_stream(context->uplink, label, &(uint64_t){0}, buffer_span(&bytes));
+        uplink_put_stream(context->uplink, label, &(uint64_t){}, buffer_span(&bytes));
         send_kallsyms(context->uplink, &bytes);
         uplink_note(context->uplink, json_pack("{sb}", "counts_overruns", true));
         task_watch_send(&context->tasks, context->uplink, context->layout.long_size, INT_MAX);
@@ -329,7 +329,7 @@ struct ftrace_recorder *ftrace_recorder_start(struct ftrace_source source, struc
         !instance_write(source.instance, "tracing_on", "1", err))
         return recorder;
     ftrace_recorder_free(recorder);
-    return NULL;
+    return nullptr;
 }
 
 void ftrace_recorder_free(struct ftrace_recorder *recorder)

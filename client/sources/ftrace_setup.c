@@ -143,7 +143,8 @@ static int apply_settings(const struct instance *instance, const struct argument
 
     if (instance_write(instance, "trace_clock", "mono", err) ||
         instance_write(instance, "trace_options", "overwrite", err) ||
-        write_number(instance, "buffer_size_kb", size ? strtol(size, NULL, 10) : usual_kib, err) ||
+        write_number(instance, "buffer_size_kb", size ? strtol(size, nullptr, 10) : usual_kib,
+                     err) ||
         (instance_write(instance, "buffer_percent", "10", err) && errno != ENOENT))
         return -1;
     for (size_t i = 0; i < COUNT_OF(settings); i++)

@@ -14,7 +14,7 @@ enum { NEWCOMER_MS = 600 };
 
 enum { CGROUP_MAX_BYTES = 900, FORGET_AFTER_S = 30 };
 
-#define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFCU
+static constexpr uint32_t FIRST_PID_NAMESPACE_INODE = 0xEFFFFFFCU;
 
 struct sighting {
     int64_t ts;
@@ -29,7 +29,7 @@ static void tell(struct task_stream *stream, int64_t ts, struct span line)
 
 static bool records_every_switch(const struct instance *instance)
 {
-    struct buffer settings = {0};
+    struct buffer settings = {};
     struct error ignored;
 
     instance_read(instance, "events/sched/sched_switch/enable", &settings, &ignored);
@@ -139,7 +139,7 @@ static void forget(struct task_stream *stream, int64_t ts, uint32_t tid)
 /* A task that comes back is a newcomer, and is told of afresh. */
 static void forget_quiet_tasks(struct task_watch *watch)
 {
-    struct map kept = {0};
+    struct map kept = {};
     size_t position = 0;
 
     for (struct map_entry *entry; (entry = map_next(&watch->seen, &position));) {
@@ -152,7 +152,7 @@ static void forget_quiet_tasks(struct task_watch *watch)
             forget(&watch->cgroups, watch->since_ts, entry->key);
         free(entry->value);
     }
-    map_clear(&watch->seen, NULL);
+    map_clear(&watch->seen, nullptr);
     watch->seen = kept;
     watch->swept_ts = watch->since_ts;
 }

@@ -29,9 +29,9 @@ void instance_remove_unused(const char *name_pattern)
 {
     char *pattern =
         string_format("%s/instances/%s", tracefs_tracing_dir() ?: "/nonexistent", name_pattern);
-    glob_t found = {0};
+    glob_t found = {};
 
-    glob(pattern, 0, NULL, &found);
+    glob(pattern, 0, nullptr, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         int fd = directory_lock(found.gl_pathv[i], LOCK_NB);
 
@@ -117,7 +117,7 @@ void instance_destroy(struct instance *instance)
     }
     free(instance->name);
     free(instance->path);
-    *instance = (struct instance){0};
+    *instance = (struct instance){};
 }
 
 int instance_open(const struct instance *instance, const char *file, int flags)
@@ -157,7 +157,7 @@ int instance_write(const struct instance *instance, const char *file, const char
 int instance_layout(const struct instance *instance, struct subbuffer_layout *layout,
                     struct error *err)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     layout->order = ORDER_NATIVE;
     bool failed = instance_read(instance, "events/header_page", &text, err) ||
@@ -170,12 +170,12 @@ int instance_layout(const struct instance *instance, struct subbuffer_layout *la
 int instance_cpu_count(const struct instance *instance)
 {
     char *pattern = string_format("%s/per_cpu/cpu*", instance->path);
-    glob_t found = {0};
+    glob_t found = {};
     long count = 0;
 
-    glob(pattern, GLOB_NOSORT, NULL, &found);
+    glob(pattern, GLOB_NOSORT, nullptr, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
-        count = MAX(count, strtol(found.gl_pathv[i] + strlen(pattern) - 1, NULL, 10) + 1);
+        count = MAX(count, strtol(found.gl_pathv[i] + strlen(pattern) - 1, nullptr, 10) + 1);
     globfree(&found);
     free(pattern);
     return (int)count;
@@ -194,14 +194,14 @@ static uint64_t counter(const char *stats, const char *label)
 {
     const char *line = strstr(stats, label);
 
-    return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+    return line ? strtoull(line + strlen(label), nullptr, 10) : 0;
 }
 
 int instance_count(const struct instance *instance, int cpu, struct ring_counters *counters,
                    struct error *err)
 {
     char *file = string_format("per_cpu/cpu%d/stats", cpu);
-    struct buffer text = {0};
+    struct buffer text = {};
 
     put_byte(&text, '\n');
     int status = instance_read(instance, file, &text, err);
@@ -218,7 +218,7 @@ int instance_count(const struct instance *instance, int cpu, struct ring_counter
 int instance_now(const struct instance *instance, int64_t *ns, struct error *err)
 {
     static const char label[] = "now ts:";
-    struct buffer stats = {0};
+    struct buffer stats = {};
     int status = instance_read(instance, "per_cpu/cpu0/stats", &stats, err);
     char *next = strstr(buffer_string(&stats), label);
     int64_t seconds = next ? strtoll(next + strlen(label), &next, 10) : 0;
@@ -226,7 +226,7 @@ int instance_now(const struct instance *instance, int64_t *ns, struct error *err
     if (!status && (!next || *next != '.'))
         status = fail(err, E_INVALID,
                       "the trace clock does not count nanoseconds: choose another, such as mono");
-    *ns = status ? 0 : seconds * NS_PER_S + 1000 * strtoll(next + 1, NULL, 10);
+    *ns = status ? 0 : seconds * NS_PER_S + 1000 * strtoll(next + 1, nullptr, 10);
     buffer_free(&stats);
     return status;
 }

@@ -59,7 +59,7 @@ struct perf_pipe *perf_pipe_new(const struct remote *remote, struct uplink *upli
     *pipe = (struct perf_pipe){
         uplink, fd, .stream = {{"perf", CONTENT_PERF_PIPE}, header.size, load_recent, pipe}};
     put_span(&pipe->recent, header);
-    pipe->survey = survey_new(remote, uplink, &pipe->stream, NULL, kallsyms_path);
+    pipe->survey = survey_new(remote, uplink, &pipe->stream, nullptr, kallsyms_path);
     fcntl(fd, F_SETPIPE_SZ, FRAME_USUAL_PLAIN_SIZE);
     return pipe;
 }

@@ -14,7 +14,7 @@ enum { PING_MS = 250 };
 static int spawn(struct perf_recorder *recorder, char **words, const sigset_t *signal_mask,
                  struct error *err)
 {
-    ARRAY(char *) argv = {0};
+    ARRAY(char *) argv = {};
     int output[2], control[2];
 
     if (pipe2(output, O_CLOEXEC) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) ||
@@ -49,7 +49,7 @@ int perf_recorder_start(struct perf_recorder *recorder, char **words, const sigs
         return -1;
     if (fd_read_all(recorder->output, bytes, sizeof bytes) || !perf_is_pipe(header))
         return fail(err, E_BAD_CAPTURE, "perf recorded nothing");
-    recorder->pipe = perf_pipe_new(remote, uplink, recorder->output, header, NULL);
+    recorder->pipe = perf_pipe_new(remote, uplink, recorder->output, header, nullptr);
     return 0;
 }
 

@@ -57,7 +57,7 @@ static struct tar *tar_of_trace(struct tars *tars, const FTSENT *directory)
 
 bool tars_visit(struct tars *tars, FTSENT *entry)
 {
-    struct tar *tar = entry->fts_level > FTS_ROOTLEVEL ? entry->fts_parent->fts_pointer : NULL;
+    struct tar *tar = entry->fts_level > FTS_ROOTLEVEL ? entry->fts_parent->fts_pointer : nullptr;
     const struct stat *status = entry->fts_statp;
 
     if (entry->fts_info == FTS_D)
@@ -65,7 +65,7 @@ bool tars_visit(struct tars *tars, FTSENT *entry)
                                      has_file(entry->fts_path, "metadata_0", is_ltt_channel)
                                  ? tar_of_trace(tars, entry)
                              : strcmp(entry->fts_name, "index") == 0 ? tar
-                                                                     : NULL;
+                                                                     : nullptr;
     if (entry->fts_info != FTS_F || !tar || *entry->fts_name == '.')
         return false;
     uint64_t identity[] = {status->st_dev, status->st_ino, status->st_size, status->st_ctim.tv_sec,
@@ -114,7 +114,7 @@ static int begin_next(struct tar *tar, struct error *err)
         tar->archive = allocated(archive_write_new());
         archive_write_set_format_gnutar(tar->archive);
         archive_write_set_bytes_per_block(tar->archive, 0);
-        archive_write_open(tar->archive, tar, NULL, on_output, NULL);
+        archive_write_open(tar->archive, tar, nullptr, on_output, nullptr);
     }
     if (tar->next_file++ == tar->files.count)
         return archive_write_close(tar->archive) ? fail(err, E_INTERNAL, "ending the archive") : 0;

@@ -8,13 +8,13 @@
 #include "base/file.h"
 
 /* The channel closes on exec, so the parent reads either an errno or the end. */
-static _Noreturn void run_when_told(int channel, char **argv, const sigset_t *signal_mask,
-                                    int stdout_fd)
+[[noreturn]] static void run_when_told(int channel, char **argv, const sigset_t *signal_mask,
+                                       int stdout_fd)
 {
     char go;
 
     if (fd_read_all(channel, &go, 1) == 0) {
-        sigprocmask(SIG_SETMASK, signal_mask, NULL);
+        sigprocmask(SIG_SETMASK, signal_mask, nullptr);
         signal(SIGPIPE, SIG_DFL);
         dup2(stdout_fd, STDOUT_FILENO);
         execvp(argv[0], argv);

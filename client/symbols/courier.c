@@ -32,7 +32,7 @@ struct courier {
 /* The OPEN's key tells a better or longer version of a set from the one that the server has. */
 static int deliver(struct courier *courier, struct parcel *parcel, struct error *err)
 {
-    struct elf_file debug = {0};
+    struct elf_file debug = {};
     char grades[3] = "";
 
     if (parcel->file.elf) {
@@ -50,7 +50,7 @@ static int deliver(struct courier *courier, struct parcel *parcel, struct error 
     if (!status && !json_is_true(json_object_get(uplink_opened(uplink), "closed"))) {
         if (parcel->file.elf)
             elf_file_extract(&parcel->file, &debug, &parcel->content);
-        uplink_put_stream(uplink, (struct stream_label){FILE_STREAM, CONTENT_FILE}, &(uint64_t){0},
+        uplink_put_stream(uplink, (struct stream_label){FILE_STREAM, CONTENT_FILE}, &(uint64_t){},
                           buffer_span(&parcel->content));
         status = uplink_close(uplink, err);
     }
@@ -68,7 +68,7 @@ static void *work(void *context)
 
         TEMP_FAILURE_RETRY(sem_wait(&courier->filled));
         if (!*parcel->key.text)
-            return NULL;
+            return nullptr;
         courier->failed = courier->failed || deliver(courier, parcel, &courier->failure);
         elf_file_close(&parcel->file);
         buffer_free(&parcel->content);
@@ -85,7 +85,7 @@ struct courier *courier_new(const struct remote *remote)
     courier->egress = &courier->own_egress;
     sem_init(&courier->filled, 0, 0);
     sem_init(&courier->vacant, 0, MAX_WAITING);
-    return allocated(pthread_create(&courier->thread, NULL, work, courier) ? NULL : courier);
+    return allocated(pthread_create(&courier->thread, nullptr, work, courier) ? nullptr : courier);
 }
 
 void courier_join(struct courier *courier, struct egress *egress)
@@ -104,19 +104,19 @@ void courier_send_binary(struct courier *courier, const struct symbol_key *key,
                          struct elf_file *file, const char *path)
 {
     add(courier, (struct parcel){*key, *file, string_copy(path)});
-    *file = (struct elf_file){0};
+    *file = (struct elf_file){};
 }
 
 void courier_send_text(struct courier *courier, const struct symbol_key *key, struct buffer *text)
 {
     add(courier, (struct parcel){*key, .content = *text});
-    *text = (struct buffer){0};
+    *text = (struct buffer){};
 }
 
 int courier_finish(struct courier *courier, struct error *err)
 {
-    add(courier, (struct parcel){0});
-    pthread_join(courier->thread, NULL);
+    add(courier, (struct parcel){});
+    pthread_join(courier->thread, nullptr);
     int status =
         courier->failed ? (*err = courier->failure, fail_within(err, "sending symbols")) : 0;
 

@@ -28,7 +28,7 @@ static void try_path(struct elf_file *file, const struct symbol_key *key, const 
 /* Its section headers are the last thing in it. libelf wants memory that it may write to. */
 static void open_own_vdso(struct elf_file *file)
 {
-    static _Alignas(8) uint8_t copy[64 * KIB];
+    static alignas(8) uint8_t copy[64 * KIB];
     const void *image = (const void *)getauxval(AT_SYSINFO_EHDR);
     const ElfW(Ehdr) *header = image;
     size_t size = header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize : 0;
@@ -51,9 +51,9 @@ static void try_by_name(struct elf_file *file, const struct symbol_key *key, con
 
 void locate_by_build_id(struct elf_file *file, const struct symbol_key *key, const char *path)
 {
-    char *cache = getenv("HOME") ? string_format("%s/.debug", getenv("HOME")) : NULL;
+    char *cache = getenv("HOME") ? string_format("%s/.debug", getenv("HOME")) : nullptr;
 
-    *file = (struct elf_file){0};
+    *file = (struct elf_file){};
     if (strcmp(path, "[vdso]") == 0)
         open_own_vdso(file);
     if (strcmp(file->key.text, key->text) != 0)
@@ -70,7 +70,7 @@ void locate_debug_file(struct elf_file *debug, const struct elf_file *file, cons
     const char *link = elf_file_debug_link(file);
     int folder = (int)(basename(path) - path);
 
-    *debug = (struct elf_file){0};
+    *debug = (struct elf_file){};
     if (!*file->key.text)
         return;
     try_by_name(debug, &file->key, DEBUG_ROOT, ".debug");
@@ -103,7 +103,7 @@ void locate_mapped(struct elf_file *file, const struct mapping *mapping, struct 
 {
     static const struct symbol_key any;
 
-    *file = (struct elf_file){0};
+    *file = (struct elf_file){};
     if (strcmp(mapping->path, "[vdso]") == 0) {
         if ((mapping->start > UINT32_MAX) == (sizeof(long) == 8))
             open_own_vdso(file);

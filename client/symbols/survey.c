@@ -110,13 +110,13 @@ static bool places_kernel_alike(struct buffer *kallsyms, const struct mapping *m
     free(ending);
     while (line && line > text && line[-1] != '\n')
         line--;
-    return line && mapping->offset && strtoull(line, NULL, 16) == mapping->offset;
+    return line && mapping->offset && strtoull(line, nullptr, 16) == mapping->offset;
 }
 
 static int attach_kallsyms(struct survey *survey, const struct mapping *mapping, struct error *err)
 {
     const char *path = survey->kallsyms_path;
-    struct buffer text = {0};
+    struct buffer text = {};
 
     if (!is_new(survey, KERNEL_MAPPING, 0) || !(path || is_from_this_boot(survey)))
         return 0;
@@ -129,7 +129,7 @@ static int attach_kallsyms(struct survey *survey, const struct mapping *mapping,
     if (!status) {
         struct symbol_key key = key_of_hash(buffer_span(&text), 0);
 
-        put_symbol_link(&survey->links, &key, (struct file_identity){0}, KERNEL_MAPPING);
+        put_symbol_link(&survey->links, &key, (struct file_identity){}, KERNEL_MAPPING);
         courier_send_text(survey->courier, &key, &text);
     }
     buffer_free(&text);
@@ -140,7 +140,7 @@ static int attach_kallsyms(struct survey *survey, const struct mapping *mapping,
 static void send_jit_map(struct survey *survey, const struct symbol_key *key, const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    struct buffer text = {0};
+    struct buffer text = {};
     struct stat status;
 
     if (fd < 0)
@@ -159,7 +159,7 @@ static void attach_jit_map(struct survey *survey, int32_t pid, bool needs_link)
     struct symbol_key key = key_of_hash(span_of_string(path), survey->salt);
 
     if (needs_link)
-        put_symbol_link(&survey->links, &key, (struct file_identity){0}, path);
+        put_symbol_link(&survey->links, &key, (struct file_identity){}, path);
     send_jit_map(survey, &key, path);
     free(path);
 }
@@ -187,7 +187,7 @@ static bool needs_all_mappings(const struct survey *survey)
     array_each (attr, &survey->file.attrs)
         needs |= attr_samples(*attr, SAMPLE_CALLCHAIN) || attr_samples(*attr, SAMPLE_STACK_USER) ||
                  attr_samples(*attr, SAMPLE_BRANCH_STACK) || attr_member(*attr, "build_id");
-    needs |= glob("/tmp/perf-*.map", GLOB_NOSORT, NULL, &jit_maps) == 0;
+    needs |= glob("/tmp/perf-*.map", GLOB_NOSORT, nullptr, &jit_maps) == 0;
     globfree(&jit_maps);
     return needs || survey->file.is_pipe;
 }
@@ -262,7 +262,7 @@ int survey_finish(struct survey *survey, struct error *err)
     int status = courier_finish(survey->courier, err);
 
     perf_file_close(&survey->file);
-    map_clear(&survey->seen, NULL);
+    map_clear(&survey->seen, nullptr);
     free(survey->compiling_pids.items);
     buffer_free(&survey->links);
     free(survey);

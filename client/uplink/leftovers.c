@@ -16,7 +16,7 @@ static void note_outage(struct uplink *uplink)
     int64_t now = clock_now_ns(CLOCK_REALTIME) + uplink_egress(uplink)->clock_offset_ns -
                   json_integer_value(offset);
 
-    uplink_note_loss(uplink, (struct loss){LOSS_AGENT_DOWN, NULL, from,
+    uplink_note_loss(uplink, (struct loss){LOSS_AGENT_DOWN, nullptr, from,
                                            offset && now > from ? now : TIME_UNKNOWN});
 }
 
@@ -32,12 +32,12 @@ static int deliver(struct uplink *uplink, struct error *err)
 
 int leftovers_deliver(struct egress *egress, struct error *err)
 {
-    json_t *names = egress->spool ? spool_list(egress->spool) : NULL, *name;
+    json_t *names = egress->spool ? spool_list(egress->spool) : nullptr, *name;
     size_t index;
     int status = 0;
 
     json_array_foreach (names, index, name) {
-        struct uplink *uplink = status ? NULL : uplink_resume(egress, json_string_value(name));
+        struct uplink *uplink = status ? nullptr : uplink_resume(egress, json_string_value(name));
 
         if (uplink && (status = deliver(uplink, err)) && uplink_is_hopeless(uplink)) {
             notice("warning: the rest of a spooled trace is dropped: %s", err->message);
@@ -58,12 +58,12 @@ static void *keep_delivering(void *egress)
         if ((failed = leftovers_deliver(egress, &err)) && !egress_is_quitting(egress, 0))
             notice("warning: spooled traces wait: %s", err.message);
     } while (!egress_is_quitting(egress, failed ? REFUSED_ROUND_MS : ROUND_MS));
-    return NULL;
+    return nullptr;
 }
 
 int porter_start(struct porter *porter, struct egress *egress, struct error *err)
 {
-    if (pthread_create(&porter->thread, NULL, keep_delivering, egress))
+    if (pthread_create(&porter->thread, nullptr, keep_delivering, egress))
         return fail(err, E_LIMIT, "there are too many threads");
     porter->egress = egress;
     return 0;
@@ -74,5 +74,5 @@ void porter_stop(struct porter *porter)
     if (!porter->egress)
         return;
     eventfd_write(porter->egress->quit_fd, 1);
-    pthread_join(porter->thread, NULL);
+    pthread_join(porter->thread, nullptr);
 }

@@ -111,14 +111,14 @@ static bool is_body_whole(struct span head, struct span body)
     static const char name[] = "\r\nContent-Length: ";
     const uint8_t *header = memmem(head.bytes, head.size, name, strlen(name));
 
-    return !header || strtoull((const char *)header + strlen(name), NULL, 10) <= body.size;
+    return !header || strtoull((const char *)header + strlen(name), nullptr, 10) <= body.size;
 }
 
 static int read_upgrade(struct link *link, struct error *err)
 {
     size_t size = evbuffer_get_length(link->input);
     const uint8_t *start = evbuffer_pullup(link->input, -1);
-    const uint8_t *blank = size ? memmem(start, size, "\r\n\r\n", 4) : NULL;
+    const uint8_t *blank = size ? memmem(start, size, "\r\n\r\n", 4) : nullptr;
 
     if (!blank)
         return size > HEAD_MAX_BYTES ? fail(err, E_INTERNAL, "the answer is not HTTP") : 0;
@@ -157,7 +157,7 @@ void link_wait(struct link *link, bool wants_to_send, struct pollfd *others, siz
     all[count] = (struct pollfd){-1, POLLIN | (wants_to_send ? POLLOUT : 0)};
     if (link && link->state == LINK_CONNECTING) {
         /* libcurl has the sockets. The others can wait a little. */
-        curl_multi_poll(link->multi, NULL, 0, MIN(timeout_ms, 10), NULL);
+        curl_multi_poll(link->multi, nullptr, 0, MIN(timeout_ms, 10), nullptr);
         timeout_ms = 0;
     } else if (link) {
         curl_easy_getinfo(link->curl, CURLINFO_ACTIVESOCKET, &all[count].fd);

@@ -45,8 +45,8 @@ struct spool_log {
 /* Calls the function with the path of each entry, in the order of their names. */
 static void visit(const char *directory, void (*function)(const char *path, void *), void *context)
 {
-    struct dirent **entries = NULL;
-    int count = scandir(directory, &entries, NULL, alphasort);
+    struct dirent **entries = nullptr;
+    int count = scandir(directory, &entries, nullptr, alphasort);
 
     for (int i = 0; i < count; i++) {
         char *path = string_format("%s/%s", directory, entries[i]->d_name);
@@ -94,7 +94,7 @@ struct spool *spool_open(const char *directory, uint64_t max_bytes, struct error
     int lock_fd = directory_claim(directory, err);
 
     if (lock_fd < 0)
-        return NULL;
+        return nullptr;
     struct spool *spool = allocate(1, sizeof *spool);
 
     *spool =
@@ -175,7 +175,7 @@ static struct spool_log *claim(struct spool *spool, const char *name, bool is_ne
                                struct error *err)
 {
     char *path = string_format("%s/%s.spool", spool->path, name);
-    struct spool_log *log = NULL;
+    struct spool_log *log = nullptr;
 
     pthread_mutex_lock(&spool->claiming);
     int lock_fd = is_new && mkdir(path, 0700) ? -1 : directory_lock(path, LOCK_NB);
@@ -196,14 +196,14 @@ struct spool_log *spool_log_create(struct spool *spool, const char *name, const 
     struct spool_log *log = claim(spool, name, true, err);
 
     if (!log)
-        return NULL;
+        return nullptr;
     char *path = string_format("%s/" DESCRIPTION_FILE, log->path);
 
     log->description = json_deep_copy(description);
     array_push(&log->segments);
     if (json_save(path, description, err)) {
         spool_log_delete(log);
-        log = NULL;
+        log = nullptr;
     }
     free(path);
     return log;
@@ -255,14 +255,14 @@ static size_t find_checkpoint(struct spool_log *log, struct span content)
         json_decref(log->checkpoint);
         log->checkpoint = frame_decode_json(&frame, last, &ignored);
     }
-    return last.size ? last.bytes + last.size - content.bytes : 0;
+    return content.bytes && last.size ? last.bytes + last.size - content.bytes : 0;
 }
 
 /* A segment that does not continue the one before it follows damage, and is of no use. */
 static void recover_segment(const char *path, void *context)
 {
     struct spool_log *log = context;
-    uint64_t size = segment_size(path), start = strtoull(basename(path), NULL, 16);
+    uint64_t size = segment_size(path), start = strtoull(basename(path), nullptr, 16);
     struct error ignored;
 
     if (!size)
@@ -297,7 +297,7 @@ struct spool_log *spool_log_recover(struct spool *spool, const char *name, struc
     }
     spool_log_delete(log);
     error_set(err, E_NOT_FOUND, "the spool has nothing of %s", name);
-    return NULL;
+    return nullptr;
 }
 
 /* ---- Writing and reading ---- */

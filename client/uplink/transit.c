@@ -162,7 +162,7 @@ static void start_link(struct transit *transit)
 static void drop_link(struct transit *transit)
 {
     link_free(transit->link);
-    transit->link = NULL;
+    transit->link = nullptr;
     transit->is_open = false;
 }
 

@@ -139,7 +139,7 @@ void uplink_put_stream(struct uplink *uplink, struct stream_label label, uint64_
 
 void uplink_note(struct uplink *uplink, json_t *note)
 {
-    struct buffer line = {0};
+    struct buffer line = {};
 
     put_json(&line, note, false);
     put_byte(&line, '\n');
@@ -262,7 +262,7 @@ int uplink_poll(struct uplink *uplink, struct pollfd *others, size_t count, int 
         take_opened(uplink, transit->opened);
     if (uplink->log)
         spool_log_release(uplink->log, transit->newly_durable);
-    transit->opened = NULL;
+    transit->opened = nullptr;
     transit->newly_durable = 0;
     if (status)
         uplink->is_hopeless |=
@@ -290,7 +290,7 @@ static int poll_patiently(struct uplink *uplink, struct error *err)
 int uplink_drain(struct uplink *uplink, size_t size_bytes, struct error *err)
 {
     uplink->transit.backoff.since_ms = clock_steady_ms(); /* only now is anyone kept waiting */
-    if (uplink_poll(uplink, NULL, 0, 0, err))
+    if (uplink_poll(uplink, nullptr, 0, 0, err))
         return -1;
     while (uplink_backlog(uplink) > (uplink_is_full(uplink) ? 0 : size_bytes))
         if (poll_patiently(uplink, err))
@@ -304,7 +304,7 @@ int uplink_linger(struct uplink *uplink, int limit_ms, struct error *err)
 
     while (uplink_backlog(uplink) && uplink->transit.backoff.failures < LINGER_FAILURES &&
            clock_steady_ms() < end_ms)
-        if (uplink_poll(uplink, NULL, 0, (int)MAX(end_ms - clock_steady_ms(), 0), err))
+        if (uplink_poll(uplink, nullptr, 0, (int)MAX(end_ms - clock_steady_ms(), 0), err))
             return -1;
     return 0;
 }
@@ -314,7 +314,7 @@ int uplink_linger(struct uplink *uplink, int limit_ms, struct error *err)
 int uplink_reopen(struct uplink *uplink, json_t *description, struct error *err)
 {
     json_decref(uplink->opened);
-    uplink->opened = NULL;
+    uplink->opened = nullptr;
     uplink->notes_size = 0;
     uplink->has_ended = false;
     transit_reopen(&uplink->transit, description);
@@ -330,7 +330,7 @@ static struct uplink *uplink_new(struct egress *egress, struct spool_log *log)
 
     signal(SIGPIPE, SIG_IGN);
     uplink->transit = (struct transit){egress ?: &uplink->own_egress,
-                                       log ? json_incref(spool_log_description(log)) : NULL,
+                                       log ? json_incref(spool_log_description(log)) : nullptr,
                                        .durable_watermark = TIME_UNKNOWN};
     uplink->watermark = TIME_UNKNOWN;
     uplink->notes = json_object();
@@ -344,12 +344,12 @@ static struct uplink *open_or_free(struct uplink *uplink, json_t *description, s
         return uplink;
     uplink_give_up(uplink);
     uplink_free(uplink);
-    return NULL;
+    return nullptr;
 }
 
 struct uplink *uplink_open(const struct remote *remote, json_t *description, struct error *err)
 {
-    struct uplink *uplink = uplink_new(NULL, NULL);
+    struct uplink *uplink = uplink_new(nullptr, nullptr);
 
     uplink->own_egress.remote = remote;
     return open_or_free(uplink, description, err);
@@ -374,7 +374,7 @@ struct uplink *uplink_open_through(struct egress *egress, json_t *description, s
     char name[24];
 
     if (!egress->spool || !json_is_true(json_object_get(description, "live")))
-        return open_or_free(uplink_new(egress, NULL), description, err);
+        return open_or_free(uplink_new(egress, nullptr), description, err);
     snprintf(name, sizeof name, "%08x%08x", arc4random(), arc4random());
     return open_or_free(uplink_start(egress, name, description, err), description, err);
 }
@@ -384,7 +384,7 @@ struct uplink *uplink_start(struct egress *egress, const char *name, json_t *des
 {
     struct spool_log *log = spool_log_create(egress->spool, name, description, err);
 
-    return log ? uplink_new(egress, log) : NULL;
+    return log ? uplink_new(egress, log) : nullptr;
 }
 
 struct uplink *uplink_resume(struct egress *egress, const char *name)
@@ -393,7 +393,7 @@ struct uplink *uplink_resume(struct egress *egress, const char *name)
     struct spool_log *log = spool_log_recover(egress->spool, name, &ignored);
 
     if (!log)
-        return NULL;
+        return nullptr;
     struct uplink *uplink = uplink_new(egress, log);
     const json_t *checkpoint = spool_log_checkpoint(log);
 

@@ -41,7 +41,7 @@ void put_column_type(struct buffer *out, const struct dialect *dialect, struct c
 /* Its strings have no escapes. */
 static void put_duckdb_text(struct buffer *out, const char *text)
 {
-    struct buffer pieces = {0};
+    struct buffer pieces = {};
     bool has_control = false;
     ucs4_t character;
 
@@ -114,7 +114,7 @@ static void put_spark_columns(struct buffer *out, json_t *columns)
 
 static void put_spark_source(struct buffer *out, const json_t *paths, json_t *columns)
 {
-    struct buffer list = {0};
+    struct buffer list = {};
 
     put_string(out, " (trace STRING");
     put_spark_columns(out, columns);
@@ -163,5 +163,5 @@ const struct dialect *dialect_named(const char *name)
     for (size_t i = 0; i < COUNT_OF(dialects); i++)
         if (strcmp(dialects[i]->name, name) == 0)
             return dialects[i];
-    return NULL;
+    return nullptr;
 }

@@ -9,7 +9,7 @@
 
 json_t *name_claim(json_t *taken, const char *wanted)
 {
-    struct buffer name = {0};
+    struct buffer name = {};
 
     for (const unsigned char *at = (const unsigned char *)wanted; *at; at++)
         put_byte(&name, isalnum(*at) ? tolower(*at) : '_');

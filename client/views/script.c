@@ -88,7 +88,7 @@ static void put_trace(struct script *script, json_t *trace, bool is_complete)
     static const char *const texts[] = {"id", "name", "host", "format", "state", "clock"};
     static const char *const documents[] = {"labels", "loss"};
     json_t *offset = json_object_get(trace, "wall_offset");
-    struct buffer *out = script->out, json = {0};
+    struct buffer *out = script->out, json = {};
 
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         put_text_or_null(script, json_string_at(trace, texts[i]));

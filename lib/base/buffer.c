@@ -15,7 +15,7 @@ void buffer_grow(struct buffer *buffer, size_t more)
 void buffer_free(struct buffer *buffer)
 {
     free(buffer->bytes);
-    *buffer = (struct buffer){0};
+    *buffer = (struct buffer){};
 }
 
 void put_varint(struct buffer *out, uint64_t value)

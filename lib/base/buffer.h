@@ -94,4 +94,4 @@ void put_decimal(struct buffer *, uint64_t);
 void put_signed_decimal(struct buffer *, int64_t);
 /* Lower case, with no prefix and no leading zeros. */
 void put_hex(struct buffer *, uint64_t);
-void put_format(struct buffer *, const char *format, ...) PRINTF_LIKE(2);
+PRINTF_LIKE(2) void put_format(struct buffer *, const char *format, ...);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdckdint.h>
 
 int64_t clock_now_ns(clockid_t clock)
 {
@@ -15,7 +16,7 @@ int64_t time_add(int64_t a, int64_t b)
 {
     int64_t sum;
 
-    if (__builtin_add_overflow(a, b, &sum))
+    if (ckd_add(&sum, a, b))
         return b < 0 ? INT64_MIN : INT64_MAX;
     return sum;
 }
@@ -40,8 +41,8 @@ void put_seconds(struct buffer *out, int64_t ns)
 void put_rfc3339(struct buffer *out, int64_t ns)
 {
     /* Neighbouring events share their second, and the calendar is the slow part. */
-    static _Thread_local time_t known_second;
-    static _Thread_local char known_text[32];
+    static thread_local time_t known_second;
+    static thread_local char known_text[32];
     int64_t fraction = ns % NS_PER_S;
     time_t second = ns / NS_PER_S - (fraction < 0);
     struct tm calendar;
@@ -68,7 +69,7 @@ static int64_t take_fraction(const char **text, int64_t unit)
 
 bool parse_rfc3339(const char *text, int64_t *ns)
 {
-    struct tm calendar = {0};
+    struct tm calendar = {};
 
     text = strptime(text, "%Y-%m-%d", &calendar);
     if (!text || !*text || !strchr("Tt ", *text) || !(text = strptime(text + 1, "%T", &calendar)))
@@ -82,9 +83,8 @@ bool parse_rfc3339(const char *text, int64_t *ns)
     long zone_offset = calendar.tm_gmtoff;
 
     calendar.tm_wday = -1; /* it stays so if the time does not fit a 32-bit time_t */
-    return !__builtin_mul_overflow((int64_t)timegm(&calendar) - zone_offset, NS_PER_S, ns) &&
-           calendar.tm_wday >= 0 && calendar.tm_mday == day &&
-           !__builtin_add_overflow(*ns, fraction, ns);
+    return !ckd_mul(ns, (int64_t)timegm(&calendar) - zone_offset, NS_PER_S) &&
+           calendar.tm_wday >= 0 && calendar.tm_mday == day && !ckd_add(ns, *ns, fraction);
 }
 
 bool parse_duration(const char *text, int64_t *ns)
@@ -109,9 +109,8 @@ bool parse_duration(const char *text, int64_t *ns)
         return false;
     for (size_t i = 0; i < COUNT_OF(units); i++)
         if (strcmp(unit, units[i].name) == 0)
-            return !__builtin_mul_overflow(strtoll(text, NULL, 10), units[i].ns, ns) &&
-                   !__builtin_add_overflow(*ns, take_fraction(&fraction, units[i].ns), ns) &&
-                   fraction == unit;
+            return !ckd_mul(ns, strtoll(text, nullptr, 10), units[i].ns) &&
+                   !ckd_add(ns, *ns, take_fraction(&fraction, units[i].ns)) && fraction == unit;
     return false;
 }
 

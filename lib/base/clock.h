@@ -5,16 +5,16 @@
 
 #include "base/buffer.h"
 
-#define NS_PER_MS INT64_C(1000000)
-#define NS_PER_S INT64_C(1000000000)
+constexpr int64_t NS_PER_MS = 1'000'000;
+constexpr int64_t NS_PER_S = 1'000'000'000;
 
 /* A time that is not known. */
-#define TIME_UNKNOWN INT64_MIN
+constexpr int64_t TIME_UNKNOWN = INT64_MIN;
 
 int64_t clock_now_ns(clockid_t);
 
 /* For timeouts. */
-static inline int64_t clock_steady_ms(void)
+static inline int64_t clock_steady_ms()
 {
     return clock_now_ns(CLOCK_MONOTONIC) / NS_PER_MS;
 }

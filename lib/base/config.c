@@ -56,7 +56,7 @@ static const char *regular_text(struct buffer *text)
 int config_read(const char *path, config_line_fn *take, void *context, struct error *err)
 {
     struct config_reading reading = {take, context, err};
-    struct buffer text = {0};
+    struct buffer text = {};
     int status = file_read(path, &text, err), line;
 
     ini_allow_multiline = false;
@@ -92,7 +92,7 @@ bool parse_byte_size(const char *text, int64_t *bytes)
 {
     static const char prefixes[] = "KMGT";
     const char *end = text + strspn(text, "0123456789."), *unit = end + strspn(end, " ");
-    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : nullptr;
     bool is_decimal = prefix && strcasecmp(unit + 1, "B") == 0;
     char *parsed_to;
     double size = strtod(text, &parsed_to);

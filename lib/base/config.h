@@ -1,7 +1,6 @@
 /* Settings as people type them: files of NAME = VALUE lines, and sizes. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"

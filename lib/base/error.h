@@ -1,9 +1,7 @@
 /* Errors: a stable code and a trail of causes. */
 #pragma once
 
-#include <stdbool.h>
-
-#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define PRINTF_LIKE(format_at) [[gnu::format(printf, format_at, (format_at) + 1)]]
 
 enum error_code {
     E_INTERNAL,
@@ -30,9 +28,9 @@ struct error {
     char message[640];
 };
 
-void error_set(struct error *, enum error_code, const char *format, ...) PRINTF_LIKE(3);
-void error_set_errno(struct error *, const char *format, ...) PRINTF_LIKE(2);
-void error_prefix(struct error *, const char *format, ...) PRINTF_LIKE(2);
+PRINTF_LIKE(3) void error_set(struct error *, enum error_code, const char *format, ...);
+PRINTF_LIKE(2) void error_set_errno(struct error *, const char *format, ...);
+PRINTF_LIKE(2) void error_prefix(struct error *, const char *format, ...);
 
 /*
  * Each of these is -1, for `return fail(...)`. fail_errno() appends errno's text and picks the code

@@ -1,8 +1,6 @@
 /* A binary min-heap of pointers, for merging sorted runs. Inline, so that comparisons are too. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/memory.h"
 
 /* heap.items[0] is the least. All zeros is an empty heap; free(heap.items) releases it. */

@@ -7,7 +7,7 @@
 
 json_t *json_text(struct span span)
 {
-    struct buffer repaired = {0};
+    struct buffer repaired = {};
 
     put_utf8(&repaired, span);
     json_t *text = json_stringn_nocheck(buffer_string(&repaired), repaired.size);
@@ -18,7 +18,7 @@ json_t *json_text(struct span span)
 
 json_t *json_time(int64_t ns)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     put_rfc3339(&text, ns);
     json_t *time = json_string(buffer_string(&text));
@@ -55,7 +55,7 @@ json_t *json_parse_object(struct span span, const char *what, struct error *err)
         error_set(err, E_INVALID, "%s is not valid UTF-8 JSON: line %d, column %d: %s", what,
                   problem.line, problem.column, problem.text);
     json_decref(object);
-    return NULL;
+    return nullptr;
 }
 
 static bool has_word(const char *words, const char *word)
@@ -118,7 +118,7 @@ static int put_dumped(const char *bytes, size_t size, void *out)
 
 void put_json(struct buffer *out, const json_t *value, bool quote_integers)
 {
-    json_t *quoted = quote_integers ? with_quoted_integers((json_t *)value) : NULL;
+    json_t *quoted = quote_integers ? with_quoted_integers((json_t *)value) : nullptr;
 
     json_dump_callback(quoted ? quoted : value, put_dumped, out, JSON_COMPACT | JSON_ENCODE_ANY);
     json_decref(quoted);

@@ -7,7 +7,7 @@
 
 void log_line(const char *heading, const char *format, va_list arguments)
 {
-    struct buffer printable = {0};
+    struct buffer printable = {};
     char message[1024];
 
     vsnprintf(message, sizeof message, format, arguments);
@@ -20,7 +20,7 @@ enum { REPEAT_MS = 10000 };
 
 static bool is_json;
 
-void log_as_json(void)
+void log_as_json()
 {
     is_json = true;
 }
@@ -28,7 +28,7 @@ void log_as_json(void)
 /* Takes the details, which may be NULL. */
 static void write_entry(const char *level, const char *message, json_t *details)
 {
-    struct buffer line = {0}, printable = {0};
+    struct buffer line = {}, printable = {};
     int64_t now = clock_now_ns(CLOCK_REALTIME);
 
     if (is_json) {
@@ -66,13 +66,13 @@ void log_info(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    write_entry("info", message, NULL);
+    write_entry("info", message, nullptr);
 }
 
 void log_error(const char *what, const struct error *err)
 {
-    static _Thread_local char last[2 * sizeof err->message];
-    static _Thread_local int64_t last_ms;
+    static thread_local char last[2 * sizeof err->message];
+    static thread_local int64_t last_ms;
     char message[sizeof last];
 
     snprintf(message, sizeof message, "%s: %s", what, err->message);
@@ -81,5 +81,5 @@ void log_error(const char *what, const struct error *err)
     memcpy(last, message, sizeof last);
     last_ms = clock_steady_ms();
     write_entry("error", message,
-                is_json ? json_pack("{ss}", "code", error_name(err->code)) : NULL);
+                is_json ? json_pack("{ss}", "code", error_name(err->code)) : nullptr);
 }

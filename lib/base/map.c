@@ -36,15 +36,15 @@ void *map_remove(struct map *map, uint64_t key)
     void *value = map_get(map, key);
 
     if (!value)
-        return NULL;
+        return nullptr;
     size_t mask = map->capacity - 1, at = map_probe(map, key) - map->entries;
 
-    map->entries[at].value = NULL;
+    map->entries[at].value = nullptr;
     map->count--;
     while (map->entries[at = (at + 1) & mask].value) {
         struct map_entry moved = map->entries[at];
 
-        map->entries[at].value = NULL;
+        map->entries[at].value = nullptr;
         *map_probe(map, moved.key) = moved;
     }
     return value;
@@ -55,7 +55,7 @@ struct map_entry *map_next(const struct map *map, size_t *position)
     while (*position < map->capacity)
         if (map->entries[(*position)++].value)
             return &map->entries[*position - 1];
-    return NULL;
+    return nullptr;
 }
 
 void map_clear(struct map *map, void (*release)(void *))
@@ -65,5 +65,5 @@ void map_clear(struct map *map, void (*release)(void *))
     for (struct map_entry *entry; release && (entry = map_next(map, &position));)
         release(entry->value);
     free(map->entries);
-    *map = (struct map){0};
+    *map = (struct map){};
 }

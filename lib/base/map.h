@@ -33,7 +33,7 @@ static inline struct map_entry *map_probe(const struct map *map, uint64_t key)
 
 static inline void *map_get(const struct map *map, uint64_t key)
 {
-    return map->count ? map_probe(map, key)->value : NULL;
+    return map->count ? map_probe(map, key)->value : nullptr;
 }
 
 /* Adds or replaces. The value is not NULL. */

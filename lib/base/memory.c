@@ -42,7 +42,7 @@ char *string_format(const char *format, ...)
     va_start(arguments, format);
     int size = vasprintf(&string, format, arguments);
     va_end(arguments);
-    return allocated(size < 0 ? NULL : string);
+    return allocated(size < 0 ? nullptr : string);
 }
 
 struct arena_block {
@@ -83,5 +83,5 @@ void arena_clear(struct arena *arena)
         next = block->next;
         free(block);
     }
-    *arena = (struct arena){0};
+    *arena = (struct arena){};
 }

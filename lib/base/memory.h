@@ -8,25 +8,25 @@
 
 #include "base/error.h"
 
-#define KIB ((size_t)1 << 10)
-#define MIB ((size_t)1 << 20)
+constexpr size_t KIB = 1 << 10;
+constexpr size_t MIB = 1 << 20;
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* The status with which a process exits when memory runs out. Workers run under a limit. */
 enum { EXIT_OUT_OF_MEMORY = 71 };
 
-#define NEVER_NULL __attribute__((returns_nonnull, warn_unused_result))
+#define NEVER_NULL [[nodiscard, gnu::returns_nonnull]]
 
 /* Zeroed memory for `count` items. */
-void *allocate(size_t count, size_t item_size) NEVER_NULL;
+NEVER_NULL void *allocate(size_t count, size_t item_size);
 /* As malloc(), for libraries that let the program choose. */
-void *allocate_bytes(size_t size) NEVER_NULL;
+NEVER_NULL void *allocate_bytes(size_t size);
 /* Resizes `items`, which may be NULL. New memory is not zeroed. */
-void *reallocate(void *items, size_t count, size_t item_size) NEVER_NULL;
+NEVER_NULL void *reallocate(void *items, size_t count, size_t item_size);
 /* Returns what another allocator returned, unless that is NULL. */
-void *allocated(void *memory) NEVER_NULL;
-char *string_copy(const char *) NEVER_NULL;
-char *string_format(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
+NEVER_NULL void *allocated(void *memory);
+NEVER_NULL char *string_copy(const char *);
+PRINTF_LIKE(1) NEVER_NULL char *string_format(const char *format, ...);
 
 /* A growable array. All zeros is an empty one; free(array.items) releases it. */
 #define ARRAY(type)                                                                                \
@@ -42,7 +42,7 @@ char *string_format(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
      &(array)->items[(array)->count++])
 
 #define array_each(item, array)                                                                    \
-    for (__typeof__(*(array)->items) *(item) = (array)->items;                                     \
+    for (typeof(*(array)->items) *(item) = (array)->items;                                         \
          (item) && (item) < (array)->items + (array)->count; (item)++)
 
 #define array_sort(array, compare)                                                                 \
@@ -69,8 +69,8 @@ struct arena {
 };
 
 /* Zeroed memory, aligned for a 64-bit value. */
-void *arena_allocate(struct arena *, size_t size) NEVER_NULL;
+NEVER_NULL void *arena_allocate(struct arena *, size_t size);
 /* A copy of `size` bytes with a NUL after it. */
-char *arena_copy(struct arena *, const void *bytes, size_t size) NEVER_NULL;
+NEVER_NULL char *arena_copy(struct arena *, const void *bytes, size_t size);
 /* Frees everything and leaves the arena empty. */
 void arena_clear(struct arena *);

@@ -56,10 +56,10 @@ static void *run_thread(void *argument)
     for (unsigned thread = ++pipeline->numbered; !pipeline->stopping;)
         work_or_wait(pipeline, thread);
     pthread_mutex_unlock(&pipeline->lock);
-    return NULL;
+    return nullptr;
 }
 
-unsigned pipeline_core_count(void)
+unsigned pipeline_core_count()
 {
     cpu_set_t cpus;
 
@@ -75,8 +75,8 @@ struct pipeline *pipeline_new(pipeline_fn *work, void *context)
     pipeline->work = work;
     pipeline->context = context;
     pipeline->thread_limit = pipeline_core_count();
-    pthread_mutex_init(&pipeline->lock, NULL);
-    pthread_cond_init(&pipeline->changed, NULL);
+    pthread_mutex_init(&pipeline->lock, nullptr);
+    pthread_cond_init(&pipeline->changed, nullptr);
     return pipeline;
 }
 
@@ -90,7 +90,7 @@ void pipeline_free(struct pipeline *pipeline)
     pthread_cond_broadcast(&pipeline->changed);
     pthread_mutex_unlock(&pipeline->lock);
     for (unsigned i = 0; i < pipeline->spawned; i++)
-        pthread_join(pipeline->threads[i], NULL);
+        pthread_join(pipeline->threads[i], nullptr);
     pthread_cond_destroy(&pipeline->changed);
     pthread_mutex_destroy(&pipeline->lock);
     free(pipeline);
@@ -110,7 +110,7 @@ bool pipeline_is_full(const struct pipeline *pipeline)
 void pipeline_add_thread(struct pipeline *pipeline)
 {
     if (pipeline->spawned + 1 < pipeline->thread_limit &&
-        pthread_create(&pipeline->threads[pipeline->spawned], NULL, run_thread, pipeline) == 0)
+        pthread_create(&pipeline->threads[pipeline->spawned], nullptr, run_thread, pipeline) == 0)
         pipeline->spawned++;
 }
 
@@ -133,7 +133,7 @@ void *pipeline_take(struct pipeline *pipeline, bool wait)
     struct slot *oldest = slot_at(pipeline, pipeline->taken);
 
     if (pipeline_is_empty(pipeline))
-        return NULL;
+        return nullptr;
     pthread_mutex_lock(&pipeline->lock);
     while (wait && !oldest->done)
         work_or_wait(pipeline, 0);
@@ -141,5 +141,5 @@ void *pipeline_take(struct pipeline *pipeline, bool wait)
 
     pthread_mutex_unlock(&pipeline->lock);
     pipeline->taken += done;
-    return done ? oldest->item : NULL;
+    return done ? oldest->item : nullptr;
 }

@@ -1,8 +1,6 @@
 /* Runs one function over a sequence of items on spare cores, and hands them back in order. */
 #pragma once
 
-#include <stdbool.h>
-
 enum { PIPELINE_MAX_THREADS = 8 };
 
 struct pipeline;
@@ -11,7 +9,7 @@ struct pipeline;
 typedef void pipeline_fn(void *item, unsigned thread, void *context);
 
 /* The cores that this process may use, up to PIPELINE_MAX_THREADS. */
-unsigned pipeline_core_count(void);
+unsigned pipeline_core_count();
 
 /* Threads start once there is a second item, so a small job runs on the caller's thread alone. */
 struct pipeline *pipeline_new(pipeline_fn *, void *context);

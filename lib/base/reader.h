@@ -2,7 +2,6 @@
 #pragma once
 
 #include <endian.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -154,7 +153,7 @@ static inline struct span read_line(struct reader *r)
     const uint8_t *newline = memchr(r->next, '\n', r->left);
     struct span line = read_span(r, newline ? (size_t)(newline - r->next) : r->left);
 
-    read_span(r, newline != NULL);
+    read_span(r, newline != nullptr);
     return line;
 }
 

@@ -8,7 +8,7 @@
 static inline const void *search_at_most(const void *items, size_t count, size_t item_size,
                                          uint64_t key)
 {
-    const char *found = NULL;
+    const char *found = nullptr;
 
     for (const char *low = items; count;) {
         const char *middle = low + count / 2 * item_size;

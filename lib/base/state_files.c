@@ -31,8 +31,8 @@ int directory_claim(const char *path, struct error *err)
 
 json_t *json_load_object(const char *path, struct error *err)
 {
-    struct buffer text = {0};
-    json_t *object = NULL;
+    struct buffer text = {};
+    json_t *object = nullptr;
 
     if (file_read(path, &text, err) == 0)
         object = json_parse_object(buffer_span(&text), path, err);
@@ -42,7 +42,7 @@ json_t *json_load_object(const char *path, struct error *err)
 
 int json_save(const char *path, const json_t *document, struct error *err)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     put_json(&text, document, false);
     put_byte(&text, '\n');

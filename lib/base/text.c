@@ -38,7 +38,7 @@ const struct text *text_intern(struct text_pool *pool, struct span span)
 const struct text *text_intern_utf8(struct text_pool *pool, struct span span)
 {
     struct text *text = find_or_add(pool, span);
-    struct buffer repaired = {0};
+    struct buffer repaired = {};
 
     if (text->is_known_utf8 || (text->is_known_utf8 = !u8_check(span.bytes, span.size)))
         return text;
@@ -51,8 +51,8 @@ const struct text *text_intern_utf8(struct text_pool *pool, struct span span)
 void text_pool_clear(struct text_pool *pool)
 {
     arena_clear(&pool->arena);
-    map_clear(&pool->by_hash, NULL);
-    map_clear(&pool->derived, NULL);
+    map_clear(&pool->by_hash, nullptr);
+    map_clear(&pool->derived, nullptr);
 }
 
 static void put_characters(struct buffer *out, struct span span, bool spell_controls)

@@ -37,9 +37,9 @@ int export_cut(struct export *export, struct error *err)
     const struct trace_view *view = scan->snapshot.views.items;
     const struct capture *capture = &view->stored->capture;
     const struct format *format = format_of_capture(capture, err);
-    struct positions positions = {0};
+    struct positions positions = {};
     struct ftrace_cut cut = {scan_start_of(scan, view), scan_end_of(scan, view),
-                             scan->type || scan->filter ? is_listed : NULL, &positions};
+                             scan->type || scan->filter ? is_listed : nullptr, &positions};
 
     if (!format)
         return -1;

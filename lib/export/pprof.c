@@ -134,7 +134,7 @@ int export_pprof(struct export *export, struct error *err)
 {
     const struct profile *profile = &export->profile;
     char *warning = export_warning(export);
-    struct pprof pprof = {0};
+    struct pprof pprof = {};
 
     intern(&pprof, span_of_string(""));
     put_sample_type(&pprof, "samples", "count");

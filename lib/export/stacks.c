@@ -7,7 +7,7 @@ char *export_warning(const struct export *export)
 {
     size_t gaps = json_array_size(export->scan->loss),
            skipped = json_array_size(export->scan->skipped);
-    struct buffer text = {0};
+    struct buffer text = {};
 
     if (gaps)
         put_format(&text, "Incomplete: events were lost in %zu place%s. ", gaps,
@@ -39,8 +39,8 @@ int export_flame_graph(struct export *export, struct error *err)
 {
     const struct profile *profile = &export->profile;
     char *warning = export_warning(export);
-    ARRAY(struct span) names = {0};
-    struct flame flame = {0};
+    ARRAY(struct span) names = {};
+    struct flame flame = {};
 
     array_each (each, &profile->stacks) {
         const struct call_stack *stack = *each;

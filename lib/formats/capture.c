@@ -14,7 +14,7 @@ const struct stream *capture_find(const struct capture *capture, enum content co
     array_each (stream, &capture->streams)
         if (stream->label.content == content)
             return stream;
-    return NULL;
+    return nullptr;
 }
 
 /* Drops what lies before `position`. */

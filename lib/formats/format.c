@@ -30,12 +30,12 @@ static const struct format *find_format(struct span start, const struct capture 
         if (formats[i]->recognises(start) &&
             (!formats[i]->claims || (capture && formats[i]->claims(capture))))
             return formats[i];
-    return NULL;
+    return nullptr;
 }
 
 const struct format *format_of_file(struct span start)
 {
-    return find_format(start, NULL);
+    return find_format(start, nullptr);
 }
 
 static const char *describe_other(struct span start)
@@ -55,7 +55,7 @@ static const struct format *format_of_stream(const struct capture *capture,
                                              const struct stream *file, struct error *err)
 {
     struct window window = {.stream = file};
-    const struct format *format = NULL;
+    const struct format *format = nullptr;
     struct span start;
 
     if (!window_read(&window, 0, FORMAT_PROBE_BYTES, &start, err) &&
@@ -77,7 +77,7 @@ const struct format *format_of_capture(const struct capture *capture, struct err
         if (formats[i]->live_header && capture_find(capture, formats[i]->live_header))
             return formats[i];
     error_set(err, E_BAD_CAPTURE, "the trace is empty: it has neither a file nor a header");
-    return NULL;
+    return nullptr;
 }
 
 int export_range(const struct stream *stream, uint64_t from, uint64_t to, struct output *output,

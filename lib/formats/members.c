@@ -58,7 +58,7 @@ static int read_tar(struct members *members, const struct stream *file, struct e
     int status = 0;
 
     archive_read_support_format_tar(archive);
-    int result = archive_read_open2(archive, &source, NULL, read_more, skip, NULL);
+    int result = archive_read_open2(archive, &source, nullptr, read_more, skip, nullptr);
 
     while (!status && result >= ARCHIVE_WARN &&
            (result = archive_read_next_header(archive, &entry)) >= ARCHIVE_WARN &&
@@ -116,7 +116,7 @@ int members_read(struct members *members, const struct capture *capture, struct 
 {
     const struct stream *file = capture_find(capture, CONTENT_FILE);
 
-    *members = (struct members){0};
+    *members = (struct members){};
     int status = file ? read_tar(members, file, err) : 0;
 
     array_each (stream, &capture->streams)
@@ -138,7 +138,7 @@ void members_clear(struct members *members)
 void members_report_loss(const struct members *members, json_t *loss)
 {
     if (members->is_cut)
-        loss_add(loss, (struct loss){LOSS_TRUNCATED_CAPTURE, NULL, TIME_UNKNOWN, TIME_UNKNOWN,
+        loss_add(loss, (struct loss){LOSS_TRUNCATED_CAPTURE, nullptr, TIME_UNKNOWN, TIME_UNKNOWN,
                                      .detail = "the archive ends early"});
 }
 

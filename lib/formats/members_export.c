@@ -29,7 +29,7 @@ static int put_member(struct archive *archive, const struct member *member, stru
 {
     struct archive_entry *entry = allocated(archive_entry_new());
     char *path = confine(member->path);
-    struct window window = {0};
+    struct window window = {};
     struct span piece;
 
     archive_entry_set_pathname(entry, path);
@@ -58,11 +58,11 @@ int members_export(const struct members *members, struct output *output, struct 
 
     archive_write_set_format_gnutar(archive);
     archive_write_set_bytes_per_block(archive, 0);
-    archive_write_open(archive, &out, NULL, on_output, NULL);
+    archive_write_open(archive, &out, nullptr, on_output, nullptr);
     array_each (member, &members->list)
         status = status ? status : put_member(archive, member, output, err);
     if (status) /* it would pad the file that was not finished, and look whole */
-        out = NULL;
+        out = nullptr;
     archive_write_free(archive);
     return status;
 }

@@ -23,7 +23,7 @@ static int take_note(struct span line, json_t *summary, struct error *err)
 static int read_notes(struct window *window, uint64_t *position, json_t *summary, struct error *err)
 {
     for (struct span text; !window_read(window, *position, NOTE_MAX_BYTES, &text, err);) {
-        const uint8_t *end = text.size ? memchr(text.bytes, '\n', text.size) : NULL;
+        const uint8_t *end = text.size ? memchr(text.bytes, '\n', text.size) : nullptr;
 
         if (!end)
             return text.size < NOTE_MAX_BYTES

@@ -14,7 +14,7 @@ static int copy_row_group(struct merge *merge, const struct table_source *source
 {
     const struct schema *schema = source->schema;
     struct vector *vectors = allocate(schema->columns.count, sizeof *vectors);
-    struct vector_memory memory = {0};
+    struct vector_memory memory = {};
     int status = 0;
 
     for (size_t i = 0; i < schema->columns.count && !status; i++)
@@ -90,7 +90,7 @@ int merge_files(struct store *store, json_t *file_ids, struct outcome *outcome,
                 int64_t *damaged_file, struct error *err)
 {
     struct merge merge = {.reader = {store}, .outcome = outcome};
-    struct stored_parts parts = {0};
+    struct stored_parts parts = {};
     int status = list_parts(&merge, file_ids, &parts, err);
 
     for (size_t i = 0; i < parts.count && !status; i++) {

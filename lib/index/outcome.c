@@ -88,7 +88,7 @@ void outcome_clear(struct outcome *outcome)
     put_batch_clear(&outcome->unstored);
     table_writer_free(outcome->writer);
     json_decref(outcome->document);
-    map_clear(&outcome->generations, NULL);
+    map_clear(&outcome->generations, nullptr);
     arena_clear(&outcome->memory);
 }
 

@@ -71,12 +71,12 @@ static struct fetch *find_fetch(struct read_ahead *ahead, const struct frame_pla
     for (size_t i = 0; i < MAX_FETCHES; i++)
         if (ahead->fetches[i].place == place)
             return &ahead->fetches[i];
-    return NULL;
+    return nullptr;
 }
 
 static void request(struct read_ahead *ahead, const struct frame_place *place)
 {
-    struct fetch *fetch = find_fetch(ahead, NULL);
+    struct fetch *fetch = find_fetch(ahead, nullptr);
 
     if (!fetch || place->plain_size < WORTHWHILE_BYTES || find_fetch(ahead, place) ||
         pipeline_is_full(ahead->pipeline))
@@ -98,7 +98,7 @@ int read_ahead_load(struct read_ahead *ahead, const struct stream_index *stream,
          next < end && next - place <= ahead->frames_ahead; next++)
         request(ahead, next);
     if (fetch)
-        fetch->place = NULL;
+        fetch->place = nullptr;
     if (!fetch || fetch->status)
         return frame_load(&ahead->loaders[0], place, out, err);
     if (out->size) {

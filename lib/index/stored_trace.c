@@ -84,8 +84,8 @@ static struct stored_trace *open_trace(struct store *store, struct trace *trace,
     stored->capture.symbol_source = stored;
     stored->checkpoint = catalog_get_checkpoint(store->catalog, trace->id);
     stored->index = catalog_index_turns(
-        store->catalog, trace->id, is_whole ? NULL : json_object_get(stored->checkpoint, "turns"),
-        &store->open);
+        store->catalog, trace->id,
+        is_whole ? nullptr : json_object_get(stored->checkpoint, "turns"), &store->open);
     stored->progress = allocate(stored->index.streams.count, sizeof *stored->progress);
     stored->capture.watermark =
         trace->is_closed ? INT64_MAX : MIN(stored->index.watermark, INT64_MAX - 1);
@@ -167,7 +167,7 @@ static int compare_turns(const void *a, const void *b)
 /* The ranges of turns that the next decoding may need. The last has all that are yet to come. */
 static json_t *list_needed_turns(const struct stored_trace *stored)
 {
-    ARRAY(json_int_t) needed = {0};
+    ARRAY(json_int_t) needed = {};
     json_t *ranges = json_array();
     json_int_t latest = 0;
 
@@ -210,7 +210,7 @@ int stored_trace_decode(struct stored_trace *stored, struct table_writer *writer
     int status = decode_with_notes(format, &stored->capture, trace->summary, writer, err);
 
     read_ahead_free(stored->reader);
-    stored->reader = NULL;
+    stored->reader = nullptr;
     stored->checkpoint = json_incref(json_object_get(trace->summary, "checkpoint"));
     json_object_del(trace->summary, "checkpoint");
     if (!stored->checkpoint)

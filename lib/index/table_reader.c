@@ -19,7 +19,7 @@ void table_reader_clear(struct table_reader *reader)
         free(*source);
     }
     free(reader->sources.items);
-    map_clear(&reader->stored_sources, NULL);
+    map_clear(&reader->stored_sources, nullptr);
     map_clear(&reader->schemas, free_schema);
     ZSTD_freeDCtx(reader->decompressor);
     buffer_free(&reader->window.bytes);
@@ -42,7 +42,7 @@ static const struct schema *load_schema(struct table_reader *reader, uint64_t id
     struct schema *schema = schema_from_json(description);
 
     json_decref(description);
-    return schema ? table_reader_keep_schema(reader, schema) : NULL;
+    return schema ? table_reader_keep_schema(reader, schema) : nullptr;
 }
 
 static struct table_source *add_source(struct table_reader *reader, struct table_source content)
@@ -62,7 +62,7 @@ struct table_source *table_reader_stored(struct table_reader *reader,
     if (source)
         return source;
     if (!schema && !(schema = load_schema(reader, file->schema)))
-        return NULL;
+        return nullptr;
     source = add_source(reader, (struct table_source){*file, .schema = schema});
     source->file.name = string_copy(file->name);
     map_put(&reader->stored_sources, file->id, source);
@@ -81,7 +81,7 @@ struct table_source *table_reader_in_memory(struct table_reader *reader,
         .schema = table_reader_keep_schema(reader, schema_copy(schema)),
     };
 
-    *bytes = (struct buffer){0};
+    *bytes = (struct buffer){};
     return add_source(reader, source);
 }
 
@@ -166,7 +166,8 @@ int table_read_column(struct table_reader *reader, const struct table_source *so
     if (read_range(reader, source, group->chunks->offset, chunk->offset, chunk->size, &pages,
                    err) ||
         chunk_decode(pages, description, group->rows,
-                     source->footer.compressed ? reader->decompressor : NULL, memory, vector, err))
+                     source->footer.compressed ? reader->decompressor : nullptr, memory, vector,
+                     err))
         return blame(reader, source, err);
     return 0;
 }

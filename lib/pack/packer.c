@@ -80,7 +80,7 @@ static int read_block(struct packer *packer, struct error *err)
     struct block *block = packer->peeked =
         packer->spare ? packer->spare : allocate(1, sizeof *block);
 
-    packer->spare = NULL;
+    packer->spare = nullptr;
     if (unwrapper_read(packer->input, FRAME_USUAL_PLAIN_SIZE, &block->plain, err))
         return -1;
     XXH3_128bits_update(packer->digest, block->plain.bytes, block->plain.size);
@@ -124,7 +124,7 @@ int packer_next(struct packer *packer, struct span *frame, struct error *err)
 
         if (packer->copy_fd >= 0 && fd_write_all(packer->copy_fd, buffer_span(&block->plain)))
             return fail_errno(err, "writing a temporary copy");
-        packer->peeked = NULL;
+        packer->peeked = nullptr;
         packer->has_ended = !block->plain.size;
         if (packer->has_ended || block->position < packer->wanted_position)
             recycle(packer, block);

@@ -81,7 +81,7 @@ static const char *copy(struct unwrapper *unwrapper, ZSTD_outBuffer *out)
     memcpy((uint8_t *)out->dst + out->pos, unwrapper->bytes + unwrapper->input.pos, size);
     unwrapper->input.pos += size;
     out->pos += size;
-    return NULL;
+    return nullptr;
 }
 
 static const char *inflate_gzip(struct unwrapper *unwrapper, ZSTD_outBuffer *out)
@@ -99,7 +99,7 @@ static const char *inflate_gzip(struct unwrapper *unwrapper, ZSTD_outBuffer *out
     unwrapper->input.pos = unwrapper->input.size - gzip->avail_in;
     out->pos = out->size - gzip->avail_out;
     unwrapper->is_within_stream = status != Z_STREAM_END;
-    return status == Z_OK || status == Z_STREAM_END || status == Z_BUF_ERROR ? NULL
+    return status == Z_OK || status == Z_STREAM_END || status == Z_BUF_ERROR ? nullptr
            : gzip->msg                                                       ? gzip->msg
                                                                              : zError(status);
 }
@@ -109,7 +109,7 @@ static const char *inflate_zstd(struct unwrapper *unwrapper, ZSTD_outBuffer *out
     size_t status = ZSTD_decompressStream(unwrapper->zstd, out, &unwrapper->input);
 
     unwrapper->is_within_stream = status != 0;
-    return ZSTD_isError(status) ? ZSTD_getErrorName(status) : NULL;
+    return ZSTD_isError(status) ? ZSTD_getErrorName(status) : nullptr;
 }
 
 /* Returns 1 if there may be more, 0 at the end, or -1. */

@@ -3,10 +3,10 @@
 #include "query/snapshot.h"
 
 /* How far a file's last event may be from its writing, or a pipe's first from its opening. */
-#define ANCHOR_REACH_NS (30 * NS_PER_S)
+static constexpr int64_t ANCHOR_REACH_NS = 30 * NS_PER_S;
 
 /* More than an agent's next measurement of its clock is likely to differ from the last. */
-#define USUAL_CORRECTION_NS NS_PER_S
+static constexpr int64_t USUAL_CORRECTION_NS = NS_PER_S;
 
 /* False if either lacks it. */
 static bool share(const json_t *a, const json_t *b, const char *key)
@@ -16,7 +16,7 @@ static bool share(const json_t *a, const json_t *b, const char *key)
 
 static int64_t offset_at(const json_t *object, const char *key)
 {
-    json_t *offset = key ? json_object_get(object, key) : NULL;
+    json_t *offset = key ? json_object_get(object, key) : nullptr;
 
     return json_is_integer(offset) ? json_integer_value(offset) : TIME_UNKNOWN;
 }
@@ -70,7 +70,7 @@ void view_find_clock(struct trace_view *view)
     const json_t *anchor = json_object_get(trace->description, "anchor");
     int64_t anchored = anchored_offset(view, anchor);
     const json_t *boots[] = {trace->description, json_object_get(trace->summary, "recorder"),
-                             anchored == TIME_UNKNOWN ? NULL : anchor};
+                             anchored == TIME_UNKNOWN ? nullptr : anchor};
 
     view->wall_offset = stated_offset(trace) != TIME_UNKNOWN ? stated_offset(trace) : anchored;
     for (size_t i = 0; i < COUNT_OF(boots) && !view->boot_id; i++)

@@ -91,7 +91,7 @@ static int compare_types(const void *a, const void *b)
 
 json_t *describe_types(const struct trace_view *view, const char *pattern)
 {
-    json_t *types = json_array(), *type = NULL;
+    json_t *types = json_array(), *type = nullptr;
 
     array_sort(&view->parts, compare_types);
     array_each (part, &view->parts) {

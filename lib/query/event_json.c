@@ -17,7 +17,7 @@ static void free_layout(void *item)
 {
     struct layout *layout = item;
 
-    map_clear(&layout->jumps, NULL);
+    map_clear(&layout->jumps, nullptr);
     arena_clear(&layout->memory);
     free(layout);
 }
@@ -33,7 +33,7 @@ static const struct text *make_opening(struct layout *layout, size_t from, size_
     const struct column *columns = layout->schema->columns.items;
     const char *path = to < layout->schema->columns.count ? columns[to].path : "";
     size_t depth = path_shared_parents(columns[from].path, path);
-    struct buffer text = {0};
+    struct buffer text = {};
 
     put_repeated(&text, '}', path_parent_count(columns[from].path) - depth);
     put_byte(&text, *path ? ',' : '}');
@@ -50,7 +50,7 @@ static const struct text *make_opening(struct layout *layout, size_t from, size_
 static struct layout *make_layout(const struct schema *schema)
 {
     struct layout *layout = allocate(1, sizeof *layout);
-    struct buffer type = {0};
+    struct buffer type = {};
     bool has_fields = false;
 
     layout->schema = schema;
@@ -127,7 +127,7 @@ static inline size_t put_column(const struct event_json *json, struct run *run, 
                                 size_t column, struct buffer *out)
 {
     const struct spellings *spellings = run->layout;
-    const struct text **known = written + 1 == column ? spellings->by_code[column] : NULL;
+    const struct text **known = written + 1 == column ? spellings->by_code[column] : nullptr;
     size_t code = run->columns[column].vector.codes[run->row], start = out->size;
 
     if (known && known[code]) {

@@ -39,7 +39,7 @@ void event_text_clear(struct event_text *text)
 static const struct text *keep_printable(struct layout *layout, const char *name,
                                          const char *ending)
 {
-    struct buffer spelled = {0};
+    struct buffer spelled = {};
 
     put_printable(&spelled, span_of_string(name));
     put_string(&spelled, ending);

@@ -67,7 +67,7 @@ static int as_stored(const void *a, const void *b)
 struct feed *feed_new_unordered(struct scan *scan, const struct candidates *candidates,
                                 size_t item_size, feed_fn *prepare, const void *context)
 {
-    struct feed *feed = feed_new(scan, NULL, item_size, prepare, context);
+    struct feed *feed = feed_new(scan, nullptr, item_size, prepare, context);
 
     array_each (candidate, candidates)
         *array_push(&feed->reordered) = *candidate;
@@ -121,7 +121,7 @@ static void submit_errand(struct feed *feed)
 
 int feed_next(struct feed *feed, struct slice **slice, struct error *err)
 {
-    *slice = NULL;
+    *slice = nullptr;
     if (!feed->current || feed->current->given == feed->current->count) {
         errand_free(feed->current);
         while (feed->submitted < feed->candidates->count && !pipeline_is_full(feed->pipeline))

@@ -105,7 +105,7 @@ static enum outcome evaluate(const struct filter *filter, struct slice *slice,
     bool needs_all = filter->test == TEST_ALL;
     enum outcome so_far = needs_all ? ALL_ROWS : NO_ROWS, decisive = needs_all ? NO_ROWS : ALL_ROWS;
     size_t rows = slice->group->rows;
-    uint8_t *restrict more = reallocate(NULL, rows, 1);
+    uint8_t *restrict more = reallocate(nullptr, rows, 1);
 
     for (const struct filter *child = filter->children; child && so_far != decisive;
          child = child->next) {

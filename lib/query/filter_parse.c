@@ -46,7 +46,7 @@ static struct filter *expected(struct parser *p, const char *what)
                   p->next - p->start + 1, p->next);
     else
         error_set(p->err, E_INVALID, "where: expected %s at the end", what);
-    return NULL;
+    return nullptr;
 }
 
 /* A quoted string, in which a backslash escapes only the quote and itself, or a bare word. */
@@ -74,7 +74,7 @@ static bool take_literal(struct parser *p, struct buffer *literal)
 
 static bool parse_literal(struct parser *p, struct filter *comparison)
 {
-    struct buffer literal = {0};
+    struct buffer literal = {};
     int64_t time;
 
     skip_space(p);
@@ -107,7 +107,7 @@ static struct filter *parse_comparison(struct parser *p, bool is_negated)
         if (take(p, operators[i].symbol)) {
             comparison->test = operators[i].test;
             comparison->is_negated = operators[i].is_negated != is_negated;
-            return parse_literal(p, comparison) ? comparison : NULL;
+            return parse_literal(p, comparison) ? comparison : nullptr;
         }
     }
     return expected(p, "one of == != < <= > >= & ~ !~");
@@ -138,7 +138,7 @@ static struct filter *parse_list(struct parser *p, enum test test, bool is_negat
     do {
         *link = test == TEST_ALL ? parse_term(p, is_negated) : parse_list(p, TEST_ALL, is_negated);
         if (!*link)
-            return NULL;
+            return nullptr;
         link = &(*link)->next;
     } while (take(p, test == TEST_ALL ? "&&" : "||"));
     return list->children->next ? list : list->children;

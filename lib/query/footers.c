@@ -36,7 +36,7 @@ static void remember(struct table_source *source)
 
     *kept =
         (struct kept_footer){source->footer, footer_size_bytes(&source->footer, source->schema)};
-    source->footer = (struct footer){0};
+    source->footer = (struct footer){};
     source->has_footer = false;
     map_put(&remembered.newer, key_of(&source->file), kept);
     remembered.newer_bytes += kept->size_bytes;
@@ -44,7 +44,7 @@ static void remember(struct table_source *source)
         return;
     map_clear(&remembered.older, forget);
     remembered.older = remembered.newer;
-    remembered.newer = (struct map){0};
+    remembered.newer = (struct map){};
     remembered.newer_bytes = 0;
 }
 
@@ -78,14 +78,14 @@ static void read_footer(void *item, unsigned thread, void *readers)
 
     if (table_read_footer((struct table_reader *)readers + thread, source, &ignored)) {
         footer_clear(&source->footer);
-        source->footer = (struct footer){0};
+        source->footer = (struct footer){};
     }
 }
 
 /* From a bucket, many can be on their way at once. */
 static void prefetch(struct store *store, struct table_source **sources, size_t count)
 {
-    ARRAY(struct wanted_byte) wanted = {0};
+    ARRAY(struct wanted_byte) wanted = {};
 
     for (size_t i = 0; i < count; i++)
         if (sources[i]->file.id)
@@ -116,7 +116,7 @@ static void read_footers(struct store *store, struct table_source **sources, siz
 
 void footers_fetch(struct table_reader *reader, const struct map *sources)
 {
-    ARRAY(struct table_source *) unread = {0};
+    ARRAY(struct table_source *) unread = {};
     size_t position = 0;
 
     for (struct map_entry *entry; (entry = map_next(sources, &position));)

@@ -45,7 +45,7 @@ uint32_t grouping_find(struct grouping *grouping, const struct value *keys)
 static size_t number_pairs(const uint16_t *locals, const uint16_t *codes, size_t count,
                            uint16_t *combined)
 {
-    struct map numbers = {0};
+    struct map numbers = {};
 
     for (size_t i = 0; i < count; i++) {
         uint64_t pair = (uint64_t)locals[i] << 16 | codes[i];
@@ -57,7 +57,7 @@ static size_t number_pairs(const uint16_t *locals, const uint16_t *codes, size_t
     }
     size_t pair_count = numbers.count;
 
-    map_clear(&numbers, NULL);
+    map_clear(&numbers, nullptr);
     return pair_count;
 }
 

@@ -68,7 +68,7 @@ static bool step(struct run *run)
 static void read_few_rows(struct run *run, size_t column_count)
 {
     struct slice *slice = &run->slice;
-    struct vector_memory kept = {0};
+    struct vector_memory kept = {};
 
     run->columns = vector_memory_allocate(&kept, column_count, sizeof *run->columns);
     for (size_t i = 0; i < column_count; i++) {
@@ -115,13 +115,13 @@ static void start(struct listing *listing, struct scan *scan)
 
 void listing_open(struct listing *listing, struct scan *scan, struct position after)
 {
-    *listing = (struct listing){NULL, &scan->candidates, after};
+    *listing = (struct listing){nullptr, &scan->candidates, after};
     start(listing, scan);
 }
 
 void listing_open_lazy(struct listing *listing, struct scan *scan, struct candidates *candidates)
 {
-    *listing = (struct listing){NULL, candidates, POSITION_START, .is_lazy = true};
+    *listing = (struct listing){nullptr, candidates, POSITION_START, .is_lazy = true};
     start(listing, scan);
 }
 
@@ -156,7 +156,7 @@ static int open_due_runs(struct listing *listing, struct error *err)
 {
     for (; listing->opened < listing->candidates->count; listing->opened++) {
         const struct candidate *candidate = &listing->candidates->items[listing->opened];
-        const struct run *earliest = listing->runs.count ? listing->runs.items[0] : NULL;
+        const struct run *earliest = listing->runs.count ? listing->runs.items[0] : nullptr;
 
         if (earliest && row_group_first_ts(candidate->group) > earliest->position.key[COLUMN_TS])
             break;
@@ -182,6 +182,6 @@ int listing_next(struct listing *listing, struct run **run, struct error *err)
     if (open_due_runs(listing, err))
         return -1;
     listing->has_taken = runs->count;
-    *run = runs->count ? runs->items[0] : NULL;
+    *run = runs->count ? runs->items[0] : nullptr;
     return listing->has_taken;
 }

@@ -116,7 +116,7 @@ static void pick_extremes(struct occurrences *found, struct slice *slice, size_t
         codes[count] = best[local].code;
         count += best[local].is_found;
     }
-    *found = (struct occurrences){*series, locals, codes, NULL, count};
+    *found = (struct occurrences){*series, locals, codes, nullptr, count};
     free(best);
 }
 
@@ -124,13 +124,13 @@ struct occurrences measure_read(const struct measure *measure, struct slice *sli
                                 const struct assignment *assignment)
 {
     if (measure->sharer || !measure->has_column)
-        return (struct occurrences){0};
+        return (struct occurrences){};
     struct series series = slice_series(slice, &measure->column);
     struct occurrences found = {series, assignment->locals, slice_codes(slice, &series.vector),
                                 .count = slice->row_count};
 
     if (!function_accepts(measure->function, series.kind, series.is_list))
-        return (struct occurrences){0};
+        return (struct occurrences){};
     if ((measure->function == FUNCTION_MIN || measure->function == FUNCTION_MAX) &&
         kind_is_integer(series.kind) && !series.is_list)
         pick_extremes(&found, slice, assignment->local_count, measure->function == FUNCTION_MIN);
@@ -180,7 +180,7 @@ void measure_add(struct measure *measure, const struct occurrences *found,
 
 static struct value histogram_of(struct measure *measure, const struct samples *samples)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     put_histogram(&text, samples, measure->parameter);
     struct value value = {VALUE_JSON, false,
@@ -194,7 +194,7 @@ struct value measure_result(struct measure *measure, size_t group)
 {
     const struct measure *keeper = measure->sharer ? measure->sharer : measure;
     const struct tally *tally =
-        group < keeper->tallies.count ? &keeper->tallies.items[group] : NULL;
+        group < keeper->tallies.count ? &keeper->tallies.items[group] : nullptr;
     struct value value = {VALUE_UINT, false, tally ? tally->count : 0};
 
     if (measure->function <= FUNCTION_COUNT_DISTINCT)

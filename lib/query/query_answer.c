@@ -31,8 +31,8 @@ static int check_columns(struct query *query, struct scan *scan, struct error *e
     for (size_t i = 0; i < query->keys.count && suits > 0; i++, name++) {
         const struct key *key = &query->keys.items[i];
 
-        suits =
-            scan_use_column(scan, &key->column, key->bucket_width ? suits_bucket : NULL, NULL, err);
+        suits = scan_use_column(scan, &key->column, key->bucket_width ? suits_bucket : nullptr,
+                                nullptr, err);
         scan->needs_one_clock |= key->bucket_width && reference_is_ts(&key->column);
     }
     for (size_t i = 0; i < query->measures.count && suits > 0; i++, name++) {
@@ -133,7 +133,7 @@ static int aggregate(struct answer *answer, struct error *err)
     int found;
 
     if (!answer->query->keys.count) /* there is one row even if nothing matches */
-        grouping_find(&answer->grouping, NULL);
+        grouping_find(&answer->grouping, nullptr);
     while ((found = feed_next(feed, &slice, err)) > 0) {
         if (slice->row_count)
             add_digest(answer, (struct digest *)slice);

@@ -122,7 +122,7 @@ static int find_name(struct query *query, const char *text)
 static int add_measure(struct query *query, const char *text, struct error *err)
 {
     int known = find_name(query, text);
-    struct measure measure = {0};
+    struct measure measure = {};
     struct call call;
 
     if (known >= 0 && (size_t)known < query->keys.count) /* keys are in the answer anyway */
@@ -184,7 +184,7 @@ static void share_samples(struct query *query)
 /* An aggregate reads nothing but its own columns and times. */
 static void narrow_scope(struct query *query)
 {
-    struct buffer paths = {0};
+    struct buffer paths = {};
 
     array_each (key, &query->keys)
         put_format(&paths, " %s", key->column.path ?: "");
@@ -197,7 +197,7 @@ static void narrow_scope(struct query *query)
 
 int query_parse(struct query *query, json_t *document, struct error *err)
 {
-    *query = (struct query){0};
+    *query = (struct query){};
     if (json_check_keys(document, "traces type where from to group_by select order_by limit", "key",
                         err) ||
         request_scope(document, &query->memory, &query->scope, err) ||

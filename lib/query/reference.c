@@ -31,7 +31,7 @@ static const struct reference *find_built_in(const char *name)
     for (size_t i = 0; i < COUNT_OF(built_in); i++)
         if (strcmp(built_in[i].name, name) == 0)
             return &built_in[i];
-    return NULL;
+    return nullptr;
 }
 
 size_t reference_length(const char *text)

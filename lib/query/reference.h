@@ -1,8 +1,6 @@
 /* What a column's name in a query refers to. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/memory.h"
 
 enum reference_source {

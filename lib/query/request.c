@@ -14,7 +14,7 @@ static int request_time(json_t *request, const char *key, struct arena *arena, c
                         struct error *err)
 {
     json_t *value = json_object_get(request, key);
-    struct buffer number = {0};
+    struct buffer number = {};
 
     if (!json_is_integer(value))
         return request_text(request, key, text, err)
@@ -28,7 +28,7 @@ static int request_time(json_t *request, const char *key, struct arena *arena, c
 
 int request_scope(json_t *request, struct arena *arena, struct scope *scope, struct error *err)
 {
-    *scope = (struct scope){0};
+    *scope = (struct scope){};
     bool failed = request_text(request, "traces", &scope->traces, err) ||
                   request_text(request, "type", &scope->type, err) ||
                   request_text(request, "where", &scope->where, err) ||

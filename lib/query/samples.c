@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define SIGN_BIT (UINT64_C(1) << 63)
+static constexpr uint64_t SIGN_BIT = UINT64_C(1) << 63;
 
 enum { HUGE_PAGES_FROM_BYTES = 4 << 20 };
 
@@ -129,8 +129,8 @@ void samples_remove(struct samples *samples, struct value number)
 static uint64_t select_rank(const struct sample_list *list, uint64_t rank)
 {
     enum { DIGIT_BITS = 8, DIGIT_MASK = (1 << DIGIT_BITS) - 1 };
-    uint64_t first = list_at(list, 0).bits, varying = 0, counts[DIGIT_MASK + 1] = {0}, digit = 0;
-    struct sample_list among = {0};
+    uint64_t first = list_at(list, 0).bits, varying = 0, counts[DIGIT_MASK + 1] = {}, digit = 0;
+    struct sample_list among = {};
 
     array_each (single, &list->singles)
         varying |= *single ^ first;
@@ -208,8 +208,8 @@ static int compare_ranges(const void *a, const void *b)
 static void put_ranges(struct buffer *out, const struct sample_list *list, enum value_kind kind,
                        uint64_t width)
 {
-    ARRAY(struct range *) ranges = {0};
-    struct map by_start = {0};
+    ARRAY(struct range *) ranges = {};
+    struct map by_start = {};
 
     for (size_t i = 0; i < list_size(list); i++) {
         struct sample sample = list_at(list, i);

@@ -107,7 +107,7 @@ int scan_select_types(struct scan *scan, const char *type, struct error *err)
     struct suggestion suggestion = {type};
     size_t position = 0;
 
-    scan->type = type && *type ? type : NULL;
+    scan->type = type && *type ? type : nullptr;
     collect_schemas(scan);
     if (!scan->schemas.count)
         scan_add_coming_types(scan);
@@ -198,7 +198,7 @@ static void put_filter_columns(struct buffer *out, const struct filter *filter)
 
 static const char *list_columns(struct scan *scan, const char *besides_filter)
 {
-    struct buffer paths = {0};
+    struct buffer paths = {};
 
     put_string(&paths, besides_filter);
     put_filter_columns(&paths, scan->filter);
@@ -218,7 +218,7 @@ int scan_open(struct scan *scan, struct store *store, const struct scope *scope,
     if (parse_scope(scan, scope, err))
         return -1;
     request.since_ns = scope->ignores_past && scan->from.is_wall ? scan->from.ns : 0;
-    request.columns = scope->columns ? list_columns(scan, scope->columns) : NULL;
+    request.columns = scope->columns ? list_columns(scan, scope->columns) : nullptr;
     if (snapshot_open(&scan->snapshot, store, request, err))
         return -1;
     if (!scan->snapshot.views.count)
@@ -295,7 +295,7 @@ static bool is_wanted(const struct part *part, const struct candidate *window,
 
 static void fetch_footers(struct scan *scan, struct type_choice *types)
 {
-    struct map unread = {0};
+    struct map unread = {};
 
     array_each (view, &scan->snapshot.views) {
         if (!view->is_usable)
@@ -307,7 +307,7 @@ static void fetch_footers(struct scan *scan, struct type_choice *types)
                 map_put(&unread, (uintptr_t)part->source, part->source);
     }
     footers_fetch(&scan->snapshot.tables, &unread);
-    map_clear(&unread, NULL);
+    map_clear(&unread, nullptr);
 }
 
 static int find_groups_of(struct scan *scan, const struct trace_view *view,
@@ -342,7 +342,7 @@ int scan_find_groups(struct scan *scan, const char *type, struct candidates *fou
     array_each (view, &scan->snapshot.views)
         if (view->is_usable && !status)
             status = find_groups_of(scan, view, &types, found, err);
-    map_clear(&types.verdicts, NULL);
+    map_clear(&types.verdicts, nullptr);
     return status;
 }
 
@@ -365,7 +365,7 @@ void scan_take_whole_parts(struct scan *scan, part_fn *take, void *context)
         }
         view->parts.count = kept;
     }
-    map_clear(&types.verdicts, NULL);
+    map_clear(&types.verdicts, nullptr);
 }
 
 static size_t count_candidates_before(const struct candidates *candidates,
@@ -389,7 +389,7 @@ struct candidates scan_candidates_of(const struct scan *scan, const struct trace
     size_t first = count_candidates_before(&scan->candidates, view);
     size_t count = count_candidates_before(&scan->candidates, view + 1) - first;
 
-    return (struct candidates){count ? scan->candidates.items + first : NULL, count};
+    return (struct candidates){count ? scan->candidates.items + first : nullptr, count};
 }
 
 static void add_loss(struct scan *scan, const struct trace_view *view)
@@ -420,7 +420,7 @@ int fail_mixing_clocks(struct error *err)
 
 bool scan_has_one_clock(const struct scan *scan)
 {
-    const struct trace_view *first = NULL;
+    const struct trace_view *first = nullptr;
 
     array_each (view, &scan->snapshot.views) {
         if (!view->is_usable || !view->parts.count)

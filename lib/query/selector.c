@@ -143,7 +143,7 @@ static int list_candidates(struct catalog *catalog, const struct selector *selec
 static int parse_selector(struct selector *selector, char *text, struct error *err)
 {
     *selector = (struct selector){.created_before = INT64_MAX, .last = INT64_MAX};
-    for (char *rest = *trimmed(text) ? text : NULL; rest;)
+    for (char *rest = *trimmed(text) ? text : nullptr; rest;)
         if (parse_term(selector, trimmed(strsep(&rest, ",")), err))
             return -1;
     return 0;
@@ -177,7 +177,7 @@ int select_traces(struct catalog *catalog, const char *text, struct traces *chos
                   struct error *err)
 {
     struct selector selector;
-    struct traces candidates = {0};
+    struct traces candidates = {};
     char *copy = string_copy(text);
     uint64_t previous = 0;
     int status = parse_selector(&selector, copy, err);
@@ -189,7 +189,7 @@ int select_traces(struct catalog *catalog, const char *text, struct traces *chos
         previous = trace->id;
         selector.last--;
         *array_push(chosen) = *trace;
-        *trace = (struct trace){0};
+        *trace = (struct trace){};
     }
     traces_clear(&candidates);
     selector_clear(&selector);

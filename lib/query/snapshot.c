@@ -49,7 +49,7 @@ static void add_part(struct trace_view *view, const struct stored_part *stored,
 /* A fleet's traces share files, so most find all of theirs open. Returns whether this one did. */
 static bool add_parts_of_open_files(struct snapshot *snapshot, struct trace_view *view)
 {
-    struct stored_parts parts = {0};
+    struct stored_parts parts = {};
 
     catalog_bare_parts_of_trace(snapshot->tables.store->catalog, view->trace->id,
                                 view->parts_from_ts, &parts);
@@ -69,7 +69,7 @@ static bool add_parts_of_open_files(struct snapshot *snapshot, struct trace_view
 static int add_parts(struct snapshot *snapshot, struct trace_view *view, bool opens_files,
                      struct error *err)
 {
-    struct stored_parts parts = {0};
+    struct stored_parts parts = {};
     int status = 0;
 
     if (snapshot->tables.stored_sources.count && add_parts_of_open_files(snapshot, view))
@@ -78,7 +78,7 @@ static int add_parts(struct snapshot *snapshot, struct trace_view *view, bool op
                            &parts);
     array_each (stored, &parts) {
         struct table_source *source =
-            opens_files ? open_stored(&snapshot->tables, &stored->file) : NULL;
+            opens_files ? open_stored(&snapshot->tables, &stored->file) : nullptr;
 
         if (opens_files && !source)
             status = fail(err, E_IO, "the catalog has no schema for %s", stored->file.name);
@@ -126,11 +126,11 @@ static void gather_loss(struct trace_view *view)
     view->loss = json_array();
     if (view->trace->has_expired)
         loss_add(view->loss,
-                 (struct loss){LOSS_EXPIRED, NULL, TIME_UNKNOWN, view->trace->kept_from_ts - 1});
+                 (struct loss){LOSS_EXPIRED, nullptr, TIME_UNKNOWN, view->trace->kept_from_ts - 1});
     json_array_extend(view->loss, json_object_get(view->trace->summary, "loss"));
     if (view->trace->state == TRACE_INTERRUPTED && view->is_usable)
         loss_add(view->loss,
-                 (struct loss){LOSS_AGENT_DOWN, NULL, view_watermark(view), TIME_UNKNOWN});
+                 (struct loss){LOSS_AGENT_DOWN, nullptr, view_watermark(view), TIME_UNKNOWN});
 }
 
 /* An upload that was ready, and whose tables are being made again, as new symbols bring about. */
@@ -185,7 +185,7 @@ void snapshot_add_old_schemas(struct snapshot *snapshot)
     if (store_begin_snapshot(store, &ignored))
         return;
     array_each (view, &snapshot->views) {
-        struct stored_parts parts = {0};
+        struct stored_parts parts = {};
 
         if (view->parts_from_ts > INT64_MIN)
             catalog_parts_of_trace(store->catalog, view->trace->id, INT64_MIN, &parts);

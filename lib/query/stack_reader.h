@@ -19,7 +19,7 @@ static inline struct reader stack_reader_over(const struct text *json)
 static inline struct span stack_read_member(struct reader *r, const char *start)
 {
     if (!span_starts_with(span_of(r->next, r->left), span_of_string(start)))
-        return span_of(NULL, 0);
+        return span_of(nullptr, 0);
     read_span(r, strlen(start));
     size_t size = strcspn((const char *)r->next, "\"\\");
 
@@ -51,8 +51,8 @@ static inline void put_unescaped(struct buffer *out, struct span string)
 {
     json_t *parsed =
         string.size && memchr(string.bytes, '\\', string.size)
-            ? json_loadb((const char *)string.bytes - 1, string.size + 2, JSON_DECODE_ANY, NULL)
-            : NULL;
+            ? json_loadb((const char *)string.bytes - 1, string.size + 2, JSON_DECODE_ANY, nullptr)
+            : nullptr;
 
     put_span(out, parsed ? span_of_string(json_string_value(parsed)) : string);
     json_decref(parsed);

@@ -65,7 +65,7 @@ static void decode_bundle(void *item, unsigned thread, void *unused)
 
         view->stored->capture.columns = bundle->tails->columns;
         view->is_usable = !stored_trace_decode(view->stored, writer, &view->why_not);
-        view->stored->capture.columns = NULL;
+        view->stored->capture.columns = nullptr;
     }
     table_writer_finish(writer, &impossible);
     table_writer_free(writer);
@@ -92,7 +92,7 @@ static struct bundle *bundle_from(struct tails *tails, struct trace_view **first
 
 static void decode_all(struct tails *tails)
 {
-    struct pipeline *pipeline = pipeline_new(decode_bundle, NULL);
+    struct pipeline *pipeline = pipeline_new(decode_bundle, nullptr);
 
     for (size_t next = 0; next < tails->views.count;) {
         struct bundle *bundle = bundle_from(tails, &tails->views.items[next]);
@@ -103,7 +103,7 @@ static void decode_all(struct tails *tails)
         if (is_portable(*bundle->first)) {
             pipeline_submit(pipeline, bundle);
         } else {
-            decode_bundle(bundle, 0, NULL);
+            decode_bundle(bundle, 0, nullptr);
             free(bundle);
         }
     }
@@ -122,7 +122,7 @@ static int shortest_first(const void *a, const void *b)
 void tails_open(struct snapshot *snapshot, const struct snapshot_request *request)
 {
     struct store *store = snapshot->tables.store;
-    struct views views = {0};
+    struct views views = {};
     uint64_t bytes = 0;
 
     array_each (view, &snapshot->views)

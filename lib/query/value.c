@@ -222,7 +222,7 @@ void put_csv_text(struct buffer *out, struct span text)
 
 void put_value_csv(struct buffer *out, struct value value)
 {
-    struct buffer list = {0};
+    struct buffer list = {};
 
     if (value.is_list) {
         put_value_json(&list, value, false);

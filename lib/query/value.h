@@ -100,7 +100,7 @@ struct series {
 
 enum value_kind value_kind_of(const struct column *);
 
-static inline struct series series_all_null(void)
+static inline struct series series_all_null()
 {
     static const uint64_t null = CELL_NULL;
 

@@ -88,6 +88,6 @@ void activity_clear(struct activity *activity)
     }
     free(activity->cpus.items);
     gaps_close(&activity->gaps);
-    map_clear(&activity->cpus_by_number, NULL);
+    map_clear(&activity->cpus_by_number, nullptr);
     text_pool_clear(&activity->texts);
 }

@@ -46,7 +46,7 @@ static void note_task(struct activity *activity, const struct digest *digest, si
 
     bin->task.tid = number_of(series_at(&digest->keys[KEY_TID], row));
     bin->task.comm =
-        comm.kind ? text_intern(&activity->texts, text_span(cell_text(comm.bits))) : NULL;
+        comm.kind ? text_intern(&activity->texts, text_span(cell_text(comm.bits))) : nullptr;
     bin->task_ns = bin->task.tid > 0;
 }
 

@@ -33,7 +33,7 @@ static int64_t index_of_task(struct writing *writing, struct task task)
                 json_integer((json_int_t)json_array_size(writing->tasks)));
         json_array_append_new(writing->tasks,
                               json_pack("{si so?}", "tid", task.tid, "comm",
-                                        task.comm ? json_text(text_span(task.comm)) : NULL));
+                                        task.comm ? json_text(text_span(task.comm)) : nullptr));
     }
     return json_integer_value(map_get(&writing->task_indexes, key));
 }

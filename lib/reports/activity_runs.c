@@ -74,11 +74,11 @@ int activity_add_runs(struct activity *activity, struct scan *scan, struct error
                                  .context = &spreading,  .is_brief = true, .reads_ahead = true};
     struct scan wider = *scan;
 
-    wider.filter = NULL;
+    wider.filter = nullptr;
     wider.from = (struct time_bound){true, .ns = time_add(activity->from, -margin)};
     wider.to = (struct time_bound){true, .ns = time_add(activity->to, margin)};
-    wider.candidates = (struct candidates){0};
-    int status = scan_find_groups(&wider, NULL, &wider.candidates, err);
+    wider.candidates = (struct candidates){};
+    int status = scan_find_groups(&wider, nullptr, &wider.candidates, err);
 
     spreading.read = scan_time_range(&wider, view);
     status = status ? status : intervals_find(&wider, view, &sink, err);

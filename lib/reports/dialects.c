@@ -118,7 +118,7 @@ static const char *find_column(const struct schema *schema, const char *list, en
         array_each (column, &schema->columns)
             if (span_equal(span_of_string(column->path), path) && suits_role(column, role))
                 return column->path;
-    return NULL;
+    return nullptr;
 }
 
 bool dialect_read(const struct schema *schema, struct reading *reading)

@@ -41,7 +41,7 @@ void gaps_open(struct gaps *gaps, const struct trace_view *view)
 void gaps_close(struct gaps *gaps)
 {
     free(gaps->list.items);
-    map_clear(&gaps->cpu_ends, NULL);
+    map_clear(&gaps->cpu_ends, nullptr);
 }
 
 static int64_t end_on(const struct gaps *gaps, int32_t cpu)

@@ -105,7 +105,7 @@ struct interval *pairing_begin(struct pairing *pairing, struct pending *pending,
     interval->letter = event->letter;
     interval->priority = NOT_RECORDED;
     interval->size_bytes = NOT_RECORDED;
-    interval->stack = interval->outer_stack = NULL;
+    interval->stack = interval->outer_stack = nullptr;
     return interval;
 }
 
@@ -159,7 +159,7 @@ struct event_batch {
 };
 
 /* Flattened, this and the next take a quarter less time. */
-__attribute__((flatten)) static void read_batch(void *item, unsigned thread, void *walk)
+[[gnu::flatten]] static void read_batch(void *item, unsigned thread, void *walk)
 {
     struct event_batch *batch = item;
     size_t count = 0;
@@ -172,8 +172,7 @@ __attribute__((flatten)) static void read_batch(void *item, unsigned thread, voi
     batch->found = found;
 }
 
-__attribute__((flatten)) static void pair_batch(struct pairing *pairing,
-                                                const struct event_batch *batch)
+[[gnu::flatten]] static void pair_batch(struct pairing *pairing, const struct event_batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++)
         pair_event(pairing, &batch->events[i]);
@@ -184,7 +183,7 @@ static int pair_events(struct pairing *pairing, struct kernel_walk *walk, struct
 {
     const struct interval_sink *sink = pairing->sink;
     size_t room = sink->reads_ahead ? BATCH_AHEAD_EVENTS : sink->wants_stacks ? 1 : BATCH_EVENTS;
-    struct kernel_event *events = reallocate(NULL, 2 * room, sizeof *events);
+    struct kernel_event *events = reallocate(nullptr, 2 * room, sizeof *events);
     struct event_batch batches[] = {{events, .room = room}, {events + room, .room = room}},
                        *ready = batches;
     struct pipeline *pipeline = pipeline_new(read_batch, walk);
@@ -223,10 +222,10 @@ int intervals_find(struct scan *scan, const struct trace_view *view,
         pair_outer_runs(&pairing);
     kernel_walk_free(walk);
     gaps_close(&pairing.gaps);
-    map_clear(&pairing.tasks, NULL);
+    map_clear(&pairing.tasks, nullptr);
     free(pairing.cpus.items);
     map_clear(&pairing.requests, free);
-    map_clear(&pairing.numbered_names, NULL);
+    map_clear(&pairing.numbered_names, nullptr);
     arena_clear(&pairing.memory);
     return found;
 }

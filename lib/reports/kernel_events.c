@@ -48,9 +48,9 @@ static void leave_out_details(struct reading *reading)
 {
     const char **paths = reading->projection.paths;
 
-    paths[ROLE_PID] = NULL;
+    paths[ROLE_PID] = nullptr;
     if (reading->kind == KERNEL_SWITCH || is_wakeup(reading->kind))
-        paths[ROLE_FIRST] = paths[ROLE_SECOND] = paths[ROLE_NUMBER] = NULL;
+        paths[ROLE_FIRST] = paths[ROLE_SECOND] = paths[ROLE_NUMBER] = nullptr;
 }
 
 static const struct projection *project(void *context, const struct schema *schema)
@@ -59,17 +59,17 @@ static const struct projection *project(void *context, const struct schema *sche
     struct reading reading;
 
     if (!dialect_read(schema, &reading) || !(walk->kinds & KIND_BIT(reading.kind)))
-        return NULL;
+        return nullptr;
     struct source *source = arena_allocate(&walk->sources, sizeof *source);
 
     if (!(walk->kinds & KIND_BIT(KERNEL_STACK)))
-        reading.projection.paths[ROLE_STACK] = NULL;
+        reading.projection.paths[ROLE_STACK] = nullptr;
     if (walk->kinds & KERNEL_BRIEFLY)
         leave_out_details(&reading);
     reading.projection.filters[0] = walk->filter;
-    *source =
-        (struct source){reading, reading.name.size ? text_intern(walk->texts, reading.name) : NULL,
-                        text_intern(walk->texts, span_of_string(schema->type))};
+    *source = (struct source){reading,
+                              reading.name.size ? text_intern(walk->texts, reading.name) : nullptr,
+                              text_intern(walk->texts, span_of_string(schema->type))};
     source->blank = (struct kernel_event){
         .kind = reading.kind,
         .pid = NOT_RECORDED,
@@ -99,7 +99,7 @@ void kernel_walk_free(struct kernel_walk *walk)
         return;
     merge_free(walk->merge);
     arena_clear(&walk->sources);
-    map_clear(&walk->instances, NULL);
+    map_clear(&walk->instances, nullptr);
     free(walk);
 }
 

@@ -116,7 +116,7 @@ struct merge *merge_new(struct scan *scan, const struct trace_view *view, struct
             *array_push(&merge->candidates) = *candidate;
     }
     array_each (candidate, &merge->candidates)
-        candidate->filter = NULL;
+        candidate->filter = nullptr;
     array_sort(&merge->candidates, earliest_first);
     merge->feed =
         feed_new(scan, &merge->candidates, sizeof(struct open_group), decode_group, merge);
@@ -130,7 +130,7 @@ void merge_free(struct merge *merge)
     feed_free(merge->feed);
     array_each (group, &merge->groups)
         feed_release(*group);
-    map_clear(&merge->projections, NULL);
+    map_clear(&merge->projections, nullptr);
     free(merge->groups.items);
     free(merge->candidates.items);
     free(merge);
@@ -144,12 +144,12 @@ static void intern_texts(struct merge *merge, struct slice *slice, struct series
         struct value value = series_value(series, code);
 
         cells[code] = cell_of_text(
-            value.kind ? text_intern(merge->texts, text_span(cell_text(value.bits))) : NULL);
+            value.kind ? text_intern(merge->texts, text_span(cell_text(value.bits))) : nullptr);
     }
     series->vector.cells = cells;
 }
 
-__attribute__((noinline)) static int admit_group(struct merge *merge, struct error *err)
+[[gnu::noinline]] static int admit_group(struct merge *merge, struct error *err)
 {
     struct slice *slice;
 
@@ -198,7 +198,8 @@ static void step_earliest(heap_t *groups)
 
 static const struct lane *earliest_lane(const struct merge *merge)
 {
-    return merge->groups.count ? &((const struct open_group *)merge->groups.items[0])->lane : NULL;
+    return merge->groups.count ? &((const struct open_group *)merge->groups.items[0])->lane
+                               : nullptr;
 }
 
 int merge_next(struct merge *merge, const struct lane **lane, struct error *err)
@@ -229,5 +230,5 @@ struct time_range scan_time_range(const struct scan *scan, const struct trace_vi
         if (both.from <= both.to)
             return both;
     }
-    return (struct time_range){0};
+    return (struct time_range){};
 }

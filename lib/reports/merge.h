@@ -42,7 +42,7 @@ static inline const struct text *lane_text(const struct lane *lane, size_t colum
 {
     uint64_t cell = lane_cell(lane, column);
 
-    return cell == CELL_NULL ? NULL : cell_text(cell);
+    return cell == CELL_NULL ? nullptr : cell_text(cell);
 }
 
 /* Every row passes a filter that is NULL. */

@@ -66,7 +66,7 @@ static void change_run(struct pairing *pairing, struct cpu_state *cpu,
 
 static const struct text *keep_stack(struct pairing *pairing, const struct kernel_event *event)
 {
-    return event->stack ? text_intern(pairing->sink->texts, text_span(event->stack)) : NULL;
+    return event->stack ? text_intern(pairing->sink->texts, text_span(event->stack)) : nullptr;
 }
 
 static void leave(struct pairing *pairing, struct task_state *task,
@@ -75,7 +75,7 @@ static void leave(struct pairing *pairing, struct task_state *task,
     pairing_abandon(pairing, &task->wait, event->ts);
     pairing_abandon(pairing, &task->off_cpu, event->ts);
     if (event->letter == 'X') { /* its id may be given to another */
-        *task = (struct task_state){0};
+        *task = (struct task_state){};
         return;
     }
     if (pairing->sink->kinds & KIND_BIT(INTERVAL_OFF_CPU))
@@ -120,7 +120,7 @@ static void end_absence(struct pairing *pairing, const struct task_state *task,
 
 static struct task_state *unless_idle(struct pairing *pairing, int32_t tid)
 {
-    return tid > 0 ? pairing_task(pairing, tid) : NULL;
+    return tid > 0 ? pairing_task(pairing, tid) : nullptr;
 }
 
 void pair_switch(struct pairing *pairing, const struct kernel_event *event)
@@ -166,10 +166,10 @@ void pair_wakeup(struct pairing *pairing, const struct kernel_event *event)
 void pair_stack(struct pairing *pairing, const struct kernel_event *event)
 {
     struct cpu_state *cpu = pairing_cpu(pairing, event->cpu);
-    struct interval *off_cpu = cpu->leaver ? &cpu->leaver->off_cpu.interval : NULL;
+    struct interval *off_cpu = cpu->leaver ? &cpu->leaver->off_cpu.interval : nullptr;
 
     if (!off_cpu || off_cpu->task.tid != event->task.tid || off_cpu->outer_stack)
-        cpu->leaver = NULL;
+        cpu->leaver = nullptr;
     else if (event->kind == KERNEL_STACK && !off_cpu->stack)
         off_cpu->stack = keep_stack(pairing, event);
     else if (event->kind == KERNEL_USER_STACK)

@@ -63,7 +63,7 @@ int collect_off_cpu(struct stack_table *table, struct scan *scan, struct task_ch
         KIND_BIT(INTERVAL_OFF_CPU), &collector.texts, take_absence, drop_absence, &collector,
         .wants_stacks = true,       .is_brief = true};
     int status =
-        select_recorded(scan, has_switch_stacks, NULL,
+        select_recorded(scan, has_switch_stacks, nullptr,
                         "no task switches with stacks were recorded: use perf record -a -g -e "
                         "sched:sched_switch, or trace-cmd record -T -e sched_switch",
                         err);

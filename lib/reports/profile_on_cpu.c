@@ -60,7 +60,7 @@ static const struct meter *meter_of(const struct schema *schema)
     for (size_t i = 0; i < COUNT_OF(meters); i++)
         if (fnmatch(meters[i].types, schema->type, FNM_EXTMATCH) == 0)
             return &meters[i];
-    return NULL;
+    return nullptr;
 }
 
 static bool is_chosen(const struct choice *choice, const struct schema *schema)
@@ -103,7 +103,7 @@ static struct choice choose_samples(const struct scan *scan)
         const struct meter *meter = meter_of(schema);
         uint64_t rows = count_rows(scan, schema);
 
-        if (rows && (!meter == !best.meter ? rows > most : meter != NULL)) {
+        if (rows && (!meter == !best.meter ? rows > most : meter != nullptr)) {
             best = (struct choice){meter, schema->type, scan->type};
             most = rows;
         }
@@ -115,7 +115,7 @@ static const struct text *text_at(const struct series *series, size_t row)
 {
     struct value value = series_at(series, row);
 
-    return value.kind ? cell_text(value.bits) : NULL;
+    return value.kind ? cell_text(value.bits) : nullptr;
 }
 
 static void read_columns(struct slice *slice, bool needs_tids, struct series *columns)
@@ -136,7 +136,7 @@ static void add_tally(struct stack_table *table, struct task_choice *tasks,
     const struct text *comm = text_at(&columns[COMM], tally->row),
                       *function = text_at(&columns[FUNCTION], tally->row);
     struct task task = {(int32_t)series_at(&columns[TID], tally->row).bits,
-                        comm ? text_intern(&table->profile->texts, text_span(comm)) : NULL};
+                        comm ? text_intern(&table->profile->texts, text_span(comm)) : nullptr};
 
     if (!task_is_chosen(tasks, task))
         return;
@@ -159,7 +159,7 @@ static void make_digest(struct slice *slice, const void *context)
     struct digest *digest = (struct digest *)slice;
     const struct series *columns = digest->columns;
     int64_t tid = *(const int64_t *)context;
-    struct map by_codes = {0};
+    struct map by_codes = {};
 
     read_columns(slice, tid != NOT_RECORDED, digest->columns);
     digest->tallies = slice_allocate(slice, slice->row_count, sizeof *digest->tallies);
@@ -181,13 +181,13 @@ static void make_digest(struct slice *slice, const void *context)
         tally->count++;
         tally->weight += period.kind ? period.bits : 1;
     }
-    map_clear(&by_codes, NULL);
+    map_clear(&by_codes, nullptr);
 }
 
 static int add_samples(struct stack_table *table, struct scan *scan, const struct choice *choice,
                        struct task_choice *tasks, struct error *err)
 {
-    struct candidates chosen = {0};
+    struct candidates chosen = {};
     struct slice *slice;
     int found;
 

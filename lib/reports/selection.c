@@ -41,7 +41,7 @@ struct task_choice task_choice_of(const char *pattern)
 
 void task_choice_clear(struct task_choice *choice)
 {
-    map_clear(&choice->verdicts, NULL);
+    map_clear(&choice->verdicts, nullptr);
 }
 
 bool task_is_chosen(struct task_choice *choice, struct task task)

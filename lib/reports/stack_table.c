@@ -9,16 +9,16 @@
 
 void stack_table_clear(struct stack_table *table)
 {
-    map_clear(&table->spellings, NULL);
-    map_clear(&table->frames, NULL);
-    map_clear(&table->stacks, NULL);
+    map_clear(&table->spellings, nullptr);
+    map_clear(&table->frames, nullptr);
+    map_clear(&table->stacks, nullptr);
     free(table->path.items);
     buffer_free(&table->scratch);
 }
 
 static const struct text *keep_text(struct stack_table *table, const struct text *text)
 {
-    return text ? text_intern(&table->profile->texts, text_span(text)) : NULL;
+    return text ? text_intern(&table->profile->texts, text_span(text)) : nullptr;
 }
 
 /* The names are the profile's. */
@@ -53,7 +53,7 @@ static const struct call_frame *parse_frame(struct stack_table *table,
     text->size = 0;
     put_unescaped(text, spelling->module);
     const struct text *module =
-        spelling->module.bytes ? text_intern(texts, buffer_span(text)) : NULL;
+        spelling->module.bytes ? text_intern(texts, buffer_span(text)) : nullptr;
 
     if (spelling->offset.bytes) {
         put_byte(text, '+');
@@ -98,7 +98,8 @@ void stack_table_add(struct stack_table *table, const struct text *comm, uint64_
                      uint64_t weight)
 {
     if (!table->path.count)
-        stack_table_push(table, text_intern(&table->profile->texts, span_of_string(UNKNOWN)), NULL);
+        stack_table_push(table, text_intern(&table->profile->texts, span_of_string(UNKNOWN)),
+                         nullptr);
     size_t depth = table->path.count;
 
     *array_push(&table->path) = comm = keep_text(table, comm);

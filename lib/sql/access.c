@@ -27,7 +27,7 @@ static const struct comparison *find_comparison(unsigned char op)
     for (size_t i = 0; i < COUNT_OF(comparisons); i++)
         if (comparisons[i].op == op)
             return &comparisons[i];
-    return NULL;
+    return nullptr;
 }
 
 /* Whether the scan and SQLite agree on which of its values are equal. */
@@ -185,13 +185,13 @@ static struct filter *make_comparison(const struct sql_column *column, unsigned 
     struct value value;
 
     if (!column_value_of(column, given, arena, &value))
-        return NULL;
+        return nullptr;
     if (filter.test == TEST_GLOB &&
         (value.kind != VALUE_TEXT || strpbrk(cell_text(value.bits)->bytes, "[?\\")))
-        return NULL;
+        return nullptr;
     if (filter.test != TEST_EQUAL && (value.kind == VALUE_UINT || value.kind == VALUE_ADDRESS) &&
         (int64_t)value.bits < 0)
-        return NULL;
+        return nullptr;
     *(value.kind == VALUE_TEXT ? &filter.text : &filter.number) = value;
     return memcpy(arena_allocate(arena, sizeof filter), &filter, sizeof filter);
 }
@@ -206,11 +206,11 @@ static struct filter *make_list(const struct sql_column *column, sqlite3_value *
     for (size_t count = 0; status == SQLITE_OK; status = sqlite3_vtab_in_next(list, &item)) {
         if (++count > MAX_LIST_ITEMS ||
             !(*link = make_comparison(column, SQLITE_INDEX_CONSTRAINT_EQ, item, arena)))
-            return NULL;
+            return nullptr;
         link = &(*link)->next;
     }
     any->test = TEST_ANY;
-    return status == SQLITE_DONE && any->children ? any : NULL;
+    return status == SQLITE_DONE && any->children ? any : nullptr;
 }
 
 /* Of all conditions but those on times, which narrow the row groups instead. */
@@ -230,7 +230,7 @@ static struct filter *make_filter(const struct access *access, sqlite3_value **v
                                    : make_comparison(column, condition->op, values[i], arena);
         link = *link ? &(*link)->next : link;
     }
-    return all->children ? all : NULL;
+    return all->children ? all : nullptr;
 }
 
 static void narrow_time(struct candidate *candidate, struct ts_range range, int64_t offset)

@@ -69,14 +69,14 @@ int block_feed_next(struct feed *feed, struct session *session, struct block **b
 
 void block_close(struct block *block)
 {
-    feed_release(block ? block->slice : NULL);
+    feed_release(block ? block->slice : nullptr);
 }
 
 /* Members of structures are under their paths, as in "msg.len". */
 static void result_payload(struct slice *slice, size_t row, sqlite3_context *context)
 {
     const struct schema *schema = slice->source->schema;
-    struct buffer object = {0};
+    struct buffer object = {};
 
     put_byte(&object, '{');
     for (size_t i = ORDER_COLUMN_COUNT; i < schema->columns.count; i++) {

@@ -82,7 +82,7 @@ static void keep_only(struct block *block, const struct folding *folding, const 
                       struct assignment *alike, size_t kinds)
 {
     struct slice *slice = block->slice;
-    struct vector_memory kept = {0};
+    struct vector_memory kept = {};
     struct folded_rows folded = {slice_allocate(slice, 2 * kinds, sizeof *folded.rows),
                                  vector_memory_allocate(&kept, 2 * kinds, sizeof *folded.weights)};
 

@@ -60,12 +60,12 @@ static const struct {
 
 static int fill(sqlite3 *database, size_t table, const json_t *rows, struct error *err)
 {
-    sqlite3_stmt *insert = NULL;
-    struct buffer text = {0};
+    sqlite3_stmt *insert = nullptr;
+    struct buffer text = {};
 
     put_json(&text, rows, false);
-    bool failed = sqlite3_exec(database, tables[table].create, NULL, NULL, NULL) ||
-                  sqlite3_prepare_v2(database, tables[table].insert, -1, &insert, NULL) ||
+    bool failed = sqlite3_exec(database, tables[table].create, nullptr, nullptr, nullptr) ||
+                  sqlite3_prepare_v2(database, tables[table].insert, -1, &insert, nullptr) ||
                   sqlite3_bind_text(insert, 1, buffer_string(&text), -1, SQLITE_STATIC) ||
                   sqlite3_step(insert) != SQLITE_DONE;
 

@@ -24,7 +24,7 @@ enum value_kind declared_kind(const char *type)
 
 void result_cell(sqlite3_context *context, struct value value)
 {
-    struct buffer list = {0};
+    struct buffer list = {};
 
     if (value.is_list) {
         put_value_json(&list, value, false);
@@ -46,7 +46,7 @@ void result_number(sqlite3_context *context, struct value number)
         return;
     }
     struct wide wide = value_as_wide(number);
-    struct buffer digits = {0};
+    struct buffer digits = {};
 
     if (wide.high == -(int64_t)(wide.low >> 63)) {
         sqlite3_result_int64(context, (int64_t)wide.low);
@@ -67,7 +67,7 @@ static bool read_wide(sqlite3_value *value, struct wide *wide)
         return false;
     const uint8_t *digits = allocated((void *)sqlite3_value_blob(value));
 
-    *wide = (struct wide){0};
+    *wide = (struct wide){};
     for (size_t i = 0; i < WIDE_DIGITS; i++) {
         struct value low = {VALUE_UINT, false, wide->low};
 
@@ -107,7 +107,7 @@ static void put_blob(struct buffer *out, sqlite3_value *value)
 static void put_text(struct buffer *out, sqlite3_value *value, bool is_json, bool quote_integers)
 {
     const uint8_t *bytes = allocated((void *)sqlite3_value_text(value));
-    struct buffer text = {0};
+    struct buffer text = {};
 
     put_utf8(&text, span_of(bytes, sqlite3_value_bytes(value)));
     if (!is_json)

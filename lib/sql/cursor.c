@@ -33,7 +33,7 @@ static int advance_as_stored(struct cursor *cursor)
 {
     if (!cursor->own_block || cursor->selected == cursor->own_block->slice->row_count) {
         block_close(cursor->own_block);
-        cursor->own_block = NULL;
+        cursor->own_block = nullptr;
         cursor->selected = 0;
         int found = block_feed_next(cursor->feed, cursor->table->session, &cursor->own_block);
 
@@ -93,7 +93,7 @@ static int next_row(sqlite3_vtab_cursor *base)
     struct cursor *cursor = (struct cursor *)base;
     int found = cursor->advance(cursor);
 
-    cursor->block = found > 0 ? cursor->block : NULL;
+    cursor->block = found > 0 ? cursor->block : nullptr;
     return found < 0 ? blame_session(cursor) : SQLITE_OK;
 }
 
@@ -219,7 +219,7 @@ static int connect_table(sqlite3 *database, void *context, int count, const char
                          sqlite3_vtab **connected, char **message)
 {
     struct event_table *table = context;
-    struct buffer text = {0};
+    struct buffer text = {};
 
     array_each (column, &table->columns)
         put_format(&text, "%s\"%s\" %s%s", text.size ? "," : "CREATE TABLE x(", column->name,

@@ -32,7 +32,7 @@ static bool is_taken(const struct event_table *table, const char *name)
 /* As in queries, with an underscore for whatever would need quotes. */
 static const char *choose_name(struct event_table *table, const char *path)
 {
-    struct buffer name = {0};
+    struct buffer name = {};
 
     for (const char *wanted = reference_name_of(path);; wanted = path) {
         for (name.size = 0; wanted[name.size];) {
@@ -132,10 +132,10 @@ struct event_table *event_table_new(struct session *session, const char *name, s
 
     table->session = session;
     table->name = name;
-    table->type = strcasecmp(name, "events") == 0 ? NULL : table->name;
+    table->type = strcasecmp(name, "events") == 0 ? nullptr : table->name;
     if (scan_select_types(session->scan, table->type, err)) {
         free(table);
-        return NULL;
+        return nullptr;
     }
     for (size_t i = 0; i < COUNT_OF(shared_columns); i++)
         *array_push(&table->columns) = shared_columns[i];
@@ -154,7 +154,7 @@ void event_table_free(struct event_table *table)
     free(table->accesses.items);
     free(table->columns.items);
     free(table->groups.items);
-    map_clear(&table->group_numbers, NULL);
+    map_clear(&table->group_numbers, nullptr);
     arena_clear(&table->memory);
     free(table);
 }

@@ -62,9 +62,9 @@ static const struct token *end_of_call(const struct token *name, const char *unw
     for (int depth = 0; token->kind && (depth || !token_is(token, ")")); token++) {
         depth += token_is(token, "(") - token_is(token, ")");
         if (!depth && is_keyword(token, unwanted))
-            return NULL;
+            return nullptr;
     }
-    return token->kind ? token : NULL;
+    return token->kind ? token : nullptr;
 }
 
 static bool is_call_of(const struct token *token, const char *names)
@@ -154,14 +154,14 @@ struct folding *folding_plan(const struct session *session, const char *text)
 
     if (session->tables.count != 1 || session->needs_every_row || !is_plain_select(tokens) ||
         !aggregates(tokens))
-        return NULL;
+        return nullptr;
     struct folding *folding = allocate(1, sizeof *folding);
 
     if (find_columns(folding, session->tables.items[0], tokens) &&
         add_weights(&folding->statement, text, tokens))
         return folding;
     folding_free(folding);
-    return NULL;
+    return nullptr;
 }
 
 void folding_free(struct folding *folding)

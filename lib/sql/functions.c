@@ -1,5 +1,6 @@
 /* The functions that SQLite lacks, and sums that do not overflow. */
 #include <math.h>
+#include <stdckdint.h>
 
 #include "base/clock.h"
 #include "query/samples.h"
@@ -37,7 +38,7 @@ static void to_unsigned(sqlite3_context *context, int count, sqlite3_value **arg
 static void to_text(sqlite3_context *context, sqlite3_value *argument, enum value_kind kind)
 {
     struct value value = {kind};
-    struct buffer text = {0};
+    struct buffer text = {};
 
     if (!take_bits(context, argument, &value.bits))
         return;
@@ -124,8 +125,8 @@ static void sum_change(sqlite3_context *context, sqlite3_value *argument, int ti
         struct wide term = times < 0 ? wide_negate(value_as_wide(number)) : value_as_wide(number);
 
         wide_add(&sum->integers, (struct value){VALUE_UINT, false, term.low}, abs(times));
-        if (__builtin_mul_overflow(term.high, abs(times), &term.high) ||
-            __builtin_add_overflow(sum->integers.high, term.high, &sum->integers.high) ||
+        if (ckd_mul(&term.high, term.high, abs(times)) ||
+            ckd_add(&sum->integers.high, sum->integers.high, term.high) ||
             llabs(sum->integers.high / 2) >> 60)
             sqlite3_result_error(context, "integer overflow", -1);
     }
@@ -260,14 +261,14 @@ void functions_add(sqlite3 *database)
     };
 
     for (size_t i = 0; i < COUNT_OF(scalars); i++)
-        sqlite3_create_function(database, scalars[i].name, scalars[i].argument_count, FLAGS, NULL,
-                                scalars[i].call, NULL, NULL);
+        sqlite3_create_function(database, scalars[i].name, scalars[i].argument_count, FLAGS,
+                                nullptr, scalars[i].call, nullptr, nullptr);
     for (size_t i = 0; i < COUNT_OF(ranks); i++)
         sqlite3_create_window_function(database, ranks[i].name, ranks[i].argument_count, FLAGS,
                                        (void *)&ranks[i], rank_step, rank_final, rank_value,
-                                       rank_inverse, NULL);
-    sqlite3_create_window_function(database, "sum", 1, FLAGS, NULL, sum_step, sum_value, sum_value,
-                                   sum_inverse, NULL);
+                                       rank_inverse, nullptr);
+    sqlite3_create_window_function(database, "sum", 1, FLAGS, nullptr, sum_step, sum_value,
+                                   sum_value, sum_inverse, nullptr);
 }
 
 void functions_add_weighted(sqlite3 *database)
@@ -282,9 +283,9 @@ void functions_add_weighted(sqlite3 *database)
                 {"avg", sum_step, mean_value}};
 
     for (size_t i = 0; i < COUNT_OF(sums); i++)
-        sqlite3_create_function(database, sums[i].name, 2, FLAGS, NULL, NULL, sums[i].step,
+        sqlite3_create_function(database, sums[i].name, 2, FLAGS, nullptr, nullptr, sums[i].step,
                                 sums[i].value);
     for (size_t i = 0; i < COUNT_OF(ranks); i++)
         sqlite3_create_function(database, ranks[i].name, ranks[i].argument_count + 1, FLAGS,
-                                (void *)&ranks[i], NULL, rank_step, rank_final);
+                                (void *)&ranks[i], nullptr, rank_step, rank_final);
 }

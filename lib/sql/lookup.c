@@ -43,7 +43,7 @@ static void place_entries(struct lookup *lookup)
         total += group->count;
         group->count = 0;
     }
-    lookup->entries = reallocate(NULL, total, sizeof *lookup->entries);
+    lookup->entries = reallocate(nullptr, total, sizeof *lookup->entries);
     for (size_t block = 0; block < lookup->blocks.count; block++) {
         const struct slice *slice = lookup->blocks.items[block]->slice;
         const struct assignment *assignment = &lookup->assignments.items[block];
@@ -71,7 +71,7 @@ struct lookup *lookup_new(const struct access *access, const struct candidates *
     feed_free(feed);
     if (found) {
         lookup_free(lookup);
-        return NULL;
+        return nullptr;
     }
     place_entries(lookup);
     return lookup;
@@ -151,7 +151,7 @@ int lookup_find(struct lookup *lookup, const struct value *keys, struct ts_range
 {
     uint32_t group = grouping_find(&lookup->grouping, keys);
 
-    *found = (struct entries){0};
+    *found = (struct entries){};
     if (group >= lookup->groups.count)
         return 0;
     if (entries_of(lookup, &lookup->groups.items[group], true, found))

@@ -30,7 +30,7 @@ static const struct token *string_compared_with(const struct token *name)
         return name + 3;
     if (token_is(before, EQUALITIES " " INEQUALITIES) && before[-1].kind == TOKEN_STRING)
         return before - 1;
-    return NULL;
+    return nullptr;
 }
 
 static bool is_sort_key(const struct token *name)

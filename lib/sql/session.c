@@ -38,17 +38,17 @@ static int authorize(void *context, int action, const char *first, const char *s
 
 int session_open(struct session *session, struct scan *scan, int64_t timeout_ms, struct error *err)
 {
-    static const char *kept_modules[] = {"json_each", "json_tree", NULL};
+    static const char *kept_modules[] = {"json_each", "json_tree", nullptr};
 
     *session = (struct session){.scan = scan, .start_ms = clock_steady_ms(), timeout_ms};
     if (sqlite3_open_v2(":memory:", &session->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
-                        NULL) ||
-        sqlite3_exec(session->database, "PRAGMA temp_store = MEMORY", NULL, NULL, NULL))
+                        nullptr) ||
+        sqlite3_exec(session->database, "PRAGMA temp_store = MEMORY", nullptr, nullptr, nullptr))
         return session_fail(session, err);
     sqlite3 *database = session->database;
 
-    sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-    sqlite3_db_config(database, SQLITE_DBCONFIG_DQS_DML, 0, NULL); /* "typo" is not a string */
+    sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_DQS_DML, 0, nullptr); /* "typo" is not a string */
     sqlite3_limit(database, SQLITE_LIMIT_ATTACHED, 0);
     sqlite3_limit(database, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
     sqlite3_drop_modules(database, kept_modules);
@@ -97,7 +97,8 @@ static const char *missing(const struct session *session, const char *complaint)
 {
     const char *message = sqlite3_errmsg(session->database);
 
-    return strncmp(message, complaint, strlen(complaint)) == 0 ? message + strlen(complaint) : NULL;
+    return strncmp(message, complaint, strlen(complaint)) == 0 ? message + strlen(complaint)
+                                                               : nullptr;
 }
 
 static int add_table(struct session *session, const char *wanted, struct error *err)
@@ -173,7 +174,7 @@ static int fold(struct session *session, const char *text, struct error *err)
         return 0;
     functions_add_weighted(session->database);
     return sqlite3_prepare_v2(session->database, buffer_string(&session->folding->statement), -1,
-                              &session->running, NULL)
+                              &session->running, nullptr)
                ? session_fail(session, err)
                : 0;
 }

@@ -23,7 +23,7 @@ int sql_request_parse(struct sql_request *request, json_t *document, struct erro
 {
     static const char byte_order_mark[] = "\ufeff";
 
-    *request = (struct sql_request){0};
+    *request = (struct sql_request){};
     if (json_check_keys(document, "sql traces from to limit timeout", "key", err) ||
         request_text(document, "sql", &request->text, err) ||
         request_scope(document, &request->memory, &request->scope, err) ||
@@ -54,7 +54,8 @@ static enum value_kind *put_columns(const struct session *session, struct buffer
 
     for (int i = 0; i < count; i++) {
         names[i] = allocated((void *)sqlite3_column_name(session->statement, i));
-        kinds[i] = declared_kind(has_types ? sqlite3_column_decltype(session->statement, i) : NULL);
+        kinds[i] =
+            declared_kind(has_types ? sqlite3_column_decltype(session->statement, i) : nullptr);
     }
     put_answer_start(out, names, count);
     free(names);

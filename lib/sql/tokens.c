@@ -44,12 +44,12 @@ static const char *read_token(const char *text, struct token *token)
 
 struct tokens tokens_of(const char *statement)
 {
-    struct tokens tokens = {0};
+    struct tokens tokens = {};
 
     for (int i = 0; i < TOKEN_MARGIN; i++)
         (void)array_push(&tokens);
     while (*statement) {
-        struct token token = {0};
+        struct token token = {};
 
         statement = read_token(statement, &token);
         if (token.kind)

@@ -49,7 +49,7 @@ struct bucket *bucket_open(const char *url, struct error *err)
     if (bucket->http)
         return bucket;
     bucket_close(bucket);
-    return NULL;
+    return nullptr;
 }
 
 void bucket_close(struct bucket *bucket)
@@ -70,7 +70,7 @@ const char *bucket_location(const struct bucket *bucket)
 static int send_for_object(struct bucket *bucket, const char *name, struct bucket_request request,
                            struct bucket_response *response, struct error *err)
 {
-    struct buffer key = {0};
+    struct buffer key = {};
 
     put_escaped(&key, bucket->prefix, true);
     put_escaped(&key, name, true);
@@ -94,7 +94,7 @@ static bool is_refusal(const struct bucket_response *response, long status, cons
 
 int bucket_put(struct bucket *bucket, const char *name, struct span content, struct error *err)
 {
-    struct bucket_response response = {0};
+    struct bucket_response response = {};
     int status = send_for_object(bucket, name, (struct bucket_request){"PUT", .body = content},
                                  &response, err);
 
@@ -152,7 +152,7 @@ int bucket_get(struct bucket *bucket, const char *name, uint64_t offset, size_t 
 
 int bucket_remove(struct bucket *bucket, const char *name, struct error *err)
 {
-    struct bucket_response response = {0};
+    struct bucket_response response = {};
     int status = send_for_object(bucket, name, (struct bucket_request){"DELETE"}, &response, err);
 
     buffer_free(&response.body);
@@ -184,8 +184,8 @@ static void note_listed(void *context, const char *element, const char *text)
 static int turn_page(struct bucket *bucket, const char *prefix, struct page *page,
                      struct error *err)
 {
-    struct bucket_response response = {0};
-    struct buffer query = {0};
+    struct bucket_response response = {};
+    struct buffer query = {};
 
     put_byte(&query, '?');
     if (page->next_token) {
@@ -197,7 +197,7 @@ static int turn_page(struct bucket *bucket, const char *prefix, struct page *pag
     put_escaped(&query, prefix, false);
     arena_clear(&page->memory);
     free(page->keys.items);
-    *page = (struct page){0};
+    *page = (struct page){};
     int status = bucket_http_send(
         bucket->http, &(struct bucket_request){"GET", buffer_string(&query)}, &response, err);
 

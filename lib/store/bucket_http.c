@@ -43,7 +43,7 @@ static const char *setting(const char *name)
 {
     const char *value = getenv(name);
 
-    return value && *value ? value : NULL;
+    return value && *value ? value : nullptr;
 }
 
 /* Amazon's certificates do not cover a host name made from a bucket's name that has dots. */
@@ -67,7 +67,7 @@ struct bucket_http *bucket_http_new(const char *bucket_name, struct error *err)
     const char *key_id = setting("AWS_ACCESS_KEY_ID"), *secret = setting("AWS_SECRET_ACCESS_KEY");
     const char *token = setting("AWS_SESSION_TOKEN"), *endpoint = setting("AWS_ENDPOINT_URL");
     const char *ca_bundle = setting("AWS_CA_BUNDLE"), *attempts = setting("AWS_MAX_ATTEMPTS");
-    const char *region = setting("AWS_REGION") ?: "us-east-1", *problem = NULL;
+    const char *region = setting("AWS_REGION") ?: "us-east-1", *problem = nullptr;
     int64_t max_attempts = INT64_MAX;
 
     if (!key_id || !secret)
@@ -78,7 +78,7 @@ struct bucket_http *bucket_http_new(const char *bucket_name, struct error *err)
         problem = "AWS_MAX_ATTEMPTS must be a positive number";
     if (problem) {
         error_set(err, E_INVALID, "%s", problem);
-        return NULL;
+        return nullptr;
     }
     struct bucket_http *http = allocate(1, sizeof *http);
 
@@ -87,8 +87,8 @@ struct bucket_http *bucket_http_new(const char *bucket_name, struct error *err)
         .scope = string_format("aws:amz:%s:s3", region),
         .key_id = string_copy(key_id),
         .secret_key = string_copy(secret),
-        .token_header = token ? string_format("x-amz-security-token: %s", token) : NULL,
-        .ca_bundle = ca_bundle ? string_copy(ca_bundle) : NULL,
+        .token_header = token ? string_format("x-amz-security-token: %s", token) : nullptr,
+        .ca_bundle = ca_bundle ? string_copy(ca_bundle) : nullptr,
         .max_attempts = max_attempts,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
@@ -135,7 +135,7 @@ static int check_rest(struct bucket_http *http, struct error *err)
 static CURL *take_handle(struct bucket_http *http)
 {
     pthread_mutex_lock(&http->lock);
-    CURL *curl = http->idle.count ? http->idle.items[--http->idle.count] : NULL;
+    CURL *curl = http->idle.count ? http->idle.items[--http->idle.count] : nullptr;
 
     pthread_mutex_unlock(&http->lock);
     return curl ? curl : allocated(curl_easy_init());
@@ -200,7 +200,7 @@ static void add_header(struct transfer *transfer, const char *header)
 static void add_digest(struct transfer *transfer, struct span body)
 {
     uint8_t digest[SHA256_DIGEST_LENGTH];
-    struct buffer header = {0};
+    struct buffer header = {};
 
     SHA256(body.bytes, body.size, digest);
     put_string(&header, "x-amz-content-sha256: ");
@@ -227,7 +227,7 @@ static void prepare(struct transfer *transfer, const struct bucket_http *http,
     }
     if (http->ca_bundle) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, http->ca_bundle);
-        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, (char *)nullptr);
     }
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);

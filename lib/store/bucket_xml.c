@@ -39,7 +39,7 @@ bool bucket_xml_read(struct span document, const char *root,
                      void *context)
 {
     struct walk walk = {root, visit, context};
-    XML_Parser parser = allocated(XML_ParserCreate(NULL));
+    XML_Parser parser = allocated(XML_ParserCreate(nullptr));
 
     XML_SetUserData(parser, &walk);
     XML_SetElementHandler(parser, on_start, on_end);

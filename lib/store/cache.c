@@ -27,7 +27,7 @@ enum {
 };
 
 /* One server removes an object. This is how its bytes leave the disks of the others. */
-#define MAX_UNUSED_NS (3600 * NS_PER_S)
+static constexpr int64_t MAX_UNUSED_NS = 3600 * NS_PER_S;
 
 static char *object_folder(const struct storage *storage, const char *name)
 {
@@ -102,7 +102,7 @@ bool cache_read(const struct storage *storage, const char *name, uint64_t offset
 
     if (!is_read)
         out->size = size_before;
-    futimens(fd, NULL);
+    futimens(fd, nullptr);
     close(fd);
     return is_read;
 }
@@ -110,7 +110,7 @@ bool cache_read(const struct storage *storage, const char *name, uint64_t offset
 static void write_block(const char *path, struct span block)
 {
     char *draft = string_format("%s.XXXXXX", path);
-    struct buffer pages = {0};
+    struct buffer pages = {};
     struct error ignored;
     int fd = file_make_parents(path, &ignored) ? -1 : mkostemp(draft, O_CLOEXEC);
 
@@ -148,7 +148,7 @@ void cache_forget(const struct storage *storage, const char *name)
 
     if (directory) {
         for (struct dirent *entry; (entry = readdir(directory));)
-            if (entry->d_name[0] != '.')
+            if (entry->d_name[0] != '.' && dirfd(directory) >= 0)
                 unlinkat(dirfd(directory), entry->d_name, 0);
         closedir(directory);
         rmdir(folder);
@@ -178,11 +178,11 @@ static struct block describe_block(const FTSENT *entry, struct arena *memory)
 
 void cache_trim(const struct storage *storage, int64_t max_bytes)
 {
-    char *roots[] = {storage_path(storage, CACHE_FOLDER), NULL};
-    FTS *walk = allocated(fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL));
+    char *roots[] = {storage_path(storage, CACHE_FOLDER), nullptr};
+    FTS *walk = allocated(fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, nullptr));
     int64_t oldest_ns = clock_now_ns(CLOCK_REALTIME) - MAX_UNUSED_NS, kept_bytes = 0;
-    ARRAY(struct block) blocks = {0};
-    struct arena memory = {0};
+    ARRAY(struct block) blocks = {};
+    struct arena memory = {};
 
     for (FTSENT *entry; (entry = fts_read(walk));)
         if (entry->fts_level == 2 && entry->fts_info == FTS_F)

@@ -7,7 +7,7 @@
 
 #include "store/storage.h"
 
-#define CACHE_BLOCK_BYTES MIB
+constexpr size_t CACHE_BLOCK_BYTES = MIB;
 
 /* Whether the block with that byte is likely to be there. */
 bool cache_has(const struct storage *, const char *name, uint64_t offset);

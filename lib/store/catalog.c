@@ -14,7 +14,7 @@ void trace_clear(struct trace *trace)
     json_decref(trace->description);
     json_decref(trace->summary);
     json_decref(trace->error);
-    *trace = (struct trace){0};
+    *trace = (struct trace){};
 }
 
 void traces_clear(struct traces *traces)
@@ -22,7 +22,7 @@ void traces_clear(struct traces *traces)
     array_each (trace, traces)
         trace_clear(trace);
     free(traces->items);
-    *traces = (struct traces){0};
+    *traces = (struct traces){};
 }
 
 const char *trace_state_name(enum trace_state state)
@@ -62,7 +62,7 @@ bool catalog_get_trace(struct catalog *catalog, uint64_t id, struct trace *trace
     struct statement *row =
         database_query(catalog->database, SELECT_TRACES " AND id = ?2", "si", catalog->project, id);
 
-    *trace = (struct trace){0};
+    *trace = (struct trace){};
     while (database_step(catalog->database, row))
         *trace = read_trace(row);
     return trace->id;
@@ -193,7 +193,7 @@ void catalog_delete_trace(struct catalog *catalog, uint64_t id)
                  " symbols = NULL, digest = NULL, description = NULL, error = NULL, origin = NULL",
                  "i", id);
     database_run(catalog->database, "DELETE FROM marks WHERE trace = ?", "i", id);
-    catalog_drop_extents(catalog, id, NULL, 0, 0);
+    catalog_drop_extents(catalog, id, nullptr, 0, 0);
     catalog_drop_parts(catalog, id);
 }
 

@@ -16,7 +16,7 @@ void catalog_set_journal_end(struct catalog *catalog, uint64_t segment, uint64_t
 void catalog_add_extent(struct catalog *catalog, uint64_t trace, const struct stream_index *stream)
 {
     const struct stream_label *label = &stream->label;
-    struct buffer frames = {0};
+    struct buffer frames = {};
     uint64_t size_bytes = 0;
 
     array_each (frame, &stream->frames) {
@@ -118,7 +118,7 @@ void catalog_drop_extents(struct catalog *catalog, uint64_t trace, const char *s
     };
 
     for (size_t i = 0; i < COUNT_OF(steps); i++)
-        database_run(catalog->database, steps[i], "iibii", trace, (int64_t)(stream != NULL),
+        database_run(catalog->database, steps[i], "iibii", trace, (int64_t)(stream != nullptr),
                      span_of_string(stream ?: ""), from, to);
 }
 
@@ -191,7 +191,7 @@ struct trace_index catalog_index_turns(struct catalog *catalog, uint64_t id, con
 struct trace_index catalog_index_trace(struct catalog *catalog, uint64_t id,
                                        const struct segment_index *open)
 {
-    return catalog_index_turns(catalog, id, NULL, open);
+    return catalog_index_turns(catalog, id, nullptr, open);
 }
 
 uint64_t catalog_event_bytes(struct catalog *catalog, uint64_t id, const struct segment_index *open)

@@ -15,7 +15,7 @@ struct catalog {
 
 /* A cluster's segments are not numbered in order, so frames are put in order by their position. */
 #define EXTENT_COLUMNS "stream, content, byte_order, word_size, segment, frames"
-#define EXTENT_COLUMN_COUNT 6
+constexpr int EXTENT_COLUMN_COUNT = 6;
 #define EXTENT_ORDER "first_position, stream"
 
 /* Adds the frames of a row that starts with those columns. */

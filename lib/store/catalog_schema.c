@@ -126,7 +126,7 @@ static struct catalog *catalog_new(struct database *database, bool writable, str
     if ((catalog->database = database) && check_version(catalog, writable, err) == 0)
         return catalog;
     catalog_close(catalog);
-    return NULL;
+    return nullptr;
 }
 
 struct catalog *catalog_open(const char *directory, bool writable, struct error *err)

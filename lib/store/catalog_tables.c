@@ -10,7 +10,7 @@ void stored_parts_clear(struct stored_parts *parts)
     array_each (part, parts)
         free(part->file.name);
     free(parts->items);
-    *parts = (struct stored_parts){0};
+    *parts = (struct stored_parts){};
 }
 
 #define JOIN_SCHEMAS " JOIN schemas ON schemas.id = schema AND schemas.project = files.project"
@@ -119,7 +119,7 @@ json_t *catalog_choose_merge(struct catalog *catalog, struct project *project)
     if (json_array_size(ids))
         return ids;
     json_decref(ids);
-    return NULL;
+    return nullptr;
 }
 
 void catalog_drop_parts(struct catalog *catalog, uint64_t trace)
@@ -217,7 +217,7 @@ void catalog_publish(struct catalog *catalog, json_t *outcome)
 
 void catalog_discard_file(struct catalog *catalog, int64_t file)
 {
-    struct stored_parts parts = {0};
+    struct stored_parts parts = {};
 
     catalog_parts_of_file(catalog, file, &parts);
     array_each (part, &parts)

@@ -29,7 +29,7 @@ bool catalog_find_grant(struct catalog *catalog, struct span hash, struct grant 
     struct statement *row = database_query(catalog->database, SELECT_GRANTS "AND hash = ?2", "sb",
                                            catalog->project, hash);
 
-    *grant = (struct grant){0};
+    *grant = (struct grant){};
     while (database_step(catalog->database, row))
         read_grant(row, grant);
     return grant->token;

@@ -8,7 +8,7 @@ int64_t likeness_of(const json_t *description)
 {
     json_t *labels = json_object_get(description, "labels");
     json_t *traits = json_pack("[s?O?]", json_string_at(description, "host"),
-                               json_object_size(labels) ? labels : NULL);
+                               json_object_size(labels) ? labels : nullptr);
     char *text = allocated(json_dumps(traits, JSON_SORT_KEYS));
     uint64_t hash = XXH3_64bits(text, strlen(text));
 

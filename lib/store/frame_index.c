@@ -16,7 +16,7 @@ void trace_index_clear(struct trace_index *trace)
     array_each (stream, &trace->streams)
         free(stream->frames.items);
     free(trace->streams.items);
-    *trace = (struct trace_index){0};
+    *trace = (struct trace_index){};
 }
 
 uint64_t stream_index_size(const struct stream_index *stream)
@@ -60,7 +60,7 @@ void segment_index_add(struct segment_index *index, const struct frame *frame, u
     struct stream_index *stream =
         trace_index_stream(trace, frame->kind == FRAME_DATA ? &frame->stream : &control);
     struct frame_place *last =
-        stream->frames.count ? &stream->frames.items[stream->frames.count - 1] : NULL;
+        stream->frames.count ? &stream->frames.items[stream->frames.count - 1] : nullptr;
 
     trace->stored_bytes += frame_size(frame);
     if (last && frame->kind == FRAME_DATA && last->position == frame->position) {

@@ -55,7 +55,7 @@ static int mark_synced(struct journal_writer *writer)
     struct frame mark = {FRAME_SYNCED, .position = writer->offset + writer->batch.size};
 
     writer->batch.size = 0;
-    frame_encode(&mark, span_of("", 0), NULL, &writer->batch);
+    frame_encode(&mark, span_of("", 0), nullptr, &writer->batch);
     writer->open_size = writer->offset = mark.position + writer->batch.size;
     return fd_write_all(writer->fd, buffer_span(&writer->batch));
 }
@@ -95,7 +95,7 @@ static void *run(void *argument)
         sem_post(&writer->finished);
     }
     close_segment(writer);
-    return NULL;
+    return nullptr;
 }
 
 struct journal_writer *journal_writer_new(const struct storage *storage, struct error *err)
@@ -107,11 +107,12 @@ struct journal_writer *journal_writer_new(const struct storage *storage, struct 
     writer->finished_fd = eventfd(0, EFD_CLOEXEC);
     sem_init(&writer->started, 0, 0);
     sem_init(&writer->finished, 0, 0);
-    if (writer->finished_fd >= 0 && !(errno = pthread_create(&writer->thread, NULL, run, writer)))
+    if (writer->finished_fd >= 0 &&
+        !(errno = pthread_create(&writer->thread, nullptr, run, writer)))
         return writer;
     error_set_errno(err, "starting the journal's thread");
     free(writer);
-    return NULL;
+    return nullptr;
 }
 
 void journal_writer_free(struct journal_writer *writer)
@@ -122,7 +123,7 @@ void journal_writer_free(struct journal_writer *writer)
         TEMP_FAILURE_RETRY(sem_wait(&writer->finished));
     writer->is_stopping = true;
     sem_post(&writer->started);
-    pthread_join(writer->thread, NULL);
+    pthread_join(writer->thread, nullptr);
     close(writer->finished_fd);
     buffer_free(&writer->batch);
     free(writer);

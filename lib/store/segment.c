@@ -16,7 +16,7 @@ struct segment_name segment_name(uint64_t segment)
 
 static void raise_to_number(void *highest, const char *name)
 {
-    uint64_t number = strtoull(basename(name), NULL, 10);
+    uint64_t number = strtoull(basename(name), nullptr, 10);
 
     if (strcmp(segment_name(number).text, name) == 0)
         *(uint64_t *)highest = MAX(*(uint64_t *)highest, number);
@@ -31,7 +31,7 @@ int segment_find_last(const struct storage *storage, uint64_t *last, struct erro
 int segment_scan(const struct storage *storage, uint64_t segment, uint64_t from, uint64_t to,
                  segment_visit_fn *visit, void *context, struct error *err)
 {
-    struct buffer window = {0};
+    struct buffer window = {};
     uint64_t window_start = from;
     int status = 0;
 

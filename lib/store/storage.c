@@ -24,7 +24,7 @@ int storage_open(struct storage *storage, const char *root, const char *url, str
 void storage_close(struct storage *storage)
 {
     bucket_close(storage->bucket);
-    storage->bucket = NULL;
+    storage->bucket = nullptr;
 }
 
 char *storage_path(const struct storage *storage, const char *name)
@@ -99,7 +99,7 @@ static int fetch_blocks(const struct storage *storage, const char *name, uint64_
     uint64_t start = from - from % CACHE_BLOCK_BYTES;
     size_t wanted = MIN(to - start, BLOCKS_PER_REQUEST * CACHE_BLOCK_BYTES);
     size_t count = blocks_to_fetch(storage, name, start, howmany(wanted, CACHE_BLOCK_BYTES));
-    struct buffer blocks = {0};
+    struct buffer blocks = {};
     int status = bucket_get(storage->bucket, name, start, count * CACHE_BLOCK_BYTES, &blocks, err);
 
     if (!status && blocks.size < wanted)
@@ -181,7 +181,7 @@ void storage_reader_clear(struct storage_reader *reader)
     for (size_t i = 0; i < COUNT_OF(reader->open); i++)
         if (*reader->open[i].name)
             close(reader->open[i].fd);
-    *reader = (struct storage_reader){0};
+    *reader = (struct storage_reader){};
 }
 
 int storage_remove(const struct storage *storage, const char *name, struct error *err)
@@ -241,7 +241,7 @@ char *storage_location(const struct storage *storage)
 {
     if (storage->bucket)
         return string_copy(bucket_location(storage->bucket));
-    char *path = realpath(storage->root, NULL);
+    char *path = realpath(storage->root, nullptr);
 
     return path ? path : string_copy(storage->root);
 }
@@ -254,8 +254,8 @@ void storage_trim_cache(const struct storage *storage, int64_t max_bytes)
 
 int64_t storage_used_bytes(const struct storage *storage, const char *except_folder)
 {
-    char *roots[] = {(char *)storage->root, NULL};
-    FTS *walk = allocated(fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, NULL));
+    char *roots[] = {(char *)storage->root, nullptr};
+    FTS *walk = allocated(fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, nullptr));
     int64_t size_bytes = 0;
 
     for (FTSENT *entry; (entry = fts_read(walk));) {

@@ -27,8 +27,8 @@ static json_t *load_document(struct store *store, const struct frame *frame, uin
     struct frame_loader loader = {&store->storage};
     struct frame_place place = {frame->position, store->open.segment, frame->plain_size, offset,
                                 frame_size(frame)};
-    struct buffer payload = {0};
-    json_t *document = NULL;
+    struct buffer payload = {};
+    json_t *document = nullptr;
 
     if (frame_load(&loader, &place, &payload, err) == 0)
         document = json_parse_object(buffer_span(&payload), "", err) ?: json_object();
@@ -132,7 +132,7 @@ static int recover_segment(struct store *store, uint64_t whole_to, struct error 
 {
     char *path = storage_path(&store->storage, segment_name(store->open.segment).text);
     int fd = open(path, O_RDWR | O_CLOEXEC), status;
-    struct stat file = {0};
+    struct stat file = {};
     uint64_t end = 0;
 
     if (fd < 0 ? errno != ENOENT : fstat(fd, &file))
@@ -224,7 +224,7 @@ struct store *store_open(struct store_address address, enum store_purpose purpos
         (purpose == STORE_TO_SERVE &&
          !(store->journal = journal_writer_new(&store->storage, err)))) {
         store_close(store);
-        return NULL;
+        return nullptr;
     }
     return store;
 }

@@ -43,7 +43,7 @@ static int erase_around(struct store *store, uint64_t segment, struct stream_ind
 /* Returns 1 if there may be more, 0, or -1. */
 static int scrub_one_segment(struct store *store, struct error *err)
 {
-    struct stream_index kept = {0};
+    struct stream_index kept = {};
 
     catalog_begin(store->catalog, TO_READ);
     uint64_t segment = catalog_find_segment_to_scrub(store->catalog);

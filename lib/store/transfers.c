@@ -30,7 +30,7 @@ static void *work(void *context)
     for (size_t index; !errand->has_failed && (index = errand->next++) < errand->count;)
         if (errand->run(errand, index, &err) && !atomic_exchange(&errand->has_failed, true))
             *errand->err = err;
-    return NULL;
+    return nullptr;
 }
 
 static int run_errand(struct errand *errand)
@@ -47,14 +47,14 @@ static int run_errand(struct errand *errand)
     pthread_attr_destroy(&attributes);
     work(errand);
     while (started)
-        pthread_join(threads[--started], NULL);
+        pthread_join(threads[--started], nullptr);
     return errand->has_failed ? -1 : 0;
 }
 
 static int fetch(const struct errand *errand, size_t index, struct error *err)
 {
     const struct wanted_byte *wanted = (const struct wanted_byte *)errand->items + index;
-    struct buffer byte = {0};
+    struct buffer byte = {};
     int status = storage_get(errand->storage, wanted->name, wanted->offset, 1, &byte, err);
 
     buffer_free(&byte);
@@ -64,7 +64,7 @@ static int fetch(const struct errand *errand, size_t index, struct error *err)
 void transfers_prefetch(const struct storage *storage, const struct wanted_byte *wanted,
                         size_t count)
 {
-    ARRAY(struct wanted_byte) missing = {0};
+    ARRAY(struct wanted_byte) missing = {};
     struct error ignored;
 
     if (!storage->bucket)

@@ -25,7 +25,7 @@ void binary_clear(struct binary *binary)
     dwarf_cfi_end(binary->runtime_frames);
     dwarf_end(binary->dwarf);
     elf_end(binary->elf);
-    *binary = (struct binary){0};
+    *binary = (struct binary){};
 }
 
 void binary_encode(const struct binary *binary, struct buffer *out)
@@ -77,7 +77,7 @@ static void decode(struct reader *r, struct binary *binary)
 
 #define SWAP(a, b)                                                                                 \
     do {                                                                                           \
-        __typeof__(a) swapped = (a);                                                               \
+        typeof(a) swapped = (a);                                                                   \
         (a) = (b);                                                                                 \
         (b) = swapped;                                                                             \
     } while (0)
@@ -85,7 +85,7 @@ static void decode(struct reader *r, struct binary *binary)
 int binary_merge(struct binary *binary, struct span stored, struct error *err)
 {
     struct reader r = reader_over(stored, ORDER_LITTLE);
-    struct binary other = {0};
+    struct binary other = {};
 
     if (!span_equal(read_span(&r, 4), span_of_string(BINARY_MAGIC)) ||
         read_u8(&r) != BINARY_VERSION)
@@ -156,7 +156,7 @@ const struct function *binary_function_at(const struct binary *binary, uint64_t 
     const struct function *function =
         search_at_most(binary->functions.items, binary->functions.count, sizeof *function, address);
 
-    return function && address - function->address < function->size ? function : NULL;
+    return function && address - function->address < function->size ? function : nullptr;
 }
 
 const struct function *binary_function_named(const struct binary *binary, const char *name)
@@ -164,23 +164,23 @@ const struct function *binary_function_named(const struct binary *binary, const 
     array_each (function, &binary->functions)
         if (span_equal(function->name, span_of_string(name)))
             return function;
-    return NULL;
+    return nullptr;
 }
 
 Dwarf_Frame *binary_frame_at(struct binary *binary, uint64_t address)
 {
-    Dwarf_Frame *frame = NULL;
+    Dwarf_Frame *frame = nullptr;
 
     if (!binary->has_opened_frames && binary->frames.size) {
         elf_version(EV_CURRENT);
         binary->elf = elf_memory((char *)binary->frames.bytes, binary->frames.size);
         binary->runtime_frames = dwarf_getcfi_elf(binary->elf);
-        binary->dwarf = dwarf_begin_elf(binary->elf, DWARF_C_READ, NULL);
+        binary->dwarf = dwarf_begin_elf(binary->elf, DWARF_C_READ, nullptr);
         binary->debug_frames = dwarf_getcfi(binary->dwarf);
     }
     binary->has_opened_frames = true;
     if (dwarf_cfi_addrframe(binary->runtime_frames, address, &frame) == 0 ||
         dwarf_cfi_addrframe(binary->debug_frames, address, &frame) == 0)
         return frame;
-    return NULL;
+    return nullptr;
 }

@@ -23,7 +23,7 @@ int elf_file_open(struct elf_file *file, const char *path, struct error *err)
 {
     struct stat status;
 
-    *file = (struct elf_file){0};
+    *file = (struct elf_file){};
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return fail(err, E_BAD_CAPTURE, "it is not a regular file");
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -31,7 +31,7 @@ int elf_file_open(struct elf_file *file, const char *path, struct error *err)
     if (fd < 0)
         return fail_errno(err, "opening it");
     elf_version(EV_CURRENT);
-    *file = (struct elf_file){elf_begin(fd, ELF_C_READ, NULL), fd};
+    *file = (struct elf_file){elf_begin(fd, ELF_C_READ, nullptr), fd};
     if (!file->elf)
         close(fd);
     return identify(file, err);
@@ -48,7 +48,7 @@ void elf_file_close(struct elf_file *file)
 {
     if (file->elf && elf_end(file->elf) == 0 && file->fd >= 0)
         close(file->fd);
-    *file = (struct elf_file){0};
+    *file = (struct elf_file){};
 }
 
 const char *elf_file_debug_link(const struct elf_file *file)
@@ -63,20 +63,20 @@ Elf_Scn *elf_section(const struct elf_file *file, const char *name, GElf_Shdr *h
     size_t names;
 
     if (!file->elf || elf_getshdrstrndx(file->elf, &names))
-        return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        return nullptr;
+    for (Elf_Scn *section = nullptr; (section = elf_nextscn(file->elf, section));) {
         const char *own =
-            gelf_getshdr(section, header) ? elf_strptr(file->elf, names, header->sh_name) : NULL;
+            gelf_getshdr(section, header) ? elf_strptr(file->elf, names, header->sh_name) : nullptr;
 
         if (own && strcmp(own, name) == 0 && header->sh_type != SHT_NOBITS)
             return section;
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool has_section(const struct elf_file *file, const char *name)
 {
-    return elf_section(file, name, &(GElf_Shdr){0});
+    return elf_section(file, name, &(GElf_Shdr){});
 }
 
 static struct binary graded(const struct elf_file *file, const struct elf_file *debug)
@@ -150,7 +150,7 @@ static bool copy_section(struct image *image, const struct elf_file *file, const
 
     if (section && (header.sh_flags & SHF_COMPRESSED))
         elf_compress(section, 0, 0);
-    const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    const Elf_Data *data = section ? elf_getdata(section, nullptr) : nullptr;
 
     if (data && data->d_buf)
         add_section(image, name, SHT_PROGBITS, header.sh_addr, span_of(data->d_buf, data->d_size));
@@ -194,9 +194,9 @@ static void put_frames(const struct elf_file *file, const struct elf_file *debug
 void elf_file_extract(const struct elf_file *file, const struct elf_file *debug, struct buffer *out)
 {
     struct binary binary = graded(file, debug);
-    struct buffer frames = {0};
-    struct arena names = {0};
-    GElf_Ehdr header = {0};
+    struct buffer frames = {};
+    struct arena names = {};
+    GElf_Ehdr header = {};
 
     gelf_getehdr(file->elf, &header);
     read_segments(file->elf, &binary);

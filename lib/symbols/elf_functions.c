@@ -22,7 +22,7 @@ static struct span readable(const char *name, const char *suffix, struct arena *
 {
     char *demangled = name[0] == '_' && (name[1] == 'Z' || name[1] == 'R')
                           ? cplus_demangle(name, DMGL_AUTO)
-                          : NULL;
+                          : nullptr;
     const char *shown = demangled ? demangled : name;
     char *kept = arena_allocate(names, strlen(shown) + strlen(suffix) + 1);
 
@@ -35,8 +35,8 @@ static void read_table(const struct elf_file *file, const char *name, struct can
                        struct arena *names)
 {
     GElf_Shdr table, section, text;
-    Elf_Data *symbols = elf_getdata(elf_section(file, name, &table), NULL);
-    GElf_Ehdr header = {0};
+    Elf_Data *symbols = elf_getdata(elf_section(file, name, &table), nullptr);
+    GElf_Ehdr header = {};
     GElf_Sym symbol;
 
     gelf_getehdr(file->elf, &header);
@@ -69,9 +69,9 @@ static void read_plt(const struct elf_file *file, struct candidates *found, stru
         unsigned machine, header_size, stub_size, slots_before;
     } layouts[] = {{EM_X86_64, 16, 16, 3}, {EM_AARCH64, 32, 16, 3}, {EM_S390, 32, 32, 3}};
     GElf_Shdr relocations, table, plt, got;
-    GElf_Ehdr header = {0};
-    Elf_Data *entries = elf_getdata(elf_section(file, ".rela.plt", &relocations), NULL);
-    Elf_Data *symbols = elf_getdata(elf_section(file, ".dynsym", &table), NULL);
+    GElf_Ehdr header = {};
+    Elf_Data *entries = elf_getdata(elf_section(file, ".rela.plt", &relocations), nullptr);
+    Elf_Data *symbols = elf_getdata(elf_section(file, ".dynsym", &table), nullptr);
     bool has_own_stubs = elf_section(file, ".plt.sec", &plt);
     size_t layout = 0;
     GElf_Rela entry;
@@ -92,7 +92,7 @@ static void read_plt(const struct elf_file *file, struct candidates *found, stru
             first + ((entry.r_offset - got.sh_addr) / 8 - layouts[layout].slots_before) * size;
         const char *name = gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol)
                                ? elf_strptr(file->elf, table.sh_link, symbol.st_name)
-                               : NULL;
+                               : nullptr;
 
         if (name && *name && address - plt.sh_addr < plt.sh_size)
             *array_push(found) =
@@ -145,7 +145,7 @@ static void choose(const struct candidates *found, struct binary *binary)
 void elf_read_functions(const struct elf_file *file, const struct elf_file *with_table,
                         const char *table, struct binary *binary, struct arena *names)
 {
-    struct candidates found = {0};
+    struct candidates found = {};
 
     read_table(with_table, table, &found, names);
     read_plt(file, &found, names);

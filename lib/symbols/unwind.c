@@ -26,7 +26,7 @@ static const struct machine machines[] = {
     {"x86_64", 8, 8, 7, COUNT_OF(x86_64), x86_64, UINT64_MAX},
     {"x86_64", 4, 8, 4, COUNT_OF(x86_32), x86_32, UINT32_MAX},
     {"i", 4, 8, 4, COUNT_OF(x86_32), x86_32, UINT32_MAX},
-    {"aarch64", 8, 32, 31, 32, NULL, UINT64_MAX >> 16},
+    {"aarch64", 8, 32, 31, 32, nullptr, UINT64_MAX >> 16},
     {"s390x", 8, 33, 15, COUNT_OF(s390x), s390x, UINT64_MAX, true},
 };
 
@@ -152,8 +152,8 @@ static bool recover(struct walk *walk, Dwarf_Frame *frame, unsigned number, uint
 static uint64_t step(struct walk *walk, Dwarf_Frame *frame, bool *was_interrupted)
 {
     const struct machine *machine = walk->machine;
-    int return_register = dwarf_frame_info(frame, NULL, NULL, was_interrupted);
-    struct registers caller = {0};
+    int return_register = dwarf_frame_info(frame, nullptr, nullptr, was_interrupted);
+    struct registers caller = {};
     uint64_t address;
     Dwarf_Op *ops;
     size_t count;
@@ -206,7 +206,7 @@ size_t unwind(const struct stack_snapshot *snapshot, uint64_t addresses[UNWIND_M
         return 0;
     while (address && count < UNWIND_MAX_FRAMES) {
         struct binary *binary = snapshot->locate(snapshot->context, address - !is_exact, &linked);
-        Dwarf_Frame *frame = binary ? binary_frame_at(binary, linked) : NULL;
+        Dwarf_Frame *frame = binary ? binary_frame_at(binary, linked) : nullptr;
         uint64_t stack_pointer = walk.registers.values[walk.machine->stack_pointer];
 
         addresses[count++] = address;

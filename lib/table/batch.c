@@ -49,7 +49,7 @@ static void clear_column(struct batch_column *column)
     dictionary_clear(&column->dictionary);
     free(column->codes);
     free(column->cells);
-    *column = (struct batch_column){0};
+    *column = (struct batch_column){};
 }
 
 void batch_free(struct batch *batch)
@@ -87,7 +87,7 @@ static bool is_all(struct strip strip, uint64_t cell)
 
 static void drop_codes(const struct batch *batch, struct batch_column *column, size_t rows)
 {
-    uint64_t *cells = reallocate(NULL, batch->capacity_rows, sizeof *cells);
+    uint64_t *cells = reallocate(nullptr, batch->capacity_rows, sizeof *cells);
 
     for (size_t row = 0; row < rows; row++)
         cells[row] = column->dictionary.cells.items[column->codes[row]];
@@ -109,7 +109,7 @@ static void add_coded(const struct batch *batch, struct batch_column *column, st
         return;
     }
     if (!column->codes)
-        column->codes = memset(reallocate(NULL, batch->capacity_rows, sizeof *column->codes), 0,
+        column->codes = memset(reallocate(nullptr, batch->capacity_rows, sizeof *column->codes), 0,
                                first * sizeof *column->codes);
     dictionary_code(&column->dictionary, strip, column->codes + first);
     column->last_cell = strip_cell(strip, strip.count - 1);
@@ -192,9 +192,9 @@ static uint16_t *find_order(const struct batch *batch)
     for (size_t i = 0; i < ORDER_COLUMN_COUNT; i++)
         keys[i] = vector_of(&batch->columns[i], rows);
     if (is_in_order(keys, rows))
-        return NULL;
+        return nullptr;
     uint16_t *order =
-        memcpy(reallocate(NULL, rows, sizeof *order), codes_counting_up(), rows * sizeof *order);
+        memcpy(reallocate(nullptr, rows, sizeof *order), codes_counting_up(), rows * sizeof *order);
 
     qsort_r(order, rows, sizeof *order, compare_rows, keys);
     return order;
@@ -205,7 +205,7 @@ static void code_late(struct batch_column *column, const struct column *kind, si
 {
     size_t most_cells = chunk_dictionary_limit(kind, rows);
 
-    column->codes = reallocate(NULL, rows, sizeof *column->codes);
+    column->codes = reallocate(nullptr, rows, sizeof *column->codes);
     dictionary_reserve(&column->dictionary, most_cells);
     for (size_t row = 0; row < rows; row += STRIP_MAX_ROWS) {
         dictionary_code(&column->dictionary,
@@ -215,7 +215,7 @@ static void code_late(struct batch_column *column, const struct column *kind, si
             return;
     }
     free(column->cells);
-    column->cells = NULL;
+    column->cells = nullptr;
 }
 
 static struct chunk encode_column(struct batch *batch, size_t index, const uint16_t *order,
@@ -224,14 +224,14 @@ static struct chunk encode_column(struct batch *batch, size_t index, const uint1
     const struct column *kind = &batch->schema->columns.items[index];
     struct batch_column *column = &batch->columns[index];
     size_t rows = batch->group.rows;
-    uint16_t *sorted = NULL;
+    uint16_t *sorted = nullptr;
 
     if (column->cells && !is_never_coded(batch, index))
         code_late(column, kind, rows);
     struct vector vector = vector_of(column, rows);
 
     if (order && vector.cell_count > 1) {
-        sorted = reallocate(NULL, rows, sizeof *sorted);
+        sorted = reallocate(nullptr, rows, sizeof *sorted);
         for (size_t row = 0; row < rows; row++)
             sorted[row] = vector.codes[order[row]];
         vector.codes = sorted;

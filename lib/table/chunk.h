@@ -41,8 +41,8 @@ struct vector {
 };
 
 /* The codes of a vector with one cell, and of a vector with one cell for each row. */
-const uint16_t *codes_all_zero(void);
-const uint16_t *codes_counting_up(void);
+const uint16_t *codes_all_zero();
+const uint16_t *codes_counting_up();
 
 struct chunk_encoder;
 

@@ -10,18 +10,18 @@ enum { PAGE_MAX_BYTES = 1 << 30 };
 
 static uint16_t all_zero[ROW_GROUP_MAX_ROWS], counting_up[ROW_GROUP_MAX_ROWS];
 
-const uint16_t *codes_all_zero(void)
+const uint16_t *codes_all_zero()
 {
     return all_zero;
 }
 
-static void count_up(void)
+static void count_up()
 {
     for (size_t i = 0; i < ROW_GROUP_MAX_ROWS; i++)
         counting_up[i] = i;
 }
 
-const uint16_t *codes_counting_up(void)
+const uint16_t *codes_counting_up()
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
@@ -31,7 +31,7 @@ const uint16_t *codes_counting_up(void)
 
 void *vector_memory_allocate(struct vector_memory *memory, size_t count, size_t item_size)
 {
-    return *array_push(&memory->blocks) = reallocate(NULL, count, item_size);
+    return *array_push(&memory->blocks) = reallocate(nullptr, count, item_size);
 }
 
 void vector_memory_clear(struct vector_memory *memory)
@@ -40,7 +40,7 @@ void vector_memory_clear(struct vector_memory *memory)
         free(*block);
     free(memory->blocks.items);
     arena_clear(&memory->texts);
-    *memory = (struct vector_memory){0};
+    *memory = (struct vector_memory){};
 }
 
 struct decoding {
@@ -123,7 +123,7 @@ static void read_levels(struct decoding *d)
 
 static void decode_lists(struct decoding *d, uint64_t *cells)
 {
-    struct buffer items = {0};
+    struct buffer items = {};
     size_t row = 0;
 
     read_levels(d);
@@ -175,7 +175,7 @@ static uint16_t *decode_codes(struct decoding *d, size_t count, size_t cell_coun
     if (!cell_count)
         reader_fail(&d->r);
     if (is_one_run || d->r.overrun)
-        return NULL;
+        return nullptr;
     uint16_t *restrict codes = vector_memory_allocate(d->memory, d->rows, sizeof *codes);
 
     if (width_bytes == 1)
@@ -199,7 +199,7 @@ static void decode_coded(struct decoding *d, struct vector *vector)
         read_levels(d);
         present = d->levels_set;
     }
-    uint16_t *codes = present ? decode_codes(d, present, vector->cell_count) : NULL;
+    uint16_t *codes = present ? decode_codes(d, present, vector->cell_count) : nullptr;
 
     vector->codes = codes ? codes : codes_all_zero();
     if (present == d->rows || d->r.overrun)

@@ -33,11 +33,11 @@ struct chunk_encoder {
 
 struct chunk_encoder *chunk_encoder_new(bool compress)
 {
-    struct chunk_encoder *encoder = reallocate(NULL, 1, sizeof *encoder);
+    struct chunk_encoder *encoder = reallocate(nullptr, 1, sizeof *encoder);
 
-    encoder->page = encoder->compressed = (struct buffer){0};
-    encoder->repetition = encoder->definition = (struct levels){0};
-    encoder->compressor = compress ? allocated(ZSTD_createCCtx()) : NULL;
+    encoder->page = encoder->compressed = (struct buffer){};
+    encoder->repetition = encoder->definition = (struct levels){};
+    encoder->compressor = compress ? allocated(ZSTD_createCCtx()) : nullptr;
     if (compress)
         ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_checksumFlag, 1);
     return encoder;
@@ -83,7 +83,7 @@ static struct span compress_page(struct chunk_encoder *encoder)
     size_t size =
         ZSTD_compress2(encoder->compressor, room, bound, encoder->page.bytes, encoder->page.size);
 
-    return span_of(allocated(ZSTD_isError(size) ? NULL : room),
+    return span_of(allocated(ZSTD_isError(size) ? nullptr : room),
                    size); /* it only fails for memory */
 }
 

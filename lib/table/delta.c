@@ -26,8 +26,8 @@ static void pack(const uint64_t *values, unsigned width, struct buffer *out)
 /* Encodes the steps from values[-1] to values[count - 1]. */
 static void encode_block(const uint64_t *values, size_t count, struct buffer *out)
 {
-    uint64_t deltas[BLOCK] = {0};
-    uint8_t widths[MINIBLOCKS] = {0};
+    uint64_t deltas[BLOCK] = {};
+    uint8_t widths[MINIBLOCKS] = {};
     int64_t least = INT64_MAX;
 
     for (size_t i = 0; i < count; i++) {

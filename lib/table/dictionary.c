@@ -8,7 +8,7 @@ void dictionary_clear(struct dictionary *dictionary)
 {
     free(dictionary->cells.items);
     free(dictionary->slots);
-    *dictionary = (struct dictionary){0};
+    *dictionary = (struct dictionary){};
 }
 
 static inline size_t first_slot(const struct dictionary *dictionary, uint64_t cell)
@@ -57,7 +57,7 @@ static inline uint16_t code_of(struct dictionary *dictionary, uint64_t cell)
  */
 void dictionary_code(struct dictionary *dictionary, struct strip strip, uint16_t *restrict codes)
 {
-    uint8_t wrong[STRIP_MAX_ROWS];
+    uint8_t wrong[STRIP_MAX_ROWS] = {};
     size_t wrong_count = 0;
 
     if (!dictionary->cells.count)

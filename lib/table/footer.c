@@ -35,7 +35,7 @@ void footer_clear(struct footer *footer)
     array_each (group, &footer->groups)
         free(group->chunks);
     free(footer->groups.items);
-    *footer = (struct footer){0};
+    *footer = (struct footer){};
 }
 
 static size_t file_column_count(const struct schema *schema)
@@ -117,7 +117,7 @@ static size_t put_column_elements(struct buffer *out, const struct schema *schem
 
 static void put_schema(struct thrift_out *file, const struct schema *schema)
 {
-    struct buffer elements = {0};
+    struct buffer elements = {};
     size_t count = put_group(&elements, span_of_string("event"), REQUIRED, ANNOTATION_NONE,
                              count_children(schema, 0, 0));
 
@@ -341,7 +341,7 @@ struct row_groups footer_groups_of(const struct footer *footer, uint64_t trace)
     }
     while (end < footer->groups.count && groups[end].trace == trace)
         end++;
-    return (struct row_groups){end > first ? groups + first : NULL, end - first};
+    return (struct row_groups){end > first ? groups + first : nullptr, end - first};
 }
 
 size_t footer_size_bytes(const struct footer *footer, const struct schema *schema)

@@ -14,7 +14,7 @@ const char *cell_kind_name(enum cell_kind kind)
 
 static const char *keep(struct schema *schema, struct span string)
 {
-    struct buffer repaired = {0};
+    struct buffer repaired = {};
 
     put_utf8(&repaired, span_to_nul(string));
     const char *copy = arena_copy(&schema->strings, repaired.bytes, repaired.size);
@@ -29,9 +29,9 @@ struct schema *schema_new(const char *type, struct span definition)
 
     schema->type = keep(schema, span_of_string(type));
     schema->definition = keep(schema, definition);
-    schema_add(schema, NULL, "ts", (struct column){.kind = CELL_INT});
-    schema_add(schema, NULL, "stream", (struct column){.kind = CELL_INT});
-    schema_add(schema, NULL, "tie", (struct column){.kind = CELL_INT});
+    schema_add(schema, nullptr, "ts", (struct column){.kind = CELL_INT});
+    schema_add(schema, nullptr, "stream", (struct column){.kind = CELL_INT});
+    schema_add(schema, nullptr, "tie", (struct column){.kind = CELL_INT});
     return schema;
 }
 
@@ -42,7 +42,7 @@ struct schema *schema_copy(const struct schema *schema)
     copy->is_side_band = schema->is_side_band;
     copy->is_untimed = schema->is_untimed;
     for (size_t i = ORDER_COLUMN_COUNT; i < schema->columns.count; i++)
-        schema_add(copy, NULL, schema->columns.items[i].path, schema->columns.items[i]);
+        schema_add(copy, nullptr, schema->columns.items[i].path, schema->columns.items[i]);
     return copy;
 }
 
@@ -57,7 +57,7 @@ void schema_free(struct schema *schema)
 
 size_t schema_add(struct schema *schema, const char *parent, const char *name, struct column column)
 {
-    struct buffer path = {0};
+    struct buffer path = {};
 
     put_format(&path, "%s%s%s", parent ? parent : "", parent ? "." : "", name);
     while (schema_find(schema, buffer_string(&path)) >= 0) /* some formats repeat a field's name */
@@ -78,7 +78,7 @@ int schema_find(const struct schema *schema, const char *path)
 
 uint64_t schema_id(const struct schema *schema)
 {
-    struct buffer all = {0};
+    struct buffer all = {};
 
     put_format(&all, "%s%c%s%c%d%d", schema->type, 0, schema->definition, 0, schema->is_side_band,
                schema->is_untimed);
@@ -116,7 +116,8 @@ static bool add_from_json(struct schema *schema, json_t *description)
         return false;
     for (int kind = 0; kind < CELL_KIND_COUNT; kind++)
         if (strcmp(kind_names[kind], kind_name) == 0)
-            return schema_add(schema, NULL, path, (struct column){NULL, kind, optional, list});
+            return schema_add(schema, nullptr, path,
+                              (struct column){nullptr, kind, optional, list});
     return false;
 }
 
@@ -128,7 +129,7 @@ struct schema *schema_from_json(const json_t *description)
     json_t *column;
 
     if (!type || !definition)
-        return NULL;
+        return nullptr;
     struct schema *schema = schema_new(type, span_of_string(definition));
 
     schema->is_side_band = json_is_true(json_object_get(description, "side_band"));
@@ -136,7 +137,7 @@ struct schema *schema_from_json(const json_t *description)
     json_array_foreach (json_object_get(description, "columns"), index, column) {
         if (!add_from_json(schema, column)) {
             schema_free(schema);
-            return NULL;
+            return nullptr;
         }
     }
     return schema;

@@ -15,7 +15,7 @@ enum cell_kind {
 };
 
 /* What an optional column holds where the event has no value. Only optional columns reserve it. */
-#define CELL_NULL (UINT64_C(1) << 63)
+constexpr uint64_t CELL_NULL = UINT64_C(1) << 63;
 
 struct column {
     const char *path; /* "cpu", "task.comm"; columns with one parent are next to each other */

@@ -62,7 +62,7 @@ static void complete_file(struct schema_table *table)
     if (!table->footer.groups.count)
         return;
     writer->file_bytes -= table->file.size;
-    table->file = (struct buffer){0};
+    table->file = (struct buffer){};
     table->footer.compressed = writer->compress;
     footer_encode(&table->footer, table->schema, &file.bytes);
     if (!writer->failed && writer->receive(writer->context, &file, &writer->failure))
@@ -83,7 +83,7 @@ static void add_to_file(struct batch *batch)
         batch->group.chunks[i].offset += table->file.size;
     put_span(&table->file, buffer_span(&batch->encoded));
     *array_push(&table->footer.groups) = batch->group;
-    batch->group.chunks = NULL;
+    batch->group.chunks = nullptr;
     batch_free(batch);
 
     writer->file_bytes += table->file.size - size_before;
@@ -120,7 +120,7 @@ static void submit_batch(struct schema_table *table)
         pipeline_submit(writer->pipeline, table->batch);
     }
     writer->batch_bytes -= table->batch_bytes;
-    table->batch = NULL;
+    table->batch = nullptr;
     table->batch_bytes = 0;
     table->table = (struct table){.width = table->table.width};
 }
@@ -194,7 +194,7 @@ void table_writer_free(struct table_writer *writer)
         free(*table);
     }
     free(writer->tables.items);
-    map_clear(&writer->by_schema, NULL);
+    map_clear(&writer->by_schema, nullptr);
     free(writer);
 }
 
@@ -211,7 +211,8 @@ struct table *table_writer_table(struct table_writer *writer, struct schema *sch
     table->table.width = schema->columns.count;
     table->writer = writer;
     table->schema = schema;
-    table->block = reallocate(NULL, STRIP_MAX_ROWS, schema->columns.count * sizeof *table->block);
+    table->block =
+        reallocate(nullptr, STRIP_MAX_ROWS, schema->columns.count * sizeof *table->block);
     *array_push(&writer->tables) = table;
     map_put(&writer->by_schema, id, table);
     return &table->table;

@@ -103,7 +103,7 @@ void call_reply(struct call *call, json_t *document)
  */
 void call_report_loss(struct call *call, json_t *loss)
 {
-    struct buffer header = {0};
+    struct buffer header = {};
     size_t index;
     json_t *entry;
 

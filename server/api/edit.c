@@ -93,7 +93,7 @@ int delete_trace(struct request *request, struct error *err)
     int status = load(request, &trace, err);
 
     if (!status && !(status = ingest_delete_traces(request->server->ingest, &trace.id, 1, err)))
-        exchange_reply(request->exchange, 204, NULL, NULL);
+        exchange_reply(request->exchange, 204, nullptr, nullptr);
     trace_clear(&trace);
     return status;
 }

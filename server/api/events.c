@@ -154,7 +154,7 @@ static void put_new_loss(struct answer *answer)
 static json_t *fixed_bound(struct time_bound bound)
 {
     if (!bound.is_given)
-        return NULL;
+        return nullptr;
     return bound.is_wall ? json_time(bound.ns) : json_sprintf("%" PRId64, bound.ns);
 }
 

@@ -25,7 +25,7 @@ static int export_text(const struct trace_view *view, struct output *output, str
 {
     const struct capture *capture = &view->stored->capture;
     const struct format *format =
-        view_check_usable(view, err) ? NULL : format_of_capture(capture, err);
+        view_check_usable(view, err) ? nullptr : format_of_capture(capture, err);
 
     if (format && !format->export_text)
         return fail(err, E_INVALID,
@@ -47,8 +47,8 @@ static const struct export_format {
     export_fn *write;
     whole_export_fn *write_whole; /* or else this, which needs no scan */
 } formats[] = {
-    {"original", BINARY, "", FROM_FRAMES, NULL, export_original},
-    {"text", TEXT, "", FROM_FRAMES, NULL, export_text},
+    {"original", BINARY, "", FROM_FRAMES, nullptr, export_original},
+    {"text", TEXT, "", FROM_FRAMES, nullptr, export_text},
     {"dat", BINARY, SCOPE, FROM_FRAMES, export_cut},
     {"perfetto", BINARY, SCOPE, FROM_EVENTS, export_perfetto},
     {"pprof", BINARY, PROFILE_SCOPE, FROM_PROFILE, export_pprof},
@@ -68,7 +68,7 @@ static const struct export_format *choose_format(const struct call *call, struct
                       "unknown format \"%s\" (known: original, text, dat, perfetto, pprof, folded, "
                       "svg)",
                       name);
-            return NULL;
+            return nullptr;
         }
     }
     for (size_t i = 0; i < COUNT_OF(optional); i++) {
@@ -76,7 +76,7 @@ static const struct export_format *choose_format(const struct call *call, struct
             error_set(err, E_INVALID, "the format %s takes no %s: %s", format->name, optional[i],
                       format->write ? "that is for pprof, folded and svg"
                                     : "it is of a whole trace; dat is a cut of an ftrace one");
-            return NULL;
+            return nullptr;
         }
     }
     return format;

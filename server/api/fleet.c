@@ -36,7 +36,7 @@ static json_t *describe_agent(const struct agent *agent)
         agent->is_connected && clock_now_ns(CLOCK_REALTIME) - agent->seen_ns < SILENCE_S * NS_PER_S;
     json_t *object = json_pack("{ss s{} ss so?}", "name", agent->name, "labels", "state",
                                is_online ? "online" : "offline", "last_seen",
-                               agent->report ? json_time(agent->seen_ns) : NULL);
+                               agent->report ? json_time(agent->seen_ns) : nullptr);
 
     json_object_update(object, agent->report);
     return object;
@@ -52,7 +52,7 @@ int list_agents(struct request *request, struct error *err)
     struct roster *roster = request_roster(request);
     const char *selector = json_string_at(request->parameters, "select");
 
-    if (agent_is_selected(NULL, selector, err) < 0)
+    if (agent_is_selected(nullptr, selector, err) < 0)
         return -1;
     json_t *agents = json_array();
 
@@ -81,7 +81,7 @@ int forget_agent(struct request *request, struct error *err)
         return fail(err, E_NOT_FOUND, "there is no agent \"%s\"", request->name);
     if (dismiss_agent(request, agent, err))
         return -1;
-    request_reply(request, 204, NULL);
+    request_reply(request, 204, nullptr);
     return 0;
 }
 
@@ -110,7 +110,7 @@ static json_t *describe_order(const struct order *order)
         json_pack("{ss ss ss so so? so}", "id", id, "kind", order_kind_name(kind), "state",
                   order_is_active(order) ? "active" : "ended", "created",
                   json_time(json_integer_at(order->terms, "created_ns")), "ends",
-                  end_ns < INT64_MAX ? json_time(end_ns) : NULL, "traces",
+                  end_ns < INT64_MAX ? json_time(end_ns) : nullptr, "traces",
                   json_sprintf("%s=%s", kind == ORDER_SNAPSHOT ? "incident" : "order", id));
 
     json_object_update(object, order->terms);
@@ -165,7 +165,7 @@ static int check_selector(const json_t *body, struct error *err)
 
     if (selector && description_check_text("select", selector, err))
         return -1;
-    return agent_is_selected(NULL, json_string_value(selector), err) < 0 ? -1 : 0;
+    return agent_is_selected(nullptr, json_string_value(selector), err) < 0 ? -1 : 0;
 }
 
 static void expect(json_t *progress, const struct agent *agent)
@@ -290,7 +290,7 @@ int take_snapshot(struct request *request, struct error *err)
 {
     json_t *body = request->body, *reason = json_object_get(body, "reason");
     json_t *flight = json_object_get(body, "order"), *force = json_object_get(body, "force");
-    struct snapshot_wish wish = {NULL, json_string_at(body, "select"), json_string_value(reason),
+    struct snapshot_wish wish = {nullptr, json_string_at(body, "select"), json_string_value(reason),
                                  json_is_true(force)};
 
     if (json_check_keys(body, "select order reason force", "key", err) ||

@@ -30,7 +30,7 @@ int enrol_agent(struct request *request, struct error *err)
                           .scopes = SCOPE_INGEST,
                           .name = "agent",
                           .created_ns = clock_now_ns(CLOCK_REALTIME)};
-    struct buffer token = {0};
+    struct buffer token = {};
 
     /* One that can send as a host gains nothing by enrolling, and so no more time either. */
     if (!(request->caller.scopes & SCOPE_ENROL))
@@ -105,7 +105,7 @@ static void answer_poll(int fd, short what, void *context)
 
     if (!poll)
         return;
-    agent->poll = NULL;
+    agent->poll = nullptr;
     request_reply(poll, 200,
                   json_pack("{so sI sI}", "orders", agent_orders(agent), "received_ns",
                             (json_int_t)agent->seen_ns, "sent_ns",
@@ -117,7 +117,7 @@ static void on_poll_end(struct request *request)
     struct agent *agent = calling_agent(request);
 
     if (agent && agent->poll == request) {
-        agent->poll = NULL;
+        agent->poll = nullptr;
         agent_note_hang_up(agent);
     }
 }
@@ -146,11 +146,19 @@ int take_heartbeat(struct request *request, struct error *err)
         check_health(health, err) || check_progress(json_object_get(body, "progress"), err))
         return -1;
     answer_poll(-1, 0, agent); /* one whose connection broke unnoticed */
+    bool is_first = !agent->report;
+
     json_decref(agent->report);
     agent->report = json_incref(health);
     agent->seen_ns = clock_now_ns(CLOCK_REALTIME);
     agent->is_connected = true;
     agent_note_progress(agent, json_object_get(body, "progress"));
+    /* Until that is known, whoever enrolled it may do so again. */
+    if (is_first && request->server->cluster) {
+        fleet_save(request->server->fleet);
+        if (!(agent = calling_agent(request)))
+            return refuse_stranger(err);
+    }
 
     agent->poll = request;
     request->on_end = on_poll_end;

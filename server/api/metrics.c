@@ -50,7 +50,7 @@ static void put_server(struct buffer *out, const struct server *server, int64_t 
         put_format(out, "tracewell_%s %.15g\n", metrics[i].name, metrics[i].value);
     }
     put_heading(out, "http_responses_total", "Responses, by the class of their status.");
-    for (int class = 2; class <= 5; class ++)
+    for (int class = 2; class <= 5; class++)
         put_format(out, "tracewell_http_responses_total{class=\"%dxx\"} %" PRId64 "\n", class,
                    http_counts(server->http)->responses[class]);
 }
@@ -98,7 +98,7 @@ static int put_traces(struct buffer *out, struct catalog *catalog, struct error 
 int report_metrics(struct request *request, struct error *err)
 {
     struct server *server = request->server;
-    struct buffer out = {0};
+    struct buffer out = {};
     int64_t size_bytes;
     bool failed =
         accounts_measure(server, &size_bytes, err) || put_traces(&out, server->store->catalog, err);
@@ -106,7 +106,7 @@ int report_metrics(struct request *request, struct error *err)
     if (!failed) {
         put_accounts(&out, server);
         put_server(&out, server, size_bytes);
-        exchange_send(request->exchange, 200, "text/plain; version=0.0.4; charset=utf-8", NULL,
+        exchange_send(request->exchange, 200, "text/plain; version=0.0.4; charset=utf-8", nullptr,
                       buffer_span(&out));
     }
     buffer_free(&out);

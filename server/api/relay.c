@@ -63,7 +63,7 @@ static void on_end(void *context, json_t *result, const struct error *err)
     struct relay *relay = context;
     struct request *request = relay->request;
 
-    relay->job = NULL;
+    relay->job = nullptr;
     janitor_repair(request->server->janitor, result);
     if (json_is_true(json_object_get(result, "is_deferred"))) {
         defer(relay);
@@ -71,7 +71,7 @@ static void on_end(void *context, json_t *result, const struct error *err)
     }
     relay->deferred_ms = 0;
     json_decref(relay->resume);
-    relay->resume = NULL;
+    relay->resume = nullptr;
     if (err && (err->code == E_INTERNAL || err->code == E_IO))
         log_error(request->route->pattern, err);
     if (err)
@@ -84,7 +84,7 @@ static void on_end(void *context, json_t *result, const struct error *err)
 
 static void call_if_due(struct relay *relay)
 {
-    static const struct job_handler handler = {on_message, NULL, on_end};
+    static const struct job_handler handler = {on_message, nullptr, on_end};
     struct request *request = relay->request;
 
     if (relay->job || !relay->has_changed || exchange_has_ended(request->exchange) ||
@@ -96,7 +96,7 @@ static void call_if_due(struct relay *relay)
         json_pack("{ss ss sI si sI so* sO sO* sO* sb}", "job", "call", "project",
                   request->caller.project.name, "token", (json_int_t)request->caller.token, "route",
                   (int)(request->route - routes), "trace", (json_int_t)request->trace, "name",
-                  request->name ? json_text(span_of_string(request->name)) : NULL, "parameters",
+                  request->name ? json_text(span_of_string(request->name)) : nullptr, "parameters",
                   request->parameters, "body", request->body, "resume", relay->resume, "can_defer",
                   relay->deferred_ms < PATIENCE_MS),
         &handler, relay);

@@ -30,7 +30,7 @@ static int read_variable(struct request *request, struct span variable, struct e
     char *encoded = string_format("%.*s", (int)variable.size, variable.bytes);
     bool is_id = strstr(request->route->pattern, "ID");
 
-    request->name = allocated(evhttp_uridecode(encoded, false, NULL));
+    request->name = allocated(evhttp_uridecode(encoded, false, nullptr));
     free(encoded);
     if (is_id && !(request->trace = trace_id_parse(request->name)))
         return fail(err, E_NOT_FOUND, "there is no trace \"%s\": an id has 16 hexadecimal digits",
@@ -42,7 +42,7 @@ static int read_variable(struct request *request, struct span variable, struct e
 static int find_route(struct request *request, const char *path, struct error *err)
 {
     const struct exchange *exchange = request->exchange;
-    struct span variable = {0};
+    struct span variable = {};
     char others[64] = "";
 
     for (const struct route *route = routes; route->method && !request->route; route++) {
@@ -153,8 +153,8 @@ static void audit(const struct request *request, const struct error *err)
                            request->caller.name, "peer", exchange_peer(exchange), "method",
                            exchange->method, "target", json_text(buffer_span(&exchange->target)),
                            "body",
-                           exchange->body.size <= AUDITED_BODY_MAX_BYTES ? request->body : NULL,
-                           "error", err ? error_name(err->code) : NULL));
+                           exchange->body.size <= AUDITED_BODY_MAX_BYTES ? request->body : nullptr,
+                           "error", err ? error_name(err->code) : nullptr));
 }
 
 static int dispatch(struct request *request, struct error *err)
@@ -174,7 +174,7 @@ static int dispatch(struct request *request, struct error *err)
     else
         relay_start(request);
     if (is_audited(request))
-        audit(request, status ? err : NULL);
+        audit(request, status ? err : nullptr);
     return status;
 }
 
@@ -216,7 +216,7 @@ static void on_lapse(void *exchange, const struct error *why)
 
 void route_request(void *server, struct exchange *exchange)
 {
-    static const struct exchange_handler gathering = {NULL, on_complete, on_drained, on_close},
+    static const struct exchange_handler gathering = {nullptr, on_complete, on_drained, on_close},
                                          streaming = {on_body, on_complete, on_drained, on_close};
     struct request *request = exchange->state = allocate(1, sizeof *request);
     char *query = string_copy(buffer_string(&exchange->target)), *path = strsep(&query, "?");
@@ -245,20 +245,20 @@ struct catalog *request_begin(struct request *request, enum transaction transact
 
 int request_end(struct request *request, struct error *err)
 {
-    catalog_confine(request->server->store->catalog, NULL);
+    catalog_confine(request->server->store->catalog, nullptr);
     return catalog_end(request->server->store->catalog, err);
 }
 
 void request_reply(struct request *request, int status, json_t *document)
 {
     const char *integers = json_string_at(request->parameters, "int64");
-    struct buffer text = {0};
+    struct buffer text = {};
 
     if (document) {
         put_json(&text, document, integers && strcmp(integers, "string") == 0);
         put_byte(&text, '\n');
     }
-    exchange_send(request->exchange, status, document ? "application/json" : NULL, NULL,
+    exchange_send(request->exchange, status, document ? "application/json" : nullptr, nullptr,
                   buffer_span(&text));
     buffer_free(&text);
     json_decref(document);

@@ -40,7 +40,7 @@ static json_t *describe_file(const struct listed_part *first, const struct liste
                              const char *schema_id)
 {
     const struct table_source *source = first->part->source;
-    json_t *only = source->file.is_stale ? json_array() : NULL;
+    json_t *only = source->file.is_stale ? json_array() : nullptr;
     json_int_t rows = 0;
 
     for (const struct listed_part *each = first; each < end; each++) {
@@ -50,7 +50,7 @@ static json_t *describe_file(const struct listed_part *first, const struct liste
         if (only)
             json_array_append_new(
                 only, json_pack("{so so*}", "trace", json_trace_id(trace->id), "from",
-                                trace->has_expired ? json_integer(trace->kept_from_ts) : NULL));
+                                trace->has_expired ? json_integer(trace->kept_from_ts) : nullptr));
     }
     return json_pack("{ss ss ss sI sI so*}", "type", source->schema->type, "schema", schema_id,
                      "path", source->file.name, "rows", rows, "bytes",
@@ -94,7 +94,7 @@ static json_t *describe_tables(const struct snapshot *snapshot, const char *root
     json_t *answer =
         json_pack("{so s[] s{} so so so}", "root", json_text(span_of_string(root)), "files",
                   "schemas", "traces", traces, "incomplete_traces", incomplete, "skipped", skipped);
-    struct listed_parts parts = {0};
+    struct listed_parts parts = {};
 
     array_each (view, &snapshot->views) {
         if (view->trace->state < TRACE_READY)

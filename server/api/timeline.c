@@ -29,8 +29,8 @@ static int answer_scan(struct call *call, struct scan *scan, size_t bins, struct
 
 int answer_timeline(struct call *call, struct error *err)
 {
-    struct arena memory = {0};
-    struct scope scope = {0};
+    struct arena memory = {};
+    struct scope scope = {};
     struct scan scan;
     size_t bins;
     bool failed = json_check_keys(call->body, "traces type where from to bins", "key", err) ||

@@ -20,7 +20,7 @@ static json_t *describe_grant(const struct grant *grant)
     return json_pack("{so ss ss so ss? ss so so so}", "id",
                      json_sprintf(TRACE_ID_FORMAT, grant->token), "name", grant->name, "project",
                      grant->project.name, "scopes", scopes_describe(grant->scopes), "host",
-                     *grant->host ? grant->host : NULL, "state",
+                     *grant->host ? grant->host : nullptr, "state",
                      grant->revoked_ns ? "revoked"
                      : has_expired     ? "expired"
                                        : "active",
@@ -90,7 +90,7 @@ static int check_is_within(const struct grant *grant, const struct grant *giver,
 int create_token(struct request *request, struct error *err)
 {
     struct grant grant = request->caller;
-    struct buffer text = {0};
+    struct buffer text = {};
 
     *grant.name = 0;
     grant.created_ns = clock_now_ns(CLOCK_REALTIME);
@@ -112,7 +112,7 @@ int create_token(struct request *request, struct error *err)
 /* The operator administers every project. */
 static const char *administered_project(const struct request *request)
 {
-    return request->caller.token == OPERATOR_TOKEN ? NULL : request->caller.project.name;
+    return request->caller.token == OPERATOR_TOKEN ? nullptr : request->caller.project.name;
 }
 
 static struct catalog *begin_administration(struct request *request)
@@ -125,7 +125,7 @@ static struct catalog *begin_administration(struct request *request)
 
 int list_tokens(struct request *request, struct error *err)
 {
-    struct grants grants = {0};
+    struct grants grants = {};
     json_t *tokens = json_array();
 
     catalog_list_grants(begin_administration(request), false, &grants);
@@ -151,7 +151,7 @@ int revoke_token(struct request *request, struct error *err)
                     request->name);
     if (access_revoke(request->server, administered_project(request), token, err))
         return -1;
-    request_reply(request, 204, NULL);
+    request_reply(request, 204, nullptr);
     return 0;
 }
 
@@ -172,10 +172,10 @@ int list_audit(struct request *request, struct error *err)
     int status = request_end(request, err);
 
     if (!status)
-        request_reply(
-            request, 200,
-            json_pack("{sO so?}", "entries", entries, "next",
-                      last ? json_sprintf("%" PRId64, json_integer_at(last, "sequence")) : NULL));
+        request_reply(request, 200,
+                      json_pack("{sO so?}", "entries", entries, "next",
+                                last ? json_sprintf("%" PRId64, json_integer_at(last, "sequence"))
+                                     : nullptr));
     json_decref(entries);
     return status;
 }

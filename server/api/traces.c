@@ -44,7 +44,7 @@ static int describe_when_due(struct call *call, json_t **object, struct error *e
     struct snapshot snapshot;
     int status = call_open_trace(call, waits ? 0 : SNAPSHOT_TAILS, &snapshot, err);
 
-    *object = NULL;
+    *object = nullptr;
     if (!status && waits && snapshot.views.items->trace->state < TRACE_READY)
         call_again(call, json_true());
     else if (!status)
@@ -67,7 +67,7 @@ int show_upload(struct call *call, struct error *err)
 {
     json_t *object;
     int status = describe_when_due(call, &object, err);
-    const char *cause = call_switch(call, "wait") ? json_string_at(object, "error") : NULL;
+    const char *cause = call_switch(call, "wait") ? json_string_at(object, "error") : nullptr;
 
     call->status = cause ? error_http_status(E_BAD_CAPTURE) : 201;
     if (cause)

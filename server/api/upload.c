@@ -66,7 +66,7 @@ static void on_packed(void *context, json_t *result, const struct error *err)
 {
     struct upload *upload = context;
 
-    upload->job = NULL;
+    upload->job = nullptr;
     if (err)
         on_failure(upload, err);
 }
@@ -79,7 +79,7 @@ static json_t *describe(const struct request *request, struct error *err)
     if (content_type && strncasecmp(content_type, "multipart/", strlen("multipart/")) == 0) {
         error_set(err, E_MEDIA_TYPE,
                   "send the capture itself as the body, not a form: curl -T FILE, not curl -F");
-        return NULL;
+        return nullptr;
     }
     name = name ? name : request->name ? request->name : "capture";
     json_t *description = json_pack("{so sO* sO*}", "name", json_text(span_of_string(name)), "host",
@@ -88,7 +88,7 @@ static json_t *describe(const struct request *request, struct error *err)
 
     if (description_check(description, err)) {
         json_decref(description);
-        return NULL;
+        return nullptr;
     }
     json_object_set_new(description, "unlisted", json_true());
     return description;

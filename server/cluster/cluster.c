@@ -165,7 +165,7 @@ struct cluster *cluster_new(struct server *server, struct error *err)
     if (join(cluster, err) == 0)
         return cluster;
     cluster_free(cluster);
-    return NULL;
+    return nullptr;
 }
 
 void cluster_free(struct cluster *cluster)

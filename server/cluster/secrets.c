@@ -12,7 +12,7 @@ int secrets_offer(struct catalog *catalog, const char *directory, struct error *
 
     for (const char *const *name = identity_files; *name && !status; name++) {
         char *path = string_format("%s/%s", directory, *name);
-        struct buffer content = {0};
+        struct buffer content = {};
 
         if (file_read(path, &content, err) == 0)
             catalog_offer_secret(catalog, *name, buffer_span(&content));
@@ -26,7 +26,7 @@ int secrets_offer(struct catalog *catalog, const char *directory, struct error *
 
 bool secrets_exist(struct catalog *catalog)
 {
-    struct buffer token = {0};
+    struct buffer token = {};
     bool exist = catalog_get_secret(catalog, ADMIN_TOKEN_FILE, &token);
 
     buffer_free(&token);
@@ -36,7 +36,7 @@ bool secrets_exist(struct catalog *catalog)
 static int adopt(struct store *store, const char *name, struct error *err)
 {
     char *path = storage_path(&store->storage, name);
-    struct buffer content = {0};
+    struct buffer content = {};
     bool failed = catalog_get_secret(store->catalog, name, &content) &&
                   (file_make_parents(path, err) || file_replace(path, buffer_span(&content), err));
 

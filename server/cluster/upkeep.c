@@ -22,13 +22,13 @@ static void on_end(void *context, json_t *result, const struct error *err)
     struct upkeep *upkeep = context;
     int64_t now = clock_steady_ms();
 
-    upkeep->job = NULL;
+    upkeep->job = nullptr;
     cluster_release(upkeep->server->cluster, upkeep->tag);
     if (err)
         log_error("looking after the store", err);
     else if (upkeep->is_searching)
         upkeep->next_search_ms = now + PAUSE_PER_SEARCH * (now - upkeep->started_ms);
-    upkeep->suspects_orphans |= err != NULL;
+    upkeep->suspects_orphans |= err != nullptr;
     timer_start(upkeep->timer, json_is_true(json_object_get(result, "has_more")) ? 0 : PAUSE_MS);
 }
 

@@ -34,7 +34,7 @@ struct agent *roster_agent(const struct roster *roster, const char *name)
     array_each (agent, &roster->agents)
         if (strcmp((*agent)->name, name) == 0)
             return *agent;
-    return NULL;
+    return nullptr;
 }
 
 struct agent *roster_add_agent(struct roster *roster, const json_t *document)
@@ -65,7 +65,7 @@ void roster_remove_agent(struct agent *removed)
     struct roster *roster = removed->roster;
     size_t kept = 0;
 
-    map_clear(&roster->agents_by_token, NULL);
+    map_clear(&roster->agents_by_token, nullptr);
     array_each (agent, &roster->agents) {
         if (*agent == removed)
             continue;
@@ -100,7 +100,7 @@ int roster_enrol(struct roster *roster, const char *name, uint64_t token, uint64
 
 int roster_forget(struct agent *agent, struct error *err)
 {
-    if (set_durably(agent->roster, "agent", agent->name, NULL, err))
+    if (set_durably(agent->roster, "agent", agent->name, nullptr, err))
         return -1;
     roster_remove_agent(agent);
     return 0;
@@ -115,8 +115,8 @@ void agent_note_hang_up(struct agent *agent)
 
 int agent_is_selected(const struct agent *agent, const char *selector, struct error *err)
 {
-    json_t *machine = json_pack("{ss* sO*}", "host", agent ? agent->name : NULL, "labels",
-                                agent ? json_object_get(agent->report, "labels") : NULL);
+    json_t *machine = json_pack("{ss* sO*}", "host", agent ? agent->name : nullptr, "labels",
+                                agent ? json_object_get(agent->report, "labels") : nullptr);
     int is_selected = selector_picks_machine(selector ?: "", machine, err);
 
     json_decref(machine);
@@ -135,7 +135,7 @@ struct order *roster_order(const struct roster *roster, const char *id)
     array_each (order, &roster->orders)
         if (strcmp(order_id(*order), id) == 0)
             return *order;
-    return NULL;
+    return nullptr;
 }
 
 static bool has_unfinished_agents(const struct order *order)
@@ -185,11 +185,10 @@ void roster_remove_order(struct roster *roster, struct order *removed)
     size_t kept = 0;
 
     array_each (order, &roster->orders)
-        if (*order == removed)
-            free_order(removed);
-        else
+        if (*order != removed)
             roster->orders.items[kept++] = *order;
     roster->orders.count = kept;
+    free_order(removed);
 }
 
 size_t roster_count_active_orders(const struct roster *roster)
@@ -213,7 +212,7 @@ struct order *roster_add_order(struct roster *roster, json_t *terms, json_t *pro
                                struct error *err)
 {
     json_t *document = json_pack("{so so s{}}", "terms", terms, "progress", progress, "snapshots");
-    struct order *order = NULL;
+    struct order *order = nullptr;
 
     json_object_set_new(terms, "id", json_sprintf(TRACE_ID_FORMAT, order_new_id()));
     if (roster_count_active_orders(roster) >= MAX_ACTIVE_ORDERS)
@@ -319,7 +318,7 @@ static void free_roster(struct roster *roster)
         free_agent(*agent);
     array_each (order, &roster->orders)
         free_order(*order);
-    map_clear(&roster->agents_by_token, NULL);
+    map_clear(&roster->agents_by_token, nullptr);
     free(roster->agents.items);
     free(roster->orders.items);
     free(roster);

@@ -41,6 +41,9 @@ void fleet_free(struct fleet *);
 void fleet_read_changes(struct fleet *);
 int fleet_catch_up(struct fleet *, struct error *);
 
+/* Saves reports and progress now. In a cluster it catches up too, so agents and orders may go. */
+void fleet_save(struct fleet *);
+
 /* In a cluster, no other server changes the fleet between these two. */
 int fleet_begin_change(struct fleet *, struct error *);
 void fleet_end_change(struct fleet *);

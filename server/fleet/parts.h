@@ -29,4 +29,3 @@ json_t *agent_document(const struct agent *);
 json_t *order_document(const struct order *);
 
 void fleet_save_soon(struct fleet *);
-void fleet_save(struct fleet *);

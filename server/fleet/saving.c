@@ -54,7 +54,8 @@ static void adopt_order(struct roster *roster, const char *id, const json_t *doc
     struct order *order = roster_order(roster, id);
 
     if (!document) {
-        roster_remove_order(roster, order);
+        if (order)
+            roster_remove_order(roster, order);
         return;
     }
     bool is_news = !order || !json_equal(order->terms, json_object_get(document, "terms"));
@@ -101,7 +102,7 @@ static void save_orders(struct roster *roster)
         const char *id = json_string_at(order->terms, "id");
 
         if (ended > ENDED_ORDERS_KEPT && !order_is_active(order)) {
-            save(roster, "order", id, NULL);
+            save(roster, "order", id, nullptr);
             roster_remove_order(roster, order);
             ended--;
             continue;
@@ -147,7 +148,7 @@ void fleet_save(struct fleet *fleet)
 
 void fleet_save_soon(struct fleet *fleet)
 {
-    if (!evtimer_pending(fleet->save_timer, NULL))
+    if (!evtimer_pending(fleet->save_timer, nullptr))
         timer_start(fleet->save_timer, fleet->server->cluster ? CLUSTER_SAVE_MS : SAVE_MS);
 }
 
@@ -173,7 +174,7 @@ int fleet_begin_change(struct fleet *fleet, struct error *err)
 {
     if (keep_turn(fleet, true, err) == 0 && fleet_catch_up(fleet, err) == 0)
         return 0;
-    keep_turn(fleet, false, &(struct error){0});
+    keep_turn(fleet, false, &(struct error){});
     return -1;
 }
 
@@ -181,5 +182,5 @@ int fleet_begin_change(struct fleet *fleet, struct error *err)
 void fleet_end_change(struct fleet *fleet)
 {
     fleet_save(fleet);
-    keep_turn(fleet, false, &(struct error){0});
+    keep_turn(fleet, false, &(struct error){});
 }

@@ -23,7 +23,7 @@ int run_pack_job(struct worker *worker, json_t *request, json_t *result, struct 
 {
     struct body body = {worker};
     struct packer *packer = packer_new(read_body, &body);
-    struct buffer close = {0};
+    struct buffer close = {};
     struct span frame;
     int more;
 

@@ -52,7 +52,7 @@ void worker_send(enum message_kind kind, struct span payload)
 
 void worker_send_json(enum message_kind kind, const json_t *document)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
 
     put_json(&text, document, false);
     worker_send(kind, buffer_span(&text));
@@ -63,7 +63,7 @@ void worker_allow_time(uint64_t input_bytes)
 {
     time_t seconds = USUAL_CPU_SECONDS + (time_t)(input_bytes / BYTES_PER_CPU_SECOND);
 
-    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = seconds}, NULL);
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = seconds}, nullptr);
 }
 
 /* The URLs come with the job, since they may hold a password and anyone can read arguments. */
@@ -99,7 +99,7 @@ static void *dispatch(void *context)
     for (size_t i = 0; name && i < COUNT_OF(jobs); i++)
         if (strcmp(jobs[i].name, name) == 0)
             run->status = jobs[i].run(run->worker, run->request, run->result, run->err);
-    return NULL;
+    return nullptr;
 }
 
 /* A job with a "niceness" gets a thread of its own, since a priority cannot be raised again. */
@@ -116,8 +116,9 @@ static int run_job(struct worker *worker, const char *directory, json_t *result,
 
     catalog_confine(worker->store->catalog, json_string_at(request, "project") ?: "");
     worker_allow_time(0);
-    if (json_integer_at(request, "niceness") && pthread_create(&thread, NULL, dispatch, &run) == 0)
-        pthread_join(thread, NULL);
+    if (json_integer_at(request, "niceness") &&
+        pthread_create(&thread, nullptr, dispatch, &run) == 0)
+        pthread_join(thread, nullptr);
     else
         dispatch(&run);
     json_decref(request);
@@ -154,7 +155,7 @@ static void confine(size_t memory_bytes)
 
 int worker_main(const char *directory, size_t memory_bytes)
 {
-    struct worker worker = {0};
+    struct worker worker = {};
     struct error err;
 
     confine(memory_bytes);

@@ -56,7 +56,7 @@ static int copy_catalog(struct store *store, const char *directory, uint64_t *la
                         struct error *err)
 {
     struct catalog *copy =
-        catalog_copy(store->catalog, directory, err) ? NULL : catalog_open(directory, true, err);
+        catalog_copy(store->catalog, directory, err) ? nullptr : catalog_open(directory, true, err);
     uint64_t end;
 
     if (!copy)

@@ -22,8 +22,8 @@ static void copy_object(void *context, const char *name)
 {
     struct migration *migration = context;
     char *path = storage_path(&migration->from->storage, name);
-    uint64_t segment = strtoull(basename(name), NULL, 10);
-    struct buffer content = {0};
+    uint64_t segment = strtoull(basename(name), nullptr, 10);
+    struct buffer content = {};
 
     if (!migration->status)
         migration->status = file_read(path, &content, migration->err)

@@ -19,7 +19,7 @@ static void check_stream(struct store *store, const struct trace *trace,
                          const struct stream_index *stream, struct findings *findings)
 {
     struct frame_loader loader = {&store->storage};
-    struct buffer plain = {0};
+    struct buffer plain = {};
     uint64_t end = 0;
     struct error err;
 
@@ -50,7 +50,7 @@ static int read_part(struct table_reader *reader, const struct stored_part *part
 
     for (size_t g = 0; !status && g < source->footer.groups.count; g++) {
         const struct row_group *group = &source->footer.groups.items[g];
-        struct vector_memory memory = {0};
+        struct vector_memory memory = {};
         struct vector vector;
 
         for (size_t i = 0;
@@ -65,7 +65,7 @@ static int check_trace(struct store *store, uint64_t id, struct findings *findin
                        struct error *err)
 {
     struct table_reader reader = {store};
-    struct stored_parts parts = {0};
+    struct stored_parts parts = {};
     struct trace trace;
     struct error damage;
 
@@ -96,12 +96,12 @@ static int check_trace(struct store *store, uint64_t id, struct findings *findin
 /* What a running server has just merged or deleted looks damaged, but only once. */
 static int check_traces(struct store *store, json_t *ids, struct error *err)
 {
-    struct findings total = {0};
+    struct findings total = {};
     size_t damaged = 0;
     int status = 0;
 
     for (size_t i = 0; i < json_array_size(ids) && !status; i++) {
-        struct findings found = {0};
+        struct findings found = {};
 
         for (int tries = 0; !status && tries < 3 && (!tries || found.damage.size); tries++) {
             found.damage.size = found.frames = found.rows = 0;
@@ -123,7 +123,7 @@ static int check_traces(struct store *store, json_t *ids, struct error *err)
 int verify_store(const struct settings *settings, char **operands, struct error *err)
 {
     struct store *store = store_open(settings->store, STORE_TO_READ, err);
-    json_t *ids = NULL;
+    json_t *ids = nullptr;
     int status = !store ? -1 : store_is_shared(store) ? 0 : catalog_check(store->catalog, err);
 
     if (!status) {

@@ -4,7 +4,8 @@
 #include <stddef.h>
 
 struct asset {
-    const char *name, *media_type, *bytes;
+    const char *name, *media_type;
+    const unsigned char *bytes;
     size_t size;
 };
 

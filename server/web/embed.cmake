@@ -7,22 +7,20 @@ set(media_type.json "application/json")
 set(media_type.svg "image/svg+xml")
 
 file(GLOB page_files CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/* ${PROJECT_SOURCE_DIR}/docs/openapi.json)
-list(FILTER page_files EXCLUDE REGEX "(tsconfig|eslintrc)\\.json$")
-set(asset_rows "")
+list(FILTER page_files EXCLUDE REGEX "(tsconfig|eslintrc|package)\\.json$")
 foreach(path ${page_files})
   cmake_path(GET path FILENAME name)
   cmake_path(GET path EXTENSION extension)
   if(DEFINED media_type${extension})
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
-    file(SIZE ${path} size)
-    file(READ ${path} bytes HEX)
-    string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
-    string(APPEND asset_rows "{\"${name}\", \"${media_type${extension}}\", \"${bytes}\", ${size}},\n")
+    string(MAKE_C_IDENTIFIER ${name} bytes)
+    string(APPEND asset_bytes "static const unsigned char ${bytes}[] = {\n#embed \"${path}\"\n};\n")
+    string(APPEND asset_rows "{\"${name}\", \"${media_type${extension}}\", ${bytes}, sizeof ${bytes}},\n")
   endif()
 endforeach()
 
 file(CONFIGURE OUTPUT assets.c @ONLY CONTENT [[
 #include "server/web/assets.h"
-const struct asset assets[] = {@asset_rows@ {0}};
+@asset_bytes@
+const struct asset assets[] = {@asset_rows@ {}};
 ]])
 target_sources(server PRIVATE ${PROJECT_BINARY_DIR}/assets.c)

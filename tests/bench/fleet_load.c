@@ -135,7 +135,7 @@ static void encode(struct load *load, const char *name, enum content content, ui
 static void encode_tasks(struct load *load, struct buffer *frames)
 {
     struct reader saved = reader_over(load->dat.task_names, ORDER_UNKNOWN);
-    struct buffer names = {0}, cgroups = {0};
+    struct buffer names = {}, cgroups = {};
 
     for (int i = 0; i < TASKS; i++) {
         struct span line = read_line(&saved);
@@ -146,8 +146,8 @@ static void encode_tasks(struct load *load, struct buffer *frames)
                    line.size ? "" : "worker");
         put_format(&cgroups, "0 %" PRIu64 " /system.slice/unit-%d.service\n", tid, i % 20);
     }
-    encode(load, "tasks", CONTENT_TASK_NAMES, &(uint64_t){0}, buffer_span(&names), frames);
-    encode(load, "cgroups", CONTENT_TASK_CGROUPS, &(uint64_t){0}, buffer_span(&cgroups), frames);
+    encode(load, "tasks", CONTENT_TASK_NAMES, &(uint64_t){}, buffer_span(&names), frames);
+    encode(load, "cgroups", CONTENT_TASK_CGROUPS, &(uint64_t){}, buffer_span(&cgroups), frames);
     buffer_free(&names);
     buffer_free(&cgroups);
 }
@@ -158,15 +158,15 @@ static void encode_start(struct load *load, struct buffer *frames)
     struct span header = load->dat.header, kallsyms = load->dat.kallsyms,
                 names = load->dat.task_names;
     const uint8_t *middle = kallsyms.bytes + kallsyms.size, *end = names.bytes + names.size;
-    struct buffer bare = {0};
+    struct buffer bare = {};
 
     put_bytes(&bare, header.bytes, kallsyms.bytes - 4 - header.bytes);
     put_repeated(&bare, 0, 4);
     put_bytes(&bare, middle, names.bytes - 8 - middle);
     put_repeated(&bare, 0, 8);
     put_bytes(&bare, end, header.bytes + header.size - end);
-    encode(load, "header", CONTENT_FTRACE_HEADER, &(uint64_t){0}, buffer_span(&bare), frames);
-    encode(load, "kallsyms", CONTENT_KALLSYMS, &(uint64_t){0}, kallsyms, frames);
+    encode(load, "header", CONTENT_FTRACE_HEADER, &(uint64_t){}, buffer_span(&bare), frames);
+    encode(load, "kallsyms", CONTENT_KALLSYMS, &(uint64_t){}, kallsyms, frames);
     encode_tasks(load, frames);
     buffer_free(&bare);
 }
@@ -176,8 +176,8 @@ static void encode_tick(struct load *load, struct shift *shift, int64_t now_ts, 
                         struct buffer *frames)
 {
     const struct subbuffer_layout *layout = &load->dat.layout;
-    struct buffer rings[STREAMS] = {0};
-    uint64_t used_ns[STREAMS] = {0};
+    struct buffer rings[STREAMS] = {};
+    uint64_t used_ns[STREAMS] = {};
     char name[16];
 
     for (; shift->events < events; shift->next_page++) {
@@ -196,7 +196,7 @@ static void encode_tick(struct load *load, struct shift *shift, int64_t now_ts, 
         buffer_free(&rings[cpu]);
     }
     frame_encode(&(struct frame){FRAME_WATERMARK, .time = now_ts - WATERMARK_LAG_MS * NS_PER_MS},
-                 span_of("", 0), NULL, frames);
+                 span_of("", 0), nullptr, frames);
 }
 
 static void send_frames(struct uplink *uplink, struct buffer *frames, size_t backlog_bytes)
@@ -220,7 +220,7 @@ static void enlist(struct member *member)
         json_pack("{so}", "name", json_sprintf("%s-%td", load->name, member - load->members));
     json_t *description = json_pack("{ss sI}", "name", load->name, "wall_offset_ns",
                                     (json_int_t)load->wall_offset_ns);
-    struct buffer start = {0};
+    struct buffer start = {};
     struct error err;
 
     member->api.remote = load->remote;
@@ -257,7 +257,7 @@ static void *run_member(void *context)
         answer = api_call(&member->api, request, &err);
     }
     check(false, &err);
-    return NULL;
+    return nullptr;
 }
 
 static void enlist_all(struct load *load)
@@ -268,7 +268,7 @@ static void enlist_all(struct load *load)
     for (int64_t number = 0; number < load->agents; number++) {
         sem_wait(&load->turns);
         load->members[number].load = load;
-        check(pthread_create(&thread, NULL, run_member, &load->members[number]) == 0,
+        check(pthread_create(&thread, nullptr, run_member, &load->members[number]) == 0,
               &(struct error){E_LIMIT, "too many threads"});
     }
     for (int i = 0; i < ENLISTING_AT_ONCE; i++)
@@ -288,7 +288,7 @@ static uint64_t replay(struct load *load)
         struct shift *shift = &load->shifts[step % SHIFTS];
 
         clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME,
-                        &(struct timespec){due_ns / NS_PER_S, due_ns % NS_PER_S}, NULL);
+                        &(struct timespec){due_ns / NS_PER_S, due_ns % NS_PER_S}, nullptr);
         encode_tick(load, shift, due_ns - load->wall_offset_ns,
                     tick * TICK_MS * load->events_per_s / 1000, &shift->unsent);
         if (!load->is_live && tick % BACKLOG_TICKS && tick < ticks)
@@ -325,7 +325,7 @@ int main(int argc, char **argv)
               parse_integer(argv[4], &load.events_per_s) && parse_integer(argv[5], &load.seconds),
           &(struct error){E_INVALID,
                           "usage: fleet_load FILE NAME AGENTS EVENTS_PER_S SECONDS live|backlog"});
-    check(remote_find(&load.remote, &(struct arguments){0}, &err) == 0, &err);
+    check(remote_find(&load.remote, &(struct arguments){}, &err) == 0, &err);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     load.is_live = strcmp(argv[6], "live") == 0;

@@ -28,7 +28,7 @@ static int put_all(const struct storage *storage, const json_t *names, struct sp
 
 static int prefetch(const struct storage *storage, const json_t *names)
 {
-    ARRAY(struct wanted_byte) wanted = {0};
+    ARRAY(struct wanted_byte) wanted = {};
 
     for (size_t i = 0; i < json_array_size(names); i++)
         array_push(&wanted)->name = json_string_value(json_array_get(names, i));
@@ -77,9 +77,9 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     bool is_open = storage_open(&storage, argv[1], argv[2], &err) == 0;
 
-    for (json_t *call; (call = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL));) {
+    for (json_t *call; (call = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, nullptr));) {
         json_t *names = json_array(), *answer = json_pack("{so}", "names", names);
-        struct buffer content = {0};
+        struct buffer content = {};
 
         if (!is_open || run_call(&storage, call, names, &content, &err))
             json_object_set_new(answer, "error", json_from_error(&err));

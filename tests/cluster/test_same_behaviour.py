@@ -12,6 +12,10 @@ MODULES = """test_api test_captures test_client test_compare test_ctf test_decod
 
 # These look into a single server's directory or process, or count on it being the only one.
 NOT_FOR_CLUSTERS = """
+    test_answer_that_fails_midway_is_cut_off test_incomplete_body_makes_no_trace test_stalled_peers_block_no_one
+    test_exit_status_tells_what_went_wrong test_upload_resumes_after_either_side_is_killed
+    test_notes_give_loss_once_and_the_clock test_deleted_live_trace_stays_deleted
+    test_nothing_is_acknowledged_unless_it_was_synced
 """.split()
 
 

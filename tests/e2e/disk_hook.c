@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,7 +28,7 @@ static bool must_fail(const char *call, const char *path)
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 
     snprintf(address.sun_path, sizeof address.sun_path, "%s", socket_path);
-    if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
+    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
         send(fd, message, size, MSG_NOSIGNAL) == size)
         TEMP_FAILURE_RETRY(recv(fd, &answer, 1, 0));
     close(fd);
@@ -46,7 +45,7 @@ static bool must_fail_fd(const char *call, int fd)
     return readlink(link, path, sizeof path - 1) > 0 && must_fail(call, path);
 }
 
-#define PASS_ON(name, ...) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))(__VA_ARGS__)
+#define PASS_ON(name, ...) ((typeof(name) *)dlsym(RTLD_NEXT, #name))(__VA_ARGS__)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 int open64(const char *path, int flags, ...)

@@ -121,9 +121,9 @@ class Following(BalancedCase):
         sender = start_live(self.server, machine, wall_offset_ns=0)
         sender.ring(0, machine.ring([(time.time_ns() - 10**10, machine.sample(1))]))
         sender.watermark(time.time_ns())
-        self.balancer.for_requests = [NO_BACKEND] * 4
+        self.balancer.for_requests = [NO_BACKEND] * 5
         follower = self.follow(sender, "--json", "--from", "now")
-        wait_for(lambda: len(self.balancer.for_requests) < 4, "the first try")
+        wait_for(lambda: len(self.balancer.for_requests) < 2, "the fourth try")
         sender.ring(0, machine.ring([(time.time_ns(), machine.sample(2))]))
         sender.close()
         self.assertEqual(numbers(map(json.loads, follower.communicate(timeout=60)[0].splitlines())), [2])

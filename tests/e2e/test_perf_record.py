@@ -53,9 +53,8 @@ class PerfCase(Case):
         self.compile()
 
     def compile(self, *options, source=PROGRAM):
-        subprocess.run(
-            ["g++", "-O0", "-g", *options, "-xc++", "-", "-o", self.program], input=source.encode(), check=True
-        )
+        command = ["g++", "-O0", "-g", "-Wl,--build-id", *options, "-xc++", "-", "-o", self.program]
+        subprocess.run(command, input=source.encode(), check=True)
 
     def perf(self, *arguments):
         done = subprocess.run(["perf", *arguments], env=self.server.environment(), capture_output=True, text=True)

@@ -16,7 +16,7 @@ int main(int argc, char **argv)
     setrlimit(RLIMIT_CPU, &(struct rlimit){MAX_SECONDS, MAX_SECONDS});
     LLVMFuzzerInitialize(&argc, &argv);
     for (int i = 2; i < argc; i++) {
-        struct buffer input = {0};
+        struct buffer input = {};
         struct error err;
 
         fprintf(stderr, "%s\n", argv[i]);

@@ -35,7 +35,7 @@ static int load_no_symbols(void *source, const char *key, struct buffers *sets, 
 
 static void append(struct trial *trial, struct stream_label label, struct span bytes)
 {
-    struct stream *stream = NULL;
+    struct stream *stream = nullptr;
     size_t count = trial->capture.streams.count;
 
     array_each (each, &trial->capture.streams)
@@ -65,7 +65,7 @@ static void check_texts(const struct column *column, struct vector vector)
 
 static void save_table(const struct table_file *file, json_t *schema)
 {
-    struct buffer seed = {0};
+    struct buffer seed = {};
 
     json_object_set_new(schema, "definition", json_string(""));
     put_json(&seed, schema, false);
@@ -85,10 +85,10 @@ static int check_table(void *context, struct table_file *file, struct error *err
     array_each (group, &file->footer->groups) {
         array_each (column, &schema->columns) {
             const struct chunk *chunk = &group->chunks[column - schema->columns.items];
-            struct vector_memory memory = {0};
+            struct vector_memory memory = {};
             struct vector vector;
             int status = chunk_decode(span_of(file->bytes.bytes + chunk->offset, chunk->size),
-                                      column, group->rows, NULL, &memory, &vector, err);
+                                      column, group->rows, nullptr, &memory, &vector, err);
 
             assert(status == 0);
             if (column->kind == CELL_TEXT || column->kind == CELL_JSON)
@@ -116,21 +116,21 @@ static const struct format *index_to(struct trial *trial, int64_t watermark)
     const struct format *format = format_of_capture(&trial->capture, &err);
 
     if (!format)
-        return NULL;
-    struct table_writer *writer = table_writer_new(false, check_table, NULL);
-    struct buffer stored = {0};
+        return nullptr;
+    struct table_writer *writer = table_writer_new(false, check_table, nullptr);
+    struct buffer stored = {};
     bool failed = decode_with_notes(format, &trial->capture, trial->summary, writer, &err) ||
                   table_writer_finish(writer, &err);
 
     if (!failed && watermark < INT64_MAX)
-        format->list_types(&trial->capture, drop_schema, NULL, &err);
+        format->list_types(&trial->capture, drop_schema, nullptr, &err);
     put_json(&stored, trial->summary, false);
     json_decref(trial->summary);
-    trial->summary = json_loads(buffer_string(&stored), JSON_ALLOW_NUL, NULL);
+    trial->summary = json_loads(buffer_string(&stored), JSON_ALLOW_NUL, nullptr);
     assert(trial->summary);
     buffer_free(&stored);
     table_writer_free(writer);
-    return failed ? NULL : format;
+    return failed ? nullptr : format;
 }
 
 static void trial_begin(struct trial *trial)
@@ -147,8 +147,7 @@ static void trial_clear(struct trial *trial)
     json_decref(trial->summary);
 }
 
-struct export
-{
+struct export {
     struct output output; /* first, so that one converts to the other */
     struct buffer whole;
 };
@@ -181,7 +180,7 @@ static void upload(struct span file)
     trial_begin(&trial);
     append(&trial, (struct stream_label){"file", CONTENT_FILE}, file);
     const struct format *format = index_to(&trial, INT64_MAX);
-    struct buffer text = run_export(format ? format->export_text : NULL, &trial.capture);
+    struct buffer text = run_export(format ? format->export_text : nullptr, &trial.capture);
 
     buffer_free(&text);
     trial_clear(&trial);
@@ -196,7 +195,7 @@ static bool receive(struct trial *trial, struct span part)
 
     snprintf(label.name, sizeof label.name, "%.*s", (int)name.size, name.bytes);
     if (label.content == CONTENT_NONE)
-        return index_to(trial, MIN(strtoll(label.name, NULL, 10), INT64_MAX - 1));
+        return index_to(trial, MIN(strtoll(label.name, nullptr, 10), INT64_MAX - 1));
     if (label.content != CONTENT_FILE && !u8_check(name.bytes, MIN(name.size, FRAME_MAX_NAME_SIZE)))
         append(trial, label, span_of(r.next, r.left));
     return true;
@@ -214,7 +213,7 @@ static void record(struct reader *parts)
     if (is_sound)
         index_to(&trial, INT64_MAX);
     const struct format *format = format_of_capture(&trial.capture, &err);
-    struct buffer file = run_export(format ? format->export_file : NULL, &trial.capture);
+    struct buffer file = run_export(format ? format->export_file : nullptr, &trial.capture);
 
     upload(buffer_span(&file));
     buffer_free(&file);

@@ -6,7 +6,7 @@ void fuzz_event_format(struct span input)
 {
     struct reader parts = reader_over(input, ORDER_UNKNOWN);
     struct kernel kernel = {input.size & 1 ? ORDER_BIG : ORDER_LITTLE, input.size & 2 ? 4 : 8};
-    struct buffer text = {0};
+    struct buffer text = {};
     size_t position = 0;
 
     kernel_add_format(&kernel, input.size & 4 ? "ftrace" : "sched", read_part(&parts));

@@ -31,11 +31,11 @@ static void put_mended(struct buffer *out, struct span part)
 
 static void assert_round_trip(struct frame frame, struct span payload)
 {
-    struct buffer encoded = {0};
+    struct buffer encoded = {};
     struct frame again;
     struct error err;
 
-    frame_encode(&frame, payload, NULL, &encoded);
+    frame_encode(&frame, payload, nullptr, &encoded);
     int found = frame_decode_header(buffer_span(&encoded), &again, &err);
 
     assert(found == 1 && again.kind == frame.kind && again.trace == frame.trace &&
@@ -48,7 +48,7 @@ static void assert_round_trip(struct frame frame, struct span payload)
 static void examine(const struct frame *frame, struct span bytes)
 {
     static ZSTD_DCtx *decompressor;
-    struct buffer plain = {0};
+    struct buffer plain = {};
     struct error err;
     json_t *document = frame_decode_json(frame, bytes, &err);
 
@@ -88,7 +88,7 @@ static void scan_as_segment(struct span bytes, size_t received)
 void fuzz_frames(struct span input)
 {
     struct evbuffer *socket = allocated(evbuffer_new());
-    struct buffer all = {0};
+    struct buffer all = {};
     struct frame frame;
     struct span bytes;
     struct error err;

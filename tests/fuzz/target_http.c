@@ -34,10 +34,10 @@ void relay_start(struct request *request)
     if (request->route->worker != answer_sql && call_here(request->route->worker, call, &err))
         exchange_fail(request->exchange, &err);
     else
-        request_reply(request, 204, NULL);
+        request_reply(request, 204, nullptr);
 }
 
-static void start_server(void)
+static void start_server()
 {
     static struct settings settings = {.store = {"data"}};
     struct grant grant = {.project = {"default"}, SCOPE_READ | SCOPE_ORIGINALS, "fuzz"};

@@ -19,7 +19,7 @@ static void read_columns(struct table_reader *reader, const struct table_source 
 {
     array_each (group, &source->footer.groups) {
         array_each (column, &source->schema->columns) {
-            struct vector_memory memory = {0};
+            struct vector_memory memory = {};
             struct vector vector;
             struct error err;
 
@@ -38,8 +38,8 @@ static void read_table(const struct schema *schema, struct span bytes)
         bytes.size < TRAILER_BYTES
             ? 0
             : load_uint(bytes.bytes + bytes.size - TRAILER_BYTES, 4, ORDER_LITTLE);
-    struct table_reader reader = {0};
-    struct buffer file = {0};
+    struct table_reader reader = {};
+    struct buffer file = {};
     struct error err;
 
     put_span(&file, bytes);

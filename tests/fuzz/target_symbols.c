@@ -20,7 +20,7 @@ static void walk_from(struct binary *binary, uint64_t address, struct span stack
                                                      {"s390x", ORDER_BIG, 8}};
     struct stack_snapshot snapshot = machines[choice % COUNT_OF(machines)];
     uint64_t addresses[UNWIND_MAX_FRAMES];
-    struct buffer registers = {0};
+    struct buffer registers = {};
 
     for (size_t i = 0; i < REGISTER_COUNT; i++)
         put_uint(&registers, address, 8, snapshot.order);
@@ -38,13 +38,13 @@ static void walk_from(struct binary *binary, uint64_t address, struct span stack
 /* What the client would send for an ELF file. */
 static struct buffer extract(struct span bytes)
 {
-    struct buffer copy = {0}, stored = {0};
-    struct elf_file file = {0};
+    struct buffer copy = {}, stored = {};
+    struct elf_file file = {};
     struct error err;
 
     put_span(&copy, bytes);
     if (elf_file_open_memory(&file, copy.bytes, copy.size, &err) == 0) {
-        elf_file_extract(&file, &(struct elf_file){0}, &stored);
+        elf_file_extract(&file, &(struct elf_file){}, &stored);
         elf_file_close(&file);
     } else {
         put_span(&stored, bytes);
@@ -57,7 +57,7 @@ void fuzz_symbols(struct span input)
 {
     struct reader parts = reader_over(input, ORDER_UNKNOWN);
     struct buffer stored = extract(read_part(&parts));
-    struct binary binary = {0};
+    struct binary binary = {};
     struct error err;
 
     save_seed("symbols", buffer_span(&stored));

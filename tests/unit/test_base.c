@@ -21,7 +21,7 @@ static void reader_failure_is_sticky(void **state)
 
 static void numbers_print_as_printf_does(void **state)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     uint64_t seed = 1;
     char expected[80];
 
@@ -41,7 +41,7 @@ static void times_go_to_text_and_back(void **state)
 {
     static const char *const bad[] = {"2027-01-02T03:04:05", "2027-02-30T00:00:00Z",
                                       "9999-01-01T00:00:00Z", "2027-01-02"};
-    struct buffer out = {0};
+    struct buffer out = {};
     int64_t ns;
 
     put_rfc3339(&out, -1);
@@ -66,14 +66,14 @@ static void durations_need_a_unit(void **state)
 
 static void any_bytes_make_a_json_string(void **state)
 {
-    struct text_pool pool = {0};
-    struct buffer out = {0};
+    struct text_pool pool = {};
+    struct buffer out = {};
 
     for (int c = 1; c < 256; c++) {
         const struct text *text = text_intern_utf8(&pool, span_of((uint8_t[]){'a', c}, 2));
 
         put_json_string(&out, text_span(text));
-        json_t *parsed = json_loads(buffer_string(&out), JSON_DECODE_ANY, NULL);
+        json_t *parsed = json_loads(buffer_string(&out), JSON_DECODE_ANY, nullptr);
 
         assert_string_equal(json_string_value(parsed), c < 128 ? text->bytes : "a\uFFFD");
         assert_true(c >= 128 || text->bytes[1] == c);
@@ -90,7 +90,7 @@ static void double_it(void *item, unsigned thread, void *context)
 
 static void pipeline_keeps_the_order(void **state)
 {
-    struct pipeline *pipeline = pipeline_new(double_it, NULL);
+    struct pipeline *pipeline = pipeline_new(double_it, nullptr);
     int items[5000], submitted = 0;
 
     for (int taken = 0; taken < (int)COUNT_OF(items); taken++) {
@@ -104,7 +104,7 @@ static void pipeline_keeps_the_order(void **state)
     pipeline_free(pipeline);
 }
 
-int main(void)
+int main()
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reader_failure_is_sticky),
@@ -115,5 +115,5 @@ int main(void)
         cmocka_unit_test(pipeline_keeps_the_order),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

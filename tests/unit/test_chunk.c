@@ -9,8 +9,8 @@ static uint64_t cells[ROW_GROUP_MAX_ROWS];
 static bool decodes_alike(struct span pages, const struct column *column, size_t rows,
                           bool is_compressed)
 {
-    ZSTD_DCtx *decompressor = is_compressed ? ZSTD_createDCtx() : NULL;
-    struct vector_memory memory = {0};
+    ZSTD_DCtx *decompressor = is_compressed ? ZSTD_createDCtx() : nullptr;
+    struct vector_memory memory = {};
     struct vector vector;
     struct error err;
     bool is_decoded = chunk_decode(pages, column, rows, decompressor, &memory, &vector, &err) == 0;
@@ -34,9 +34,9 @@ static struct buffer encode(const struct column *column, size_t rows, bool compr
 {
     struct chunk_encoder *encoder = chunk_encoder_new(compress);
     struct schema *schema = schema_new("test", span_of("", 0));
-    size_t index = schema_add(schema, NULL, "x", *column);
-    struct batch *batch = batch_new(schema, 0, NULL);
-    struct buffer pages = {0};
+    size_t index = schema_add(schema, nullptr, "x", *column);
+    struct batch *batch = batch_new(schema, 0, nullptr);
+    struct buffer pages = {};
 
     for (size_t row = rows; row--;)
         batch_add_rows(batch, (uint64_t[]){row / 4, row / 2, row, cells[row]}, 1);
@@ -94,7 +94,7 @@ static void fill_with_lists(struct text_pool *pool)
 
 static void texts_and_lists_come_back(void **state)
 {
-    struct text_pool pool = {0};
+    struct text_pool pool = {};
 
     fill_with_lists(&pool);
     assert_round_trip((struct column){"x", CELL_UINT, .list = true});
@@ -108,7 +108,7 @@ static void flipped_bit_never_gives_other_values(void **state)
                                             {"x", CELL_INT, .optional = true},
                                             {"x", CELL_TEXT},
                                             {"x", CELL_INT, .list = true}};
-    struct text_pool pool = {0};
+    struct text_pool pool = {};
 
     fill_with_lists(&pool);
     for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
@@ -126,7 +126,7 @@ static void flipped_bit_never_gives_other_values(void **state)
     text_pool_clear(&pool);
 }
 
-int main(void)
+int main()
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integers_of_every_width_come_back),
@@ -135,5 +135,5 @@ int main(void)
         cmocka_unit_test(flipped_bit_never_gives_other_values),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

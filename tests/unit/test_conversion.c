@@ -18,7 +18,7 @@ static void integers_print_as_printf_does(void **state)
                                           "% d", "%.3d", "%8.3d", "%x",   "%#x",  "%#010x",
                                           "%#X", "%o",   "%#o",   "%hhd", "%hu",  "%03o"};
     static const int values[] = {0, 1, -1, 255, 70000, INT32_MIN};
-    struct buffer out = {0};
+    struct buffer out = {};
     char expected[32];
 
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
@@ -26,7 +26,7 @@ static void integers_print_as_printf_does(void **state)
             struct conversion conversion = parsed(formats[i]);
 
             snprintf(expected, sizeof expected, formats[i], values[j]);
-            conversion_print_value(&conversion, values[j], NULL, &out);
+            conversion_print_value(&conversion, values[j], nullptr, &out);
             assert_wrote(&out, expected);
         }
     }
@@ -46,7 +46,7 @@ static void pointers_to_objects_print_as_the_kernel_does(void **state)
          "04030201-0605-0807-090a-0b0c0d0e0f10"},
         {"%3ph", "\1\2\3\4", "01 02 03"},
     };
-    struct buffer out = {0};
+    struct buffer out = {};
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct conversion conversion = parsed(cases[i].format);
@@ -63,7 +63,7 @@ static void symbols_are_found_but_never_guessed(void **state)
         span_of_string("00000000 T hidden\n00003000 t late\t[mod]\n00001000 T first\n"
                        "00001000 T alias\n00001800 A absolute\n00001900 t $x\n")};
     struct conversion with_offset = parsed("%pS");
-    struct buffer out = {0};
+    struct buffer out = {};
 
     conversion_print_value(&with_offset, 0x1a00, &symbols, &out);
     assert_wrote(&out, "first+0xa00");
@@ -73,7 +73,7 @@ static void symbols_are_found_but_never_guessed(void **state)
     symbols_clear(&symbols);
 }
 
-int main(void)
+int main()
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integers_print_as_printf_does),
@@ -81,5 +81,5 @@ int main(void)
         cmocka_unit_test(symbols_are_found_but_never_guessed),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

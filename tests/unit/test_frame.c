@@ -26,7 +26,7 @@ static void encode_sample(struct frame *frame, struct buffer *plain, struct buff
 
 static void frame_is_found_a_byte_at_a_time(void **state)
 {
-    struct buffer plain = {0}, encoded = {0}, unpacked = {0};
+    struct buffer plain = {}, encoded = {}, unpacked = {};
     struct evbuffer *input = evbuffer_new();
     ZSTD_DCtx *decompressor = ZSTD_createDCtx();
     struct frame frame;
@@ -52,7 +52,7 @@ static void frame_is_found_a_byte_at_a_time(void **state)
 
 static void every_flipped_bit_is_noticed(void **state)
 {
-    struct buffer plain = {0}, encoded = {0};
+    struct buffer plain = {}, encoded = {};
     struct frame frame;
     struct error err;
 
@@ -72,7 +72,7 @@ static void every_flipped_bit_is_noticed(void **state)
 
 static int read_document(void **state)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     struct error err;
     int status = file_read("docs/protocol.md", &text, &err);
 
@@ -102,7 +102,7 @@ static const char *find_row(const char *document, const char *name)
 
 static void documented_offsets_are_the_encoders(void **state)
 {
-    struct buffer plain = {0}, encoded = {0};
+    struct buffer plain = {}, encoded = {};
     struct frame frame;
     size_t end = 0;
 
@@ -134,13 +134,13 @@ static void documented_offsets_are_the_encoders(void **state)
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         char *next;
         size_t offset = strtoul(find_row(*state, fields[i].name) + 1, &next, 10),
-               size = strtoul(next + 2, NULL, 10);
+               size = strtoul(next + 2, nullptr, 10);
 
         assert_int_equal(offset, end);
         assert_int_equal(load_uint(encoded.bytes + offset, size, ORDER_LITTLE), fields[i].value);
         end += size;
     }
-    assert_int_equal(strtoul(find_row(*state, "name") + 1, NULL, 10), end);
+    assert_int_equal(strtoul(find_row(*state, "name") + 1, nullptr, 10), end);
     assert_memory_equal(encoded.bytes + end, "cpu12", 5);
     buffer_free(&plain);
     buffer_free(&encoded);
@@ -173,7 +173,7 @@ static void documented_numbers_are_the_encoders(void **state)
     };
 
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        assert_int_equal(strtol(find_row(*state, names[i].name) + 1, NULL, 10), names[i].number);
+        assert_int_equal(strtol(find_row(*state, names[i].name) + 1, nullptr, 10), names[i].number);
 }
 
 static void documented_examples_are_the_encoders(void **state)
@@ -192,9 +192,9 @@ static void documented_examples_are_the_encoders(void **state)
     const char *next = *state;
 
     for (size_t i = 0; i < COUNT_OF(examples); i++) {
-        struct buffer encoded = {0}, dump = {0};
+        struct buffer encoded = {}, dump = {};
 
-        frame_encode(&examples[i].frame, span_of_string(examples[i].payload), NULL, &encoded);
+        frame_encode(&examples[i].frame, span_of_string(examples[i].payload), nullptr, &encoded);
         put_string(&dump, "```hex");
         for (size_t at = 0; at < encoded.size; at++)
             put_format(&dump, "%c%02x", at % 16 ? ' ' : '\n', encoded.bytes[at]);
@@ -208,7 +208,7 @@ static void documented_examples_are_the_encoders(void **state)
     assert_null(strstr(next + 1, "```hex"));
 }
 
-int main(void)
+int main()
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frame_is_found_a_byte_at_a_time),

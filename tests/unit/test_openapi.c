@@ -9,7 +9,7 @@ static json_t *document;
 
 static json_t *find_operation(const struct route *route)
 {
-    struct buffer path = {0};
+    struct buffer path = {};
     char method[8] = "";
 
     for (const char *c = route->pattern; *c; c++) {
@@ -38,7 +38,7 @@ static void the_operations_are_the_routes(void **state)
     json_object_foreach (json_object_get(document, "paths"), path, operations)
         described += json_object_size(operations);
     for (const struct route *route = routes; route->method; route++, served++)
-        assert_int_equal(json_object_get(find_operation(route), "requestBody") != NULL,
+        assert_int_equal(json_object_get(find_operation(route), "requestBody") != nullptr,
                          route->body != NO_BODY);
     assert_int_equal(described, served);
 }
@@ -96,7 +96,7 @@ static void each_has_its_routes_scopes(void **state)
     }
 }
 
-int main(void)
+int main()
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_operations_are_the_routes),
@@ -104,6 +104,6 @@ int main(void)
         cmocka_unit_test(each_has_its_routes_scopes),
     };
 
-    document = json_load_file("docs/openapi.json", JSON_REJECT_DUPLICATES, NULL);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    document = json_load_file("docs/openapi.json", JSON_REJECT_DUPLICATES, nullptr);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -2,7 +2,7 @@
 
 #include "testing.h"
 
-#define OFFSET_NS (1800000000 * NS_PER_S)
+static constexpr int64_t OFFSET_NS = 1800000000 * NS_PER_S;
 
 /* A request at a time, with its delays each way, to a server whose clock is `offset_ns` ahead. */
 static struct round_trip trip(int64_t at_ns, int64_t up_ns, int64_t down_ns, int64_t offset_ns)
@@ -15,7 +15,7 @@ static struct round_trip trip(int64_t at_ns, int64_t up_ns, int64_t down_ns, int
 
 static void true_offset_is_within_the_bound_however_uneven_the_path(void **state)
 {
-    struct server_clock clock = {0};
+    struct server_clock clock = {};
     uint64_t seed = 1;
 
     for (int64_t at_ns = 0; at_ns < 3600 * NS_PER_S; at_ns += 6 * NS_PER_S) {
@@ -32,7 +32,7 @@ static void true_offset_is_within_the_bound_however_uneven_the_path(void **state
 
 static void slow_trip_is_ignored_unless_it_shows_a_step(void **state)
 {
-    struct server_clock clock = {0};
+    struct server_clock clock = {};
 
     server_clock_measure(&clock, trip(0, 1000, 1000, OFFSET_NS));
     server_clock_measure(&clock, trip(6 * NS_PER_S, NS_PER_S, 1000, OFFSET_NS));
@@ -43,7 +43,7 @@ static void slow_trip_is_ignored_unless_it_shows_a_step(void **state)
 
 static void impossible_times_measure_nothing(void **state)
 {
-    struct server_clock clock = {0};
+    struct server_clock clock = {};
 
     server_clock_measure(&clock, (struct round_trip){0, 0, 0, 10});
     server_clock_measure(&clock, (struct round_trip){0, 500, 400, 10});
@@ -52,7 +52,7 @@ static void impossible_times_measure_nothing(void **state)
     assert_false(clock.is_measured);
 }
 
-int main(void)
+int main()
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(true_offset_is_within_the_bound_however_uneven_the_path),
@@ -60,5 +60,5 @@ int main(void)
         cmocka_unit_test(impossible_times_measure_nothing),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

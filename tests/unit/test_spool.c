@@ -49,10 +49,10 @@ static void append(struct fixture *f, uint64_t first, uint64_t count, size_t pay
 
     for (uint64_t number = first; number < first + count; number++) {
         json_t *checkpoint = json_pack("{sI}", "last", (json_int_t)number);
-        struct buffer frame = {0};
+        struct buffer frame = {};
 
         frame_encode(&(struct frame){FRAME_DATA, .position = number},
-                     span_of(payload, payload_bytes), NULL, &frame);
+                     span_of(payload, payload_bytes), nullptr, &frame);
         assert_int_equal(spool_log_append(f->log, buffer_span(&frame), checkpoint, &f->err), 0);
         buffer_free(&frame);
         json_decref(checkpoint);
@@ -61,7 +61,7 @@ static void append(struct fixture *f, uint64_t first, uint64_t count, size_t pay
 
 static void assert_holds(struct fixture *f, uint64_t first, uint64_t count)
 {
-    struct buffer frames = {0};
+    struct buffer frames = {};
     struct frame frame;
     uint64_t next = first;
 
@@ -93,7 +93,7 @@ static void cut_segment(const struct fixture *f, size_t index, off_t bytes)
     struct stat status;
     glob_t found;
 
-    assert_int_equal(glob(pattern, 0, NULL, &found), 0);
+    assert_int_equal(glob(pattern, 0, nullptr, &found), 0);
     assert_int_equal(stat(found.gl_pathv[index], &status), 0);
     assert_int_equal(truncate(found.gl_pathv[index], status.st_size - bytes), 0);
     globfree(&found);
@@ -147,7 +147,7 @@ static void log_that_is_in_use_is_not_taken(void **state)
     assert_holds(f, 0, 1);
 }
 
-int main(void)
+int main()
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(room_comes_back_only_for_frames_that_were_released, set_up,
@@ -157,5 +157,5 @@ int main(void)
         cmocka_unit_test_setup_teardown(log_that_is_in_use_is_not_taken, set_up, tear_down),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -94,7 +94,7 @@ static void negative_measure_that_rises_has_a_positive_change(void **state)
     assert_true(change.low > 0.45 && change.low < change.amount && change.high < 0.55);
 }
 
-int main(void)
+int main()
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(student_quantiles_are_right),
@@ -105,5 +105,5 @@ int main(void)
         cmocka_unit_test(negative_measure_that_rises_has_a_positive_change),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -42,7 +42,7 @@ struct writer {
 /* Perfetto puts all of a machine's samples in one profile, so they are of one type. */
 const char *sampled_type(const struct trace_view *view, const char *pattern)
 {
-    const struct part *largest = NULL;
+    const struct part *largest = nullptr;
 
     array_each (part, &view->parts) {
         const struct schema *schema = part->source->schema;
@@ -51,7 +51,7 @@ const char *sampled_type(const struct trace_view *view, const char *pattern)
             schema_find(schema, "context.period") >= 0 && (!largest || part->rows > largest->rows))
             largest = part;
     }
-    return largest ? largest->source->schema->type : NULL;
+    return largest ? largest->source->schema->type : nullptr;
 }
 
 static uint64_t put_mapping(struct sequence *sequence, const struct text *module)
@@ -112,7 +112,7 @@ static const struct text *text_at(const struct writer *writer, size_t column, si
 {
     struct value value = series_at(&writer->columns[column], row);
 
-    return value.kind ? cell_text(value.bits) : NULL;
+    return value.kind ? cell_text(value.bits) : nullptr;
 }
 
 static int64_t number_at(const struct writer *writer, size_t column, size_t row)
@@ -126,7 +126,7 @@ static int64_t number_at(const struct writer *writer, size_t column, size_t row)
 static uint64_t callstack_at(struct writer *writer, size_t row, bool is_sample)
 {
     const struct text *stack = text_at(writer, STACK, row);
-    const struct text *function = is_sample ? text_at(writer, FUNCTION, row) : NULL;
+    const struct text *function = is_sample ? text_at(writer, FUNCTION, row) : nullptr;
     uint64_t codes = 0;
 
     if (!stack && !function)
@@ -220,7 +220,7 @@ static void read_columns(struct writer *writer, struct slice *slice, bool is_sam
                                 span_of_string(path)),
                 slice_column(slice, i)};
     }
-    map_clear(&writer->callstack_by_codes, NULL);
+    map_clear(&writer->callstack_by_codes, nullptr);
 }
 
 static int put_slice(struct writer *writer, struct slice *slice, struct error *err)
@@ -252,7 +252,7 @@ int sequence_put_events(struct sequence *sequence, struct error *err)
 {
     struct scan *scan = sequence->scan;
     struct candidates own = scan_candidates_of(scan, sequence->view);
-    struct profile frames = {0};
+    struct profile frames = {};
     struct writer writer = {sequence, sampled_type(sequence->view, scan->type), {&frames}};
     int status = 0;
 
@@ -269,6 +269,6 @@ int sequence_put_events(struct sequence *sequence, struct error *err)
     profile_clear(&frames);
     text_pool_clear(&writer.callstacks);
     free(writer.annotations.items);
-    map_clear(&writer.callstack_by_codes, NULL);
+    map_clear(&writer.callstack_by_codes, nullptr);
     return status;
 }

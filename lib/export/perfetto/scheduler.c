@@ -128,7 +128,7 @@ static bool follows(const struct task_run *run)
 static int put_switches(struct bundler *bundler, struct buffer *payload, struct error *err)
 {
     struct sequence *sequence = bundler->sequence;
-    struct task_runs runs = {0};
+    struct task_runs runs = {};
     struct interval_sink sink = {KIND_BIT(INTERVAL_RUN), &sequence->texts, keep_run,
                                  .context = &runs};
     int status = intervals_find(sequence->scan, sequence->view, &sink, err);
@@ -137,9 +137,9 @@ static int put_switches(struct bundler *bundler, struct buffer *payload, struct 
     for (size_t i = 0; i < runs.count && !status; i++) {
         const struct task_run *run = &runs.items[i];
 
-        status = put_switch(bundler, i && follows(run) ? run - 1 : NULL, run, payload, err);
+        status = put_switch(bundler, i && follows(run) ? run - 1 : nullptr, run, payload, err);
         if (!status && (i + 1 == runs.count || !follows(run + 1)))
-            status = put_switch(bundler, run, NULL, payload, err);
+            status = put_switch(bundler, run, nullptr, payload, err);
     }
     free(runs.items);
     return status;
@@ -175,7 +175,7 @@ static int put_wakeups(struct bundler *bundler, struct buffer *payload, struct e
 int sequence_put_scheduler(struct sequence *sequence, struct error *err)
 {
     struct bundler bundler = {sequence};
-    struct buffer payload = {0};
+    struct buffer payload = {};
     bool failed = put_wakeups(&bundler, &payload, err) || put_switches(&bundler, &payload, err) ||
                   bundle_end(&bundler, err);
 

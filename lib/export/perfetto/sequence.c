@@ -10,8 +10,8 @@ enum { NAME_OF_TRACK = 0 };
 void sequence_clear(struct sequence *sequence)
 {
     text_pool_clear(&sequence->texts);
-    map_clear(&sequence->written, NULL);
-    map_clear(&sequence->threads, NULL);
+    map_clear(&sequence->written, nullptr);
+    map_clear(&sequence->threads, nullptr);
 }
 
 uint64_t sequence_time(const struct sequence *sequence, int64_t ts)
@@ -114,7 +114,7 @@ uint64_t sequence_named_track(struct sequence *sequence, const char *format, ...
 uint64_t sequence_thread_track(struct sequence *sequence, int32_t pid, struct task task)
 {
     uint64_t uuid = track_uuid(sequence, true, task.tid);
-    struct buffer thread = {0};
+    struct buffer thread = {};
 
     if (map_get(&sequence->threads, uuid))
         return uuid;

@@ -42,7 +42,7 @@ void definition_end(struct sequence *, struct definition);
 uint64_t sequence_string(struct sequence *, enum interned, struct span);
 
 /* The uuid of a track. A thread whose process is NOT_RECORDED is taken for one. */
-uint64_t sequence_named_track(struct sequence *, const char *format, ...) PRINTF_LIKE(2);
+PRINTF_LIKE(2) uint64_t sequence_named_track(struct sequence *, const char *format, ...);
 uint64_t sequence_thread_track(struct sequence *, int32_t pid, struct task);
 
 /* Begins a packet with a track event, whose other fields the caller may add. */

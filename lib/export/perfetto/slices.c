@@ -109,7 +109,7 @@ static int64_t time_within(const json_t *entry, const char *key, struct time_ran
 static void put_loss(struct sequence *sequence)
 {
     struct time_range range = scan_time_range(sequence->scan, sequence->view);
-    struct lanes lanes = {0};
+    struct lanes lanes = {};
     size_t index;
     json_t *entry;
 
@@ -127,7 +127,7 @@ static void put_loss(struct sequence *sequence)
         put_slice(sequence,
                   sequence_named_track(sequence, "Lost events #%zu", take_lane(&lanes, from, to)),
                   from, to,
-                  (struct slice_label){span_of_string(name), count ? "count" : NULL, count});
+                  (struct slice_label){span_of_string(name), count ? "count" : nullptr, count});
         free(name);
     }
     free(lanes.items);

@@ -143,7 +143,7 @@ static const struct node *choose(struct cursor *cursor, const struct node *node)
 
     if (!range && node->kind == NODE_VARIANT)
         overrun(cursor);
-    return range ? range->option : NULL;
+    return range ? range->option : nullptr;
 }
 
 /* Reads a field, and writes it as JSON. */
@@ -206,7 +206,7 @@ static inline void add_leaf(struct cursor *cursor, const struct node *node, uint
 }
 
 /* It is kept apart, so that the usual kinds do not pay for its registers. */
-__attribute__((noinline)) static void read_other(struct cursor *cursor, const struct node *node)
+[[gnu::noinline]] static void read_other(struct cursor *cursor, const struct node *node)
 {
     uint64_t start = cursor->spelled.size, real;
 

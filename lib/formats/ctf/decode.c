@@ -100,12 +100,13 @@ static void describe(struct run *run, const struct metadata *metadata)
         run->lacks_wall_clock |= !((struct stream_class *)entry->value)->is_wall_clock;
     add_environment(json_object_get(run->summary, "recorder"), environment);
     json_object_update_missing_new(
-        run->summary, json_pack("{ss* sO* so*}", "byte_order",
-                                !order               ? NULL
-                                : order == ORDER_BIG ? "big"
-                                                     : "little",
-                                "host", json_is_string(host) ? host : NULL, "word_size",
-                                word_size == 4 || word_size == 8 ? json_integer(word_size) : NULL));
+        run->summary,
+        json_pack("{ss* sO* so*}", "byte_order",
+                  !order               ? nullptr
+                  : order == ORDER_BIG ? "big"
+                                       : "little",
+                  "host", json_is_string(host) ? host : nullptr, "word_size",
+                  word_size == 4 || word_size == 8 ? json_integer(word_size) : nullptr));
 }
 
 /* Where a stream's state is kept between the chunks of a session that was rotated, or NULL. */
@@ -114,7 +115,7 @@ static struct ended_stream *find_ended(struct run *run, const struct piece *piec
     const char *uid = run->reader.metadata->uid;
 
     if (!uid || !piece->has_instance)
-        return NULL;
+        return nullptr;
     uint64_t key = XXH3_64bits_withSeed(uid, strlen(uid), hash_u64(piece->class) + piece->instance);
     struct ended_stream *ended = map_get(&run->ended, key);
 
@@ -151,7 +152,7 @@ static int decode_piece(struct run *run, const struct piece *piece, bool starts_
 static int decode_streams(struct run *run, const struct member *first, const struct member *end,
                           struct error *err)
 {
-    ARRAY(struct piece) pieces = {0};
+    ARRAY(struct piece) pieces = {};
     int status = 0;
 
     for (const struct member *file = first; file < end && !status; file++)
@@ -171,7 +172,7 @@ static const struct member *find_metadata(const struct member *first, const stru
 {
     while (first < end && !is_metadata(first))
         first++;
-    return first < end ? first : NULL;
+    return first < end ? first : nullptr;
 }
 
 static int read_metadata(struct run *run, const struct member *file, struct error *err)
@@ -205,7 +206,7 @@ static int survey(struct run *run, const struct member *first, const struct memb
 
     run->reader.history =
         (metadata->tells_of_tasks || may_yet_tell) && metadata->lacks_task_contexts ? &run->history
-                                                                                    : NULL;
+                                                                                    : nullptr;
     if (!run->reader.history)
         return 0;
     if (run->history_uid && strcmp(run->history_uid, uid) != 0)
@@ -267,14 +268,14 @@ static int decode_directories(struct run *run, const struct members *members, st
 
     for (const struct member *first = members->list.items, *end;
          !status && first != members->list.items + members->list.count; first = end) {
-        struct metadata metadata = {0};
+        struct metadata metadata = {};
 
         end = members_next_directory(members, first);
         run->reader.metadata = &metadata;
         status = (run->growth ? decode_live : decode_archived)(run, first, end, err);
         table_writer_flush(run->reader.writer); /* rows point to the metadata's labels */
         metadata_clear(&metadata);
-        run->reader.metadata = NULL;
+        run->reader.metadata = nullptr;
     }
     if (!status && !run->growth && !run->trace_count)
         return fail(err, E_BAD_CAPTURE,
@@ -291,7 +292,7 @@ static int decode(const struct capture *capture, json_t *summary, struct table_w
         capture,
         summary,
         {.writer = writer, .loss = json_object_get(summary, "loss"), .unsurveyed_ts = INT64_MAX},
-        capture_find(capture, CONTENT_FILE) ? NULL : &growth};
+        capture_find(capture, CONTENT_FILE) ? nullptr : &growth};
     struct members members;
 
     if (!json_object_get(summary, "recorder"))

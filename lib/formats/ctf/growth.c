@@ -22,8 +22,8 @@ static void note_clock(struct growth *growth, const struct stream_class *class)
 
     if (class && class->frequency && (!offset || class->offset_ns < json_integer_value(offset)))
         json_object_update_new(growth->checkpoint,
-                               json_pack("{sI sI}", "offset_ns", (json_int_t) class->offset_ns,
-                                         "frequency", (json_int_t) class->frequency));
+                               json_pack("{sI sI}", "offset_ns", (json_int_t)class->offset_ns,
+                                         "frequency", (json_int_t)class->frequency));
 }
 
 void growth_finish(struct growth *growth, json_t *summary)

@@ -59,7 +59,7 @@ static const struct leaf *find_leaf(const struct cursor *cursor, const char *col
     array_each (leaf, &cursor->leaves)
         if (strcmp(leaf->node->column, column) == 0)
             return leaf;
-    return NULL;
+    return nullptr;
 }
 
 static uint64_t number_at(const struct cursor *cursor, const char *column)
@@ -75,7 +75,7 @@ static const struct text *name_at(struct history *history, const struct cursor *
     const struct leaf *leaf = find_leaf(cursor, column);
 
     if (!leaf || (leaf->node->kind != NODE_TEXT && leaf->node->kind != NODE_STRING))
-        return NULL;
+        return nullptr;
     return text_intern_utf8(&history->names, span_of(cursor->packet + leaf->value, leaf->size));
 }
 
@@ -141,7 +141,7 @@ uint64_t history_tid(const struct history *history, uint64_t cpu, int64_t ts,
 {
     const struct changes *changes = map_get(&history->switches, cpu);
 
-    *name = NULL;
+    *name = nullptr;
     if (!changes)
         return CELL_NULL;
     const struct change *last = last_until(changes, ts), *next = last ? last + 1 : changes->items;

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdckdint.h>
 
 #include "formats/ctf/tsdl.h"
 
@@ -42,7 +43,7 @@ static void unpack(struct span file, struct buffer *text)
 /* Plain TSDL must start with its version, which packets have in their headers. */
 void metadata_put_text(struct buffer *out, struct span packets, bool is_start)
 {
-    struct buffer unpacked = {0};
+    struct buffer unpacked = {};
 
     unpack(packets, &unpacked);
     struct span text = order_of_packets(packets) ? buffer_span(&unpacked) : packets;
@@ -78,7 +79,7 @@ static void put_with_signed_integers(struct buffer *out, struct span text)
 static json_t *parse_fragments(struct span text, struct error *err)
 {
     json_t *fragments = json_array();
-    struct buffer record = {0};
+    struct buffer record = {};
 
     for (struct reader r = reader_over(text, ORDER_UNKNOWN); fragments && r.left; record.size = 0) {
         read_u8(&r);
@@ -90,7 +91,7 @@ static json_t *parse_fragments(struct span text, struct error *err)
                                   json_parse_object(buffer_span(&record), "a fragment", err))) {
             err->code = E_BAD_CAPTURE;
             json_decref(fragments);
-            fragments = NULL;
+            fragments = nullptr;
         }
     }
     buffer_free(&record);
@@ -122,7 +123,7 @@ static void set_clock(struct metadata *metadata, struct stream_class *stream, co
         int64_t rest = cycles % frequency, seconds = time_add(json_integer_at(offset, "seconds"),
                                                               cycles / frequency - (rest < 0));
 
-        if (!__builtin_mul_overflow(seconds, NS_PER_S, &whole_ns))
+        if (!ckd_mul(&whole_ns, seconds, NS_PER_S))
             stream->offset_ns =
                 time_add(whole_ns, cycles_to_ns(rest < 0 ? rest + frequency : rest, frequency));
         stream->is_wall_clock = (origin && strcmp(origin, "unix-epoch") == 0) ||
@@ -139,7 +140,7 @@ static void see_only(struct compiler *compiler, json_t *visible)
 
 static bool has_column(const struct node *scope, const char *column)
 {
-    for (const struct node *node = scope ? scope->child : NULL; node; node = node->next)
+    for (const struct node *node = scope ? scope->child : nullptr; node; node = node->next)
         if (node->column && strcmp(node->column, column) == 0)
             return true;
     return false;
@@ -171,7 +172,7 @@ static void add_stream(struct metadata *metadata, json_t *fragment)
 
 static void *only_class(const struct map *classes)
 {
-    return classes->count == 1 ? map_next(classes, &(size_t){0})->value : NULL;
+    return classes->count == 1 ? map_next(classes, &(size_t){})->value : nullptr;
 }
 
 void *class_by_id(const struct map *classes, const struct cursor *cursor, enum meaning meaning)
@@ -250,7 +251,7 @@ static int compile_fragments(struct metadata *metadata, struct error *err)
     }
     json_decref(of_trace);
     if (!metadata->streams.count)
-        add_stream(metadata, NULL);
+        add_stream(metadata, nullptr);
     json_array_foreach (metadata->fragments, index, fragment)
         if (has_type(fragment, "event-record-class"))
             add_event(metadata, fragment);
@@ -259,9 +260,9 @@ static int compile_fragments(struct metadata *metadata, struct error *err)
 
 int metadata_read(struct metadata *metadata, struct span file, struct error *err)
 {
-    struct buffer unpacked = {0};
+    struct buffer unpacked = {};
 
-    *metadata = (struct metadata){0};
+    *metadata = (struct metadata){};
     unpack(file, &unpacked);
     struct span text = order_of_packets(file) ? buffer_span(&unpacked) : file;
 

@@ -84,7 +84,7 @@ static bool drop_step(struct buffer *path)
 /* The class of the integer at `steps` from `start`, or NULL. A null step goes up. */
 static json_t *follow(struct compiler *compiler, struct span start, json_t *steps, uint32_t *slot)
 {
-    struct buffer path = {0};
+    struct buffer path = {};
     size_t index;
     json_t *step;
 
@@ -103,9 +103,9 @@ static json_t *locate(struct compiler *compiler, json_t *location, struct place 
                       uint32_t *slot)
 {
     const char *origin = json_string_at(location, "origin");
-    json_t *steps = json_object_get(location, "path"), *class = NULL;
+    json_t *steps = json_object_get(location, "path"), *class = nullptr;
     bool searches = json_object_get(location, "search") && !origin;
-    struct buffer start = {0};
+    struct buffer start = {};
 
     put_string(&start, origin ? origin : place.path);
     if (origin)
@@ -168,7 +168,7 @@ static void compile_number(struct compiler *compiler, struct node *node, json_t 
     json_t *order = json_object_get(class, "byte-order"),
            *bit_order = json_object_get(class, "bit-order"), *pairs;
     uint64_t bits = *type == 'v' ? 64 : json_integer_at(class, "length");
-    struct ranges ranges = {0};
+    struct ranges ranges = {};
     const char *label;
 
     node->kind = *type == 'v' ? NODE_VARINT : strstr(type, "floating") ? NODE_REAL : NODE_INTEGER;
@@ -194,7 +194,7 @@ static void compile_number(struct compiler *compiler, struct node *node, json_t 
     node->slot = json_integer_at(compiler->slots, place.path);
     json_object_set(compiler->visible, place.path, class);
     if ((node->meaning = meaning_of(compiler, class, place)))
-        node->column = NULL;
+        node->column = nullptr;
     compiler->meanings |= 1U << node->meaning;
     compiler->clock = node->meaning && json_string_at(class, "clock")
                           ? json_string_at(class, "clock")
@@ -209,7 +209,7 @@ static void compile_structure(struct compiler *compiler, struct node *node, json
                               struct place place)
 {
     struct node **link = &node->child;
-    struct buffer path = {0};
+    struct buffer path = {};
     size_t index;
     json_t *member;
 
@@ -259,10 +259,10 @@ static void compile_choice(struct compiler *compiler, struct node *node, json_t 
         locate(compiler, json_object_get(class, "selector-field-location"), place, &node->slot),
         "mappings");
     json_t *options = json_object_get(class, "options"), *option, *pairs;
-    struct ranges ranges = {0};
+    struct ranges ranges = {};
 
     node->kind = options ? NODE_VARIANT : NODE_OPTIONAL;
-    for (size_t i = 0; (option = options ? json_array_get(options, i) : i ? NULL : class); i++) {
+    for (size_t i = 0; (option = options ? json_array_get(options, i) : i ? nullptr : class); i++) {
         const char *name = json_string_at(option, "name");
         struct range range = {1, UINT64_MAX,
                               .option =
@@ -282,8 +282,8 @@ static void compile_choice(struct compiler *compiler, struct node *node, json_t 
 static const char *column_at(struct compiler *compiler, const char *path)
 {
     const char *parent = scopes[compiler->scope].parent;
-    char *joined = parent ? string_format("%s%s", parent, strchrnul(path, '.')) : NULL;
-    const char *column = joined ? arena_copy(&compiler->memory, joined, strlen(joined)) : NULL;
+    char *joined = parent ? string_format("%s%s", parent, strchrnul(path, '.')) : nullptr;
+    const char *column = joined ? arena_copy(&compiler->memory, joined, strlen(joined)) : nullptr;
 
     free(joined);
     return column;
@@ -363,7 +363,7 @@ static uint64_t fixed_size(const struct node *node)
 const struct node *compile_scope(struct compiler *compiler, enum scope_kind scope, json_t *class)
 {
     if (!class)
-        return NULL;
+        return nullptr;
     compiler->slots = compiler->slots ? compiler->slots : json_object();
     compiler->visible = compiler->visible ? compiler->visible : json_object();
     compiler->scope = scope;
@@ -371,7 +371,7 @@ const struct node *compile_scope(struct compiler *compiler, enum scope_kind scop
 
     complain(compiler, node->kind != NODE_STRUCTURE, "a scope is not a structure");
     if (!compiler->mistake) {
-        line_up(node, NULL);
+        line_up(node, nullptr);
         node->fixed_bits = fixed_size(node);
     }
     return node;

@@ -101,5 +101,5 @@ static inline const struct range *node_range(const struct node *node, uint64_t v
          range++)
         if (value - range->first <= range->last - range->first)
             return range;
-    return NULL;
+    return nullptr;
 }

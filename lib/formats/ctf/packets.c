@@ -2,7 +2,7 @@
 
 #include "table/loss.h"
 
-#define PACKET_MAGIC 0xC1FC1FC1
+static constexpr uint32_t PACKET_MAGIC = 0xC1FC1FC1;
 
 enum { HEAD_MAX_BYTES = 16 << 10 };
 
@@ -37,7 +37,7 @@ static void add_loss(struct packet_reader *reader, const struct member *file, st
     json_t *name = json_text(span_of_string(file->name));
 
     reader->stream.lane.tid = CELL_NULL; /* a switch may be among what is lost */
-    reader->stream.lane.comm = NULL;
+    reader->stream.lane.comm = nullptr;
     loss.stream = json_string_value(name);
     loss_add(reader->loss, loss);
     json_decref(name);
@@ -88,13 +88,13 @@ static void note_gaps(struct packet_reader *reader, const struct member *file)
 
     if (reader->stream.has_begun && (int64_t)packets > 1)
         add_loss(reader, file,
-                 (struct loss){LOSS_RING_OVERRUN, NULL, reader->stream.last_end_ts,
+                 (struct loss){LOSS_RING_OVERRUN, nullptr, reader->stream.last_end_ts,
                                class->frequency ? time_of(class, clock) : TIME_UNKNOWN,
                                .detail = "whole packets"});
     if ((int64_t)events > 0 && (reader->stream.has_begun || !packets))
         add_loss(
             reader, file,
-            (struct loss){LOSS_RING_OVERRUN, NULL, reader->stream.last_end_ts, end_ts, events});
+            (struct loss){LOSS_RING_OVERRUN, nullptr, reader->stream.last_end_ts, end_ts, events});
     reader->stream.has_begun = true;
     reader->stream.last_end_ts = end_ts;
 }
@@ -152,7 +152,7 @@ static bool decode_events(struct packet_reader *reader)
 static struct loss loss_from_here(const struct packet_reader *reader, enum loss_cause cause,
                                   const char *detail)
 {
-    return (struct loss){cause, NULL,
+    return (struct loss){cause, nullptr,
                          reader->class && reader->class->frequency
                              ? reader->stream.lane.ties.latest_ts
                              : TIME_UNKNOWN,
@@ -175,7 +175,7 @@ static bool decode_content(struct packet_reader *reader, const struct member *fi
     if (!is_whole) {
         struct loss loss =
             loss_from_here(reader, is_cut ? LOSS_TRUNCATED_CAPTURE : LOSS_DAMAGED_CAPTURE,
-                           is_cut ? NULL : "a packet does not fit its metadata");
+                           is_cut ? nullptr : "a packet does not fit its metadata");
 
         loss.to = is_cut ? TIME_UNKNOWN : state->last_end_ts;
         add_loss(reader, file, loss);
@@ -239,7 +239,7 @@ int packets_survey(struct packet_reader *reader, const struct member *file, stru
     struct table_writer *writer = reader->writer;
     json_t *loss = reader->loss;
 
-    reader->writer = NULL;
+    reader->writer = nullptr;
     reader->loss = json_array();
     int status = packets_decode(reader, file, err);
 

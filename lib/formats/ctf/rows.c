@@ -33,27 +33,28 @@ static size_t find_column(const struct schema *schema, const char *path, const c
                           bool is_text)
 {
     int index = schema_find(schema, path);
-    const struct column *column = index < 0 ? NULL : &schema->columns.items[index];
+    const struct column *column = index < 0 ? nullptr : &schema->columns.items[index];
 
     if (column && !column->list &&
         (is_text ? column->kind == CELL_TEXT : column->kind <= CELL_UINT))
         return index;
-    return other ? find_column(schema, other, NULL, is_text) : 0;
+    return other ? find_column(schema, other, nullptr, is_text) : 0;
 }
 
 static void find_tasks(struct shape *shape, const struct schema *schema)
 {
     shape->pid = find_column(schema, "context.pid", "context.vpid", false);
     shape->tid = find_column(schema, "context.tid", "context.vtid", false);
-    shape->comm = find_column(schema, "context.procname", NULL, true);
+    shape->comm = find_column(schema, "context.procname", nullptr, true);
     if (strcmp(schema->type, "sched_switch") != 0 &&
         strcmp(schema->type, "kernel.sched_schedule") != 0)
         return;
     shape->next_tid = find_column(schema, "fields.next_tid", "fields.next_pid", false);
-    shape->next_comm = find_column(schema, "fields.next_comm", NULL, true);
+    shape->next_comm = find_column(schema, "fields.next_comm", nullptr, true);
     shape->tid =
         shape->tid ? shape->tid : find_column(schema, "fields.prev_tid", "fields.prev_pid", false);
-    shape->comm = shape->comm ? shape->comm : find_column(schema, "fields.prev_comm", NULL, true);
+    shape->comm =
+        shape->comm ? shape->comm : find_column(schema, "fields.prev_comm", nullptr, true);
 }
 
 static struct shape *make_shape(struct table_writer *writer, struct event_class *class,
@@ -66,12 +67,12 @@ static struct shape *make_shape(struct table_writer *writer, struct event_class 
     struct shape *shape = allocate(1, sizeof *shape);
 
     schema->is_untimed = class->is_untimed;
-    schema_add(schema, NULL, "cpu", number);
+    schema_add(schema, nullptr, "cpu", number);
     schema_add(schema, "task", "pid", number);
     schema_add(schema, "task", "tid", number);
     schema_add(schema, "task", "comm", text);
     array_each (leaf, &cursor->leaves)
-        schema_add(schema, NULL, leaf->node->column, column_of(leaf->node));
+        schema_add(schema, nullptr, leaf->node->column, column_of(leaf->node));
     array_each (leaf, &cursor->leaves)
         if (leaf->node->range_count)
             shape->has_labels =
@@ -105,7 +106,7 @@ static void add_labels(const struct cursor *cursor, uint64_t *cell)
         const struct range *range = node_range(leaf->node, leaf->value);
 
         if (leaf->node->range_count)
-            *cell++ = cell_of_text(range ? range->label : NULL);
+            *cell++ = cell_of_text(range ? range->label : nullptr);
     }
 }
 
@@ -124,7 +125,7 @@ static void fill_from_history(const struct lane *lane, uint64_t *row)
 
 void lane_name_task(struct lane *lane, struct span name)
 {
-    lane->comm = name.size ? text_intern(lane->names, name) : NULL;
+    lane->comm = name.size ? text_intern(lane->names, name) : nullptr;
 }
 
 void rows_add(struct table_writer *writer, struct lane *lane, struct event_class *class,

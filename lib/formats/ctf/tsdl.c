@@ -40,7 +40,7 @@ static bool is_one_of(const json_t *value, const char *words)
 {
     size_t size = strlen(string_of(value));
 
-    for (const char *word = words; size && word; word = strchr(word, ' '), word += word != NULL)
+    for (const char *word = words; size && word; word = strchr(word, ' '), word += word != nullptr)
         if (strncasecmp(word, string_of(value), size) == 0 && word[size] <= ' ')
             return true;
     return false;
@@ -57,7 +57,7 @@ static const char *byte_order_of(const json_t *block)
 
     return is_one_of(order, "le")           ? "little-endian"
            : is_one_of(order, "be network") ? "big-endian"
-                                            : NULL;
+                                            : nullptr;
 }
 
 /* One underscore in front only keeps a name apart from the keywords. */
@@ -147,7 +147,7 @@ static json_t *parse_number_type(struct parser *parser, bool is_real)
         "byte-order", byte_order_of(block), "preferred-display-base",
         json_integer_value(base) == 16 || is_one_of(base, "hex hexadecimal x p") ? 16 : 10,
         "is-character", bits == 8 && is_one_of(json_object_get(block, "encoding"), "utf8 ascii"),
-        "clock", dot ? json_stringn(dot + 1, strcspn(dot + 1, ".")) : NULL);
+        "clock", dot ? json_stringn(dot + 1, strcspn(dot + 1, ".")) : nullptr);
 
     json_decref(block);
     return type;
@@ -289,9 +289,9 @@ static json_t *parse_enumeration(struct parser *parser)
 static json_t *parse_compound(struct parser *parser)
 {
     struct lexer *lexer = &parser->lexer;
-    struct buffer name = {0};
+    struct buffer name = {};
     uint8_t initial = *lexer->token.bytes;
-    json_t *tag = NULL, *type;
+    json_t *tag = nullptr, *type;
 
     put_byte(&name, initial);
     lexer_advance(lexer);
@@ -323,7 +323,7 @@ static json_t *parse_compound(struct parser *parser)
 static json_t *parse_type(struct parser *parser, bool before_name)
 {
     struct lexer *lexer = &parser->lexer;
-    struct buffer name = {0};
+    struct buffer name = {};
     json_t *type;
 
     if (++parser->depth > MAX_DEPTH)
@@ -334,7 +334,7 @@ static json_t *parse_type(struct parser *parser, bool before_name)
     if (is_real || lexer_accept(lexer, "integer")) {
         type = parse_number_type(parser, is_real);
     } else if (lexer_accept(lexer, "string")) {
-        json_decref(lexer_is_at(lexer, "{") ? parse_block(parser) : NULL);
+        json_decref(lexer_is_at(lexer, "{") ? parse_block(parser) : nullptr);
         type = json_pack("{ss}", "type", "null-terminated-string");
     } else if (lexer_is_at(lexer, "struct") || lexer_is_at(lexer, "variant") ||
                lexer_is_at(lexer, "enum")) {
@@ -353,7 +353,7 @@ static bool parse_naming(struct parser *parser)
 {
     struct lexer *lexer = &parser->lexer;
     bool is_alias = lexer_accept(lexer, "typealias");
-    struct buffer name = {0};
+    struct buffer name = {};
     json_t *member;
     size_t index;
 
@@ -397,14 +397,14 @@ static json_t *translate_block(struct parser *parser, const char *kind, json_t *
         strcmp(kind, "clock") == 0
             ? json_pack("{ss sO* sO* ss* s{sO* sO*}}", "type", "clock-class", "id", name,
                         "frequency", json_object_get(block, "freq"), "origin",
-                        is_true(json_object_get(block, "absolute")) ? "unix-epoch" : NULL,
+                        is_true(json_object_get(block, "absolute")) ? "unix-epoch" : nullptr,
                         "offset-from-origin", "seconds", json_object_get(block, "offset_s"),
                         "cycles", json_object_get(block, "offset"))
         : strcmp(kind, "stream") == 0 ? json_pack("{ss sO*}", "type", "data-stream-class", "id", id)
         : strcmp(kind, "event") == 0
             ? json_pack("{ss sO* sO* sO*}", "type", "event-record-class", "id", id, "name", name,
                         "data-stream-class-id", json_object_get(block, "stream_id"))
-            : NULL;
+            : nullptr;
 
     json_array_append_new(parser->fragments, fragment);
     return fragment;
@@ -446,5 +446,5 @@ json_t *tsdl_translate(struct span text, struct error *err)
         return parser.fragments;
     json_decref(parser.fragments);
     error_set(err, E_BAD_CAPTURE, "line %u: %s", parser.lexer.line, parser.lexer.mistake);
-    return NULL;
+    return nullptr;
 }

@@ -11,7 +11,7 @@ static void skip_blanks(struct lexer *lexer)
 {
     struct reader *r = &lexer->input;
 
-    for (const char *closing = NULL; r->left;) {
+    for (const char *closing = nullptr; r->left;) {
         if (!closing && (starts_with(r, "/*") || starts_with(r, "//"))) {
             closing = read_span(r, 2).bytes[1] == '*' ? "*/" : "\n";
             continue;
@@ -22,7 +22,7 @@ static void skip_blanks(struct lexer *lexer)
 
         lexer->line += *r->next == '\n';
         read_span(r, closes ? strlen(closing) : 1);
-        closing = closes ? NULL : closing;
+        closing = closes ? nullptr : closing;
     }
 }
 
@@ -93,7 +93,7 @@ json_t *lexer_value(struct lexer *lexer)
 {
     bool is_negative = !lexer_accept(lexer, "+") && lexer_accept(lexer, "-");
     enum token_kind kind = lexer->kind;
-    struct buffer text = {0};
+    struct buffer text = {};
 
     if (kind == TOKEN_END || kind == TOKEN_MARK)
         lexer_fail(lexer, "a value is missing");
@@ -102,7 +102,7 @@ json_t *lexer_value(struct lexer *lexer)
         put_unescaped(&text, lexer->token);
         lexer_advance(lexer);
     } while (kind == TOKEN_WORD && lexer_accept(lexer, "."));
-    uint64_t number = strtoull(buffer_string(&text), NULL, 0);
+    uint64_t number = strtoull(buffer_string(&text), nullptr, 0);
     json_t *value = kind == TOKEN_NUMBER
                         ? json_integer((json_int_t)(is_negative ? -number : number))
                         : json_text(span_to_nul(buffer_span(&text)));

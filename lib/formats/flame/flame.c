@@ -5,7 +5,7 @@
 
 enum { ROW_HEIGHT = 17, HEADING_HEIGHT = 48, MAX_DEPTH = 1024 };
 
-#define NARROWEST_SHARE 0.0001
+static constexpr double NARROWEST_SHARE = 0.0001;
 
 /* Each frame is an inner <svg>, which clips its label. A click zooms, and / searches. */
 static const char style_and_script[] =
@@ -100,7 +100,7 @@ static int depth_of(const struct flame_node *node, double total)
 /* XML has no way to write control characters, or U+FFFE and U+FFFF. */
 void put_xml_text(struct buffer *out, struct span text)
 {
-    struct buffer printable = {0};
+    struct buffer printable = {};
 
     put_printable(&printable, text);
     for (const char *next = buffer_string(&printable); *next; next++) {

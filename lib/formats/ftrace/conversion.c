@@ -161,7 +161,7 @@ static void print_pointer(const struct conversion *conversion, uint64_t address,
                           struct symbols *symbols, struct buffer *out)
 {
     const struct symbol *symbol =
-        conversion_names_symbol(conversion) ? symbols_find(symbols, address) : NULL;
+        conversion_names_symbol(conversion) ? symbols_find(symbols, address) : nullptr;
 
     if (!symbol) {
         print_address(address, out);
@@ -178,7 +178,7 @@ void conversion_print_value(const struct conversion *conversion, uint64_t value,
                             struct symbols *symbols, struct buffer *out)
 {
     uint64_t address = widen(value, conversion->size, false);
-    const char *string = conversion->letter == 's' ? symbols_string(symbols, address) : NULL;
+    const char *string = conversion->letter == 's' ? symbols_string(symbols, address) : nullptr;
     size_t start = out->size;
 
     if (string)

@@ -62,14 +62,14 @@ static const char *labelled(const char *text, const char *label)
         if (strncmp(line, label, strlen(label)) == 0)
             return line + strlen(label);
     }
-    return NULL;
+    return nullptr;
 }
 
 static uint64_t counter(const char *text, const char *label)
 {
     const char *value = labelled(text, label);
 
-    return value ? strtoull(value, NULL, 10) : 0;
+    return value ? strtoull(value, nullptr, 10) : 0;
 }
 
 /* One CPU's counters, or a heading that names the instance of those that follow. */
@@ -105,11 +105,11 @@ int dat_read_option(struct dat *dat, enum dat_id id, struct span option, struct 
 
     switch (id) {
     case DAT_DATE: /* in microseconds */
-        timeline->offset_ns += 1000 * (uint64_t)strtoull(keep_string(dat, option), NULL, 0);
+        timeline->offset_ns += 1000 * (uint64_t)strtoull(keep_string(dat, option), nullptr, 0);
         dat->has_wall_time = true;
         break;
     case DAT_OFFSET:
-        timeline->offset_ns += strtoull(keep_string(dat, option), NULL, 0);
+        timeline->offset_ns += strtoull(keep_string(dat, option), nullptr, 0);
         break;
     case DAT_TIME_SHIFT:
         timeline_read_sync_points(timeline, &r);
@@ -203,7 +203,7 @@ int dat_read_tracing_data(struct dat *dat, struct span bytes, struct error *err)
 {
     struct reader r = reader_over(bytes, ORDER_UNKNOWN);
 
-    *dat = (struct dat){0};
+    *dat = (struct dat){};
     read_span(&r, strlen(DAT_MAGIC));
     read_string(&r);
     dat->layout.order = r.order = read_u8(&r) ? ORDER_BIG : ORDER_LITTLE;

@@ -25,7 +25,7 @@ static const struct dat_stats *next_expected(const struct dat *dat, size_t *posi
         if (stats->kept && !is_located(dat, stats->instance))
             return stats;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Counts a ring's events and sets its size. A plain one ends where time starts over. */
@@ -73,7 +73,7 @@ int dat_salvage(struct dat *dat, uint64_t offset, uint64_t size, enum dat_compre
     if (read_page_size(dat, &page_size, err))
         return -1;
     while ((offset = roundup(offset, page_size)) < end) {
-        const struct dat_stats *stats = agrees ? next_expected(dat, &stats_position) : NULL;
+        const struct dat_stats *stats = agrees ? next_expected(dat, &stats_position) : nullptr;
         struct dat_ring ring = {dat->file,        offset, end - offset, compression,
                                 dat->layout.size, "",     CPU_UNKNOWN};
 
@@ -81,7 +81,7 @@ int dat_salvage(struct dat *dat, uint64_t offset, uint64_t size, enum dat_compre
             return -1;
         offset += MAX(ring.size, 1);
         if (!count) {
-            stats_position -= stats != NULL;
+            stats_position -= stats != nullptr;
             continue;
         }
         agrees = stats && (count == stats->kept || (count < stats->kept && offset >= end));

@@ -43,7 +43,7 @@ static int read_metadata(struct dat *dat, struct reader *r, bool is_all, struct 
     dat->cpu_count = read_u32(r);
     struct reader ahead = *r;
 
-    walk_options(NULL, &ahead, err);
+    walk_options(nullptr, &ahead, err);
     if (ahead.overrun || (!is_all && ahead.left < LABEL_SIZE))
         return fail(err, E_TRUNCATED, "the capture is truncated in its options, before any event");
     return 0;

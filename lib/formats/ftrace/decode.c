@@ -33,7 +33,7 @@ static struct schema *start_schema(const struct decoder *decoder, const struct e
     struct schema *schema = schema_new(name, type->definition);
     const struct column optional_text = {.kind = CELL_TEXT, .optional = true};
 
-    schema_add(schema, NULL, "cpu",
+    schema_add(schema, nullptr, "cpu",
                (struct column){.kind = CELL_INT, .optional = decoder->lacks_cpus});
     schema_add(schema, "task", "tid", (struct column){.kind = CELL_INT});
     schema_add(schema, "task", "comm", optional_text);
@@ -65,13 +65,13 @@ static void fill_cgroup(struct tasks *cgroups, int32_t tid, uint64_t *row)
 {
     struct text_pool *pool = &cgroups->names;
     const struct text *cgroup = tasks_name(cgroups, tid);
-    const struct text *container = cgroup ? map_get(&pool->derived, cgroup->number) : NULL;
+    const struct text *container = cgroup ? map_get(&pool->derived, cgroup->number) : nullptr;
 
     if (cgroup && !container)
         map_put(&pool->derived, cgroup->number,
                 container = text_intern_utf8(pool, container_of_cgroup(cgroup->bytes)));
     row[COLUMN_CGROUP] = cell_of_text(cgroup);
-    row[COLUMN_CONTAINER] = cell_of_text(container && container->size ? container : NULL);
+    row[COLUMN_CONTAINER] = cell_of_text(container && container->size ? container : nullptr);
 }
 
 static int append_events(struct decoder *decoder, struct error *err)
@@ -110,12 +110,12 @@ static void add_counted_loss(const struct recording *recording, unsigned share, 
             if (count && stats->cpu == ring->place.cpu &&
                 strcmp(stats->instance, ring->place.instance) == 0)
                 loss_add(loss, (struct loss){LOSS_RING_OVERRUN, ring->name, TIME_UNKNOWN,
-                                             TIME_UNKNOWN, count, NULL});
+                                             TIME_UNKNOWN, count, nullptr});
         }
     }
     if (recording->dat.is_cut && share == 0)
         loss_add(loss,
-                 (struct loss){LOSS_TRUNCATED_CAPTURE, NULL, TIME_UNKNOWN, TIME_UNKNOWN, 0,
+                 (struct loss){LOSS_TRUNCATED_CAPTURE, nullptr, TIME_UNKNOWN, TIME_UNKNOWN, 0,
                                "the file ends before it says where all its ring buffers are"});
 }
 
@@ -179,7 +179,7 @@ static int open_decoder(struct decoder *decoder, const struct capture *capture,
         struct span name = span_of_string(recording->rings.items[i].place.instance);
 
         decoder->instances[i] =
-            cell_of_text(name.size ? text_intern_utf8(&recording->tasks.names, name) : NULL);
+            cell_of_text(name.size ? text_intern_utf8(&recording->tasks.names, name) : nullptr);
     }
     array_each (place, &recording->dat.rings) {
         decoder->has_instances |= *place->instance != 0;
@@ -225,9 +225,9 @@ static int decode(const struct capture *capture, json_t *summary, struct table_w
 static int list_types(const struct capture *capture, schema_fn *receive, void *context,
                       struct error *err)
 {
-    struct decoder decoder = {0};
+    struct decoder decoder = {};
     struct kernel *kernel = &decoder.recording.kernel;
-    int status = open_decoder(&decoder, capture, NULL, err);
+    int status = open_decoder(&decoder, capture, nullptr, err);
     size_t position = 0;
 
     for (struct map_entry *entry; (entry = map_next(&kernel->formats, &position));) {

@@ -114,7 +114,8 @@ static void place_instances(struct cutter *cutter, uint64_t offset)
 {
     const struct dat *dat = &cutter->recording.dat;
     uint64_t *sizes = allocate(cutter->cpu_count, sizeof *sizes);
-    struct ring_table table = {cutter->layout, dat->timeline.cycles_multiplier ? NULL : dat->clock,
+    struct ring_table table = {cutter->layout,
+                               dat->timeline.cycles_multiplier ? nullptr : dat->clock,
                                cutter->cpu_count, sizes};
 
     array_each (instance, &cutter->instances) {
@@ -132,7 +133,7 @@ static void place_instances(struct cutter *cutter, uint64_t offset)
 static void put_header(struct cutter *cutter, struct buffer *out)
 {
     struct dat *dat = &cutter->recording.dat;
-    struct buffer names = {0};
+    struct buffer names = {};
 
     dat->kallsyms = recording_kallsyms(&cutter->recording);
     put_names(cutter, &names);
@@ -168,9 +169,10 @@ static int put_file(struct cutter *cutter, struct output *output, struct error *
 int ftrace_export_cut(const struct capture *capture, const struct ftrace_cut *cut,
                       struct output *output, struct error *err)
 {
-    struct cutter cutter = {0};
-    bool failed = recording_open(&cutter.recording, capture, NULL, err) || lay_out(&cutter, err) ||
-                  gather_events(&cutter, cut, err) || put_file(&cutter, output, err);
+    struct cutter cutter = {};
+    bool failed = recording_open(&cutter.recording, capture, nullptr, err) ||
+                  lay_out(&cutter, err) || gather_events(&cutter, cut, err) ||
+                  put_file(&cutter, output, err);
 
     array_each (instance, &cutter.instances) {
         for (uint32_t cpu = 0; cpu < cutter.cpu_count; cpu++)
@@ -181,7 +183,7 @@ int ftrace_export_cut(const struct capture *capture, const struct ftrace_cut *cu
     free(cutter.instances.items);
     free(cutter.writers);
     free(cutter.has_ended);
-    map_clear(&cutter.names, NULL);
+    map_clear(&cutter.names, nullptr);
     recording_close(&cutter.recording);
     return failed ? -1 : 0;
 }

@@ -21,7 +21,7 @@ static void put_header(struct recording *recording, uint32_t cpu_count, struct b
     const uint8_t *names_size = dat->task_names.bytes - 8;
     const uint8_t *options = dat->task_names.bytes + dat->task_names.size + 4;
     struct span kallsyms = recording_kallsyms(recording);
-    struct buffer names = {0};
+    struct buffer names = {};
 
     tasks_put_lines(&recording->tasks, &names);
     put_bytes(out, dat->header.bytes, dat->kallsyms.bytes - 4 - dat->header.bytes);
@@ -71,7 +71,7 @@ int ftrace_export_file(const struct capture *capture, struct output *output, str
 {
     struct recording recording;
     bool failed =
-        recording_open(&recording, capture, NULL, err) || put_file(&recording, output, err);
+        recording_open(&recording, capture, nullptr, err) || put_file(&recording, output, err);
 
     recording_close(&recording);
     return failed ? -1 : 0;

@@ -10,7 +10,7 @@ static void put_number(struct buffer *out, const char *flag, int width, uint64_t
     struct conversion conversion = {
         .letter = 'd', .flags = {*flag}, .width = width, .precision = AMOUNT_NONE, .size = 8};
 
-    conversion_print_value(&conversion, value, NULL, out);
+    conversion_print_value(&conversion, value, nullptr, out);
 }
 
 static void put_padding(struct buffer *out, size_t used, size_t width)
@@ -71,8 +71,8 @@ int ftrace_export_text(const struct capture *capture, struct output *output, str
 {
     struct recording recording;
     struct record record;
-    struct buffer line = {0};
-    int status = recording_open(&recording, capture, NULL, err);
+    struct buffer line = {};
+    int status = recording_open(&recording, capture, nullptr, err);
 
     if (!status)
         put_format(&output->buffer, "cpus=%u\n", recording.dat.cpu_count);

@@ -6,7 +6,7 @@ const struct field *expression_field(const struct expression *e)
 {
     while (e->node == NODE_CAST)
         e = e->operands[0];
-    return e->node == NODE_FIELD ? e->field : NULL;
+    return e->node == NODE_FIELD ? e->field : nullptr;
 }
 
 /* Returns false on meeting a second field. */
@@ -23,9 +23,9 @@ static bool find_input(const struct expression *e, const struct field **input)
 
 const struct field *expression_sole_input(const struct expression *e)
 {
-    const struct field *input = NULL;
+    const struct field *input = nullptr;
 
-    return find_input(e, &input) ? input : NULL;
+    return find_input(e, &input) ? input : nullptr;
 }
 
 static uint64_t operate(const struct expression *e, uint64_t a, uint64_t b)

@@ -99,7 +99,7 @@ static const char *take_word(struct print_parser *p)
 /* Literals that follow one another are one. */
 static const char *take_quoted(struct print_parser *p, const char *quote)
 {
-    struct buffer all = {0};
+    struct buffer all = {};
 
     expect(p, quote);
     do {
@@ -119,7 +119,7 @@ static const char *take_quoted(struct print_parser *p, const char *quote)
 /* A chain such as a|b|c is as deep as it is long, and evaluation recurses. */
 static const struct expression *make(struct print_parser *p, struct expression content)
 {
-    content.is_variable |= content.field != NULL;
+    content.is_variable |= content.field != nullptr;
     for (size_t i = 0; i < COUNT_OF(content.operands) && content.operands[i]; i++) {
         content.depth = MAX(content.depth, content.operands[i]->depth + 1);
         content.is_variable |= content.operands[i]->is_variable;
@@ -172,7 +172,7 @@ static const struct expression *make_operator(struct print_parser *p, const char
  */
 static void parse_names(struct print_parser *p, struct expression *e)
 {
-    ARRAY(struct value_name) names = {0};
+    ARRAY(struct value_name) names = {};
 
     while (take(p, ",") && take(p, "{")) {
         if (take(p, "}"))
@@ -199,7 +199,7 @@ static const struct expression *parse_arguments(struct print_parser *p, const st
     struct expression e = {.node = helper->node, .text = helper->separator, .is_variable = true};
 
     if (!helper->operand_count)
-        return make_field(p, helper->node, fields_find(p->fields, take_word(p)), NULL);
+        return make_field(p, helper->node, fields_find(p->fields, take_word(p)), nullptr);
     for (size_t i = 0; i < helper->operand_count; i++) {
         if (i)
             expect(p, ",");
@@ -220,12 +220,12 @@ static const char *take_type(struct print_parser *p)
     size_t length = 0;
 
     if (!is_word_character(peek(p)) || isdigit((unsigned char)*p->next))
-        return NULL;
+        return nullptr;
     while (is_word_character(p->next[length]) || p->next[length] == ' ')
         length++;
     length += strspn(p->next + length, "* ");
     if (p->next[length] != ')')
-        return NULL;
+        return nullptr;
     p->next += length;
     return arena_copy(p->arena, p->next - length, length);
 }
@@ -233,7 +233,7 @@ static const char *take_type(struct print_parser *p)
 static const struct expression *parse_sizeof(struct print_parser *p)
 {
     const char *type = take_type(p);
-    const struct field *field = type ? NULL : expression_field(parse_choice(p));
+    const struct field *field = type ? nullptr : expression_field(parse_choice(p));
     size_t size = type ? c_type_size(type, p->long_size) : field ? field->size : 0;
 
     return size ? make_number(p, size, "") : give_up(p);
@@ -241,7 +241,7 @@ static const struct expression *parse_sizeof(struct print_parser *p)
 
 static const struct expression *parse_call(struct print_parser *p, const char *name)
 {
-    const struct expression *e = strcmp(name, "sizeof") == 0 ? parse_sizeof(p) : NULL;
+    const struct expression *e = strcmp(name, "sizeof") == 0 ? parse_sizeof(p) : nullptr;
 
     for (size_t i = 0; i < COUNT_OF(helpers); i++)
         if (strcmp(helpers[i].name, name) == 0)
@@ -265,7 +265,7 @@ static const struct expression *parse_primary(struct print_parser *p)
     const char *word = take_word(p);
 
     if (isdigit((unsigned char)*word))
-        return make_number(p, strtoull(word, NULL, 0), word);
+        return make_number(p, strtoull(word, nullptr, 0), word);
     if (strcmp(word, "REC") == 0)
         return &record;
     if (!*word || take(p, "("))
@@ -282,7 +282,7 @@ static const struct expression *parse_postfix(struct print_parser *p)
     const struct expression *e = parse_primary(p);
 
     if (e == &record && take(p, "->"))
-        e = make_field(p, NODE_FIELD, fields_find(p->fields, take_word(p)), NULL);
+        e = make_field(p, NODE_FIELD, fields_find(p->fields, take_word(p)), nullptr);
     if (take(p, "[")) {
         e = make_field(p, NODE_ITEM, expression_field(e), parse_choice(p));
         expect(p, "]");
@@ -293,14 +293,14 @@ static const struct expression *parse_postfix(struct print_parser *p)
 /* "(name) - 1" is a cast only if the name is known as a type. */
 static const char *take_cast(struct print_parser *p)
 {
-    const char *start = p->next, *type = take(p, "(") ? take_type(p) : NULL;
+    const char *start = p->next, *type = take(p, "(") ? take_type(p) : nullptr;
 
     if (type && take(p, ")") && peek(p) &&
         (is_word_character(*p->next) ||
          strchr(c_type_size(type, p->long_size) ? "(\"'~!-+&" : "(\"'~", *p->next)))
         return type;
     p->next = start;
-    return NULL;
+    return nullptr;
 }
 
 static const struct expression *parse_unary(struct print_parser *p)
@@ -369,7 +369,7 @@ const char *print_parser_format(struct print_parser *p)
 {
     const char *format = take_quoted(p, "\"");
 
-    return p->failed ? NULL : format;
+    return p->failed ? nullptr : format;
 }
 
 const struct expression *print_parser_argument(struct print_parser *p)
@@ -377,5 +377,5 @@ const struct expression *print_parser_argument(struct print_parser *p)
     expect(p, ",");
     const struct expression *e = parse_choice(p);
 
-    return p->failed || (peek(p) && *p->next != ',') ? NULL : e;
+    return p->failed || (peek(p) && *p->next != ',') ? nullptr : e;
 }

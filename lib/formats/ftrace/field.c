@@ -7,7 +7,7 @@ const struct field *fields_find(const struct fields *fields, const char *name)
     array_each (field, fields)
         if (name && strcmp(field->name, name) == 0)
             return field;
-    return NULL;
+    return nullptr;
 }
 
 struct span field_bytes(const struct field *field, struct span payload, enum byte_order order)

@@ -69,7 +69,7 @@ static void apply_type(struct field *field, const struct declaration *declared, 
 static bool read_attribute(const char *attributes, const char *label, uint32_t *value)
 {
     const char *found = strstr(attributes, label);
-    unsigned long long number = found ? strtoull(found + strlen(label), NULL, 10) : 0;
+    unsigned long long number = found ? strtoull(found + strlen(label), nullptr, 10) : 0;
 
     *value = number;
     return found && number <= INT32_MAX;

@@ -32,7 +32,7 @@ static void free_type(void *item)
 void kernel_clear(struct kernel *kernel)
 {
     symbols_clear(&kernel->symbols);
-    map_clear(&kernel->formats, NULL);
+    map_clear(&kernel->formats, nullptr);
     map_clear(&kernel->types, free_type);
     arena_clear(&kernel->memory);
 }
@@ -91,7 +91,7 @@ static void find_named_tasks(struct event_type *type)
 static void refine_field(struct event_type *type, const struct piece *piece)
 {
     const struct field *printed = expression_field(piece->value);
-    struct field *field = printed ? own_field(type, printed->name) : NULL;
+    struct field *field = printed ? own_field(type, printed->name) : nullptr;
 
     if (!field)
         return;
@@ -126,7 +126,7 @@ static bool compile_print_format(struct kernel *kernel, struct event_type *type,
 static void keep_mentioned_fields(struct event_type *type, const char *columns)
 {
     static const char common[] = "common_";
-    struct fields kept = {0};
+    struct fields kept = {};
 
     array_each (field, &type->fields) {
         bool has_prefix = strncmp(field->name, common, strlen(common)) == 0;
@@ -144,7 +144,7 @@ static struct event_type *parse(struct kernel *kernel, const struct format_text 
 
     if (!format_text_parse(format->text, kernel->long_size, &kernel->memory, &described)) {
         free(described.fields.items);
-        return NULL;
+        return nullptr;
     }
     struct event_type *type = allocate(1, sizeof *type);
 
@@ -179,7 +179,7 @@ static struct event_type *make_unknown(struct kernel *kernel, unsigned id)
 struct event_type *kernel_parse_type(struct kernel *kernel, unsigned id)
 {
     const struct format_text *format = map_get(&kernel->formats, id);
-    struct event_type *type = format ? parse(kernel, format) : NULL;
+    struct event_type *type = format ? parse(kernel, format) : nullptr;
 
     type = type ? type : make_unknown(kernel, id);
     map_put(&kernel->types, id, type);

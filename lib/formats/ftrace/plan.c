@@ -99,9 +99,9 @@ static const struct field *named_field(const struct piece *piece)
         piece->conversion.letter == 's' || conversion_names_symbol(&piece->conversion);
     const struct field *field = gives_name && !piece->width && !piece->precision
                                     ? expression_sole_input(piece->value)
-                                    : NULL;
+                                    : nullptr;
 
-    return field && field->shape == FIELD_SCALAR && !field->is_common ? field : NULL;
+    return field && field->shape == FIELD_SCALAR && !field->is_common ? field : nullptr;
 }
 
 static bool has_name_step(const struct plan *plan, const struct field *field)
@@ -177,7 +177,8 @@ struct plan *plan_new(struct kernel *kernel, const struct event_type *type, size
         add_derived(plan, (struct step){ACTION_MESSAGE, .field = type->list}, "symbolic", "buf",
                     schema);
     if (type->role == ROLE_STACK && !type->list->is_text)
-        add_derived(plan, (struct step){ACTION_STACK, .field = type->list}, NULL, "stack", schema);
+        add_derived(plan, (struct step){ACTION_STACK, .field = type->list}, nullptr, "stack",
+                    schema);
     return plan;
 }
 
@@ -186,7 +187,7 @@ void plan_free(struct plan *plan)
     if (!plan)
         return;
     array_each (step, &plan->steps)
-        map_clear(&step->names, NULL);
+        map_clear(&step->names, nullptr);
     free(plan->scalars.items);
     free(plan->steps.items);
     text_pool_clear(&plan->names);
@@ -217,7 +218,7 @@ static const struct text *make_name(struct plan *plan, struct step *step, struct
                                   : text_intern_utf8(&plan->names, printed);
 
     if (step->names.count == MAX_REMEMBERED_NAMES)
-        map_clear(&step->names, NULL);
+        map_clear(&step->names, nullptr);
     map_put(&step->names, value, name);
     return name;
 }
@@ -258,8 +259,8 @@ static const struct text *make_stack(struct plan *plan, const struct text *addre
             symbol && symbol->module.size ? symbol->module : span_of_string("[kernel]");
 
         put_frame_address(out, list_item(addresses, i));
-        put_frame_names(out, symbol ? text_intern_utf8(&plan->names, symbol->name) : NULL,
-                        symbol ? text_intern_utf8(&plan->names, module) : NULL, 0);
+        put_frame_names(out, symbol ? text_intern_utf8(&plan->names, symbol->name) : nullptr,
+                        symbol ? text_intern_utf8(&plan->names, module) : nullptr, 0);
     }
     stack = stack_finish(out, texts);
     map_put(&texts->derived, addresses->number, stack);
@@ -278,7 +279,7 @@ static const struct text *run_step(struct plan *plan, struct step *step, struct 
         value = load_scalar(&step->source, payload, plan->kernel->order);
         name = map_get(&step->names, value);
         name = name ? name : make_name(plan, step, payload, value);
-        return name == &no_name ? NULL : name;
+        return name == &no_name ? nullptr : name;
     case ACTION_TEXT:
         text = span_to_nul(field_bytes(step->field, payload, plan->kernel->order));
         return text_intern_utf8(texts,
@@ -288,12 +289,12 @@ static const struct text *run_step(struct plan *plan, struct step *step, struct 
     case ACTION_MESSAGE:
         plan->scratch.size = 0;
         if (!print_bprint_message(plan->kernel, plan->type, payload, &plan->scratch))
-            return NULL;
+            return nullptr;
         return text_intern_utf8(texts, without_newline(buffer_span(&plan->scratch)));
     case ACTION_STACK:
         return make_stack(plan, cell_text(row[step->source_column]), texts);
     }
-    return NULL;
+    return nullptr;
 }
 
 void plan_run(struct plan *plan, struct span payload, uint64_t *restrict row,

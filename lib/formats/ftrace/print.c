@@ -12,7 +12,7 @@ void print_conversion(struct kernel *kernel, const struct piece *piece, struct s
     if (piece->precision)
         conversion_set_precision(&conversion, expression_number(piece->precision, &on));
     const struct field *object =
-        conversion_dereferences(&conversion) ? expression_sole_input(piece->value) : NULL;
+        conversion_dereferences(&conversion) ? expression_sole_input(piece->value) : nullptr;
 
     if (object)
         conversion_print_object(&conversion, field_bytes(object, payload, on.order), on.order, out);

@@ -56,7 +56,7 @@ static void open_rings(struct recording *recording, const struct capture *captur
 {
     const struct dat *dat = &recording->dat;
     uint64_t *loads = allocate(capture->other_shares + 1, sizeof *loads);
-    struct map share_of_cpu = {0};
+    struct map share_of_cpu = {};
 
     array_each (place, &dat->rings) {
         uint64_t *load = map_get(&share_of_cpu, place->cpu), *least = loads;
@@ -72,7 +72,7 @@ static void open_rings(struct recording *recording, const struct capture *captur
         ring_open(ring, place, &recording->context);
         ring->number = recording->is_live ? place->cpu : place - dat->rings.items;
     }
-    map_clear(&share_of_cpu, NULL);
+    map_clear(&share_of_cpu, nullptr);
     free(loads);
 }
 
@@ -217,7 +217,7 @@ static void name_task(struct recording *recording, struct record *record)
     enum byte_order order = recording->kernel.order;
 
     record->tid = (int32_t)load_uint(record->payload.bytes + COMMON_PID_OFFSET, 4, order);
-    record->task_name = NULL;
+    record->task_name = nullptr;
     if (!recording->wants_names)
         return;
     for (size_t i = 0; i < type->named_task_count; i++)
@@ -232,7 +232,7 @@ int recording_next(struct recording *recording, struct record *record, struct er
     if (recording->has_taken ? advance(recording, err) < 0
                              : !recording->has_begun && begin(recording, err))
         return -1;
-    struct ring *ring = recording->waiting.count ? recording->waiting.items[0] : NULL;
+    struct ring *ring = recording->waiting.count ? recording->waiting.items[0] : nullptr;
 
     recording->has_taken =
         ring && (ring->ts < recording->watermark || recording->watermark == INT64_MAX);
@@ -253,7 +253,7 @@ int recording_next(struct recording *recording, struct record *record, struct er
 json_t *recording_checkpoint(const struct recording *recording)
 {
     if (recording->kernel.columns)
-        return NULL;
+        return nullptr;
     json_t *rings = json_object();
 
     array_each (ring, &recording->rings)

@@ -59,7 +59,7 @@ static void begin_gap(struct ring *ring, enum loss_cause cause, uint64_t count,
 static int tolerate(struct ring *ring, const struct error *err)
 {
     if (err->code == E_TRUNCATED)
-        begin_gap(ring, LOSS_TRUNCATED_CAPTURE, 0, NULL);
+        begin_gap(ring, LOSS_TRUNCATED_CAPTURE, 0, nullptr);
     else if (err->code == E_BAD_CAPTURE || (err->code == E_DAMAGED && ring->context->loss))
         begin_gap(ring, err->code == E_DAMAGED ? LOSS_DAMAGED_STORAGE : LOSS_DAMAGED_CAPTURE, 0,
                   err);
@@ -154,7 +154,7 @@ static int load_subbuffer(struct ring *ring, struct error *err)
     struct subbuffer_layout layout = ring->context->layout;
     struct span bytes;
 
-    ring->subbuffer = (struct subbuffer){0};
+    ring->subbuffer = (struct subbuffer){};
     layout.size = ring->place.subbuffer_size;
     int found = (ring->place.compression ? next_compressed : next_plain)(ring, &bytes, err);
 
@@ -170,7 +170,7 @@ static int load_subbuffer(struct ring *ring, struct error *err)
 static int advance(struct ring *ring, enum subbuffer_step step, struct error *err)
 {
     if (ring->subbuffer.is_cut)
-        begin_gap(ring, LOSS_TRUNCATED_CAPTURE, 0, NULL);
+        begin_gap(ring, LOSS_TRUNCATED_CAPTURE, 0, nullptr);
     else if (step == SUBBUFFER_MALFORMED)
         begin_gap(ring, LOSS_DAMAGED_CAPTURE, 0,
                   &(struct error){.message = "an event's length does not fit its sub-buffer"});
@@ -184,7 +184,7 @@ static int advance(struct ring *ring, enum subbuffer_step step, struct error *er
         ring->follows_loss = ring->has_marked_loss = true;
         ring->lost_count = ring->subbuffer.lost_count;
         if (!ring->context->ignores_marks)
-            begin_gap(ring, LOSS_RING_OVERRUN, ring->lost_count, NULL);
+            begin_gap(ring, LOSS_RING_OVERRUN, ring->lost_count, nullptr);
     }
     return found;
 }

@@ -6,7 +6,7 @@ enum { PREFETCH_BYTES = 768 }; /* another core has just decompressed the bytes *
 /* The text from just after `word`, or nothing. */
 static struct span after(struct span text, const char *word)
 {
-    const uint8_t *found = text.size ? memmem(text.bytes, text.size, word, strlen(word)) : NULL;
+    const uint8_t *found = text.size ? memmem(text.bytes, text.size, word, strlen(word)) : nullptr;
     size_t skipped = found ? found - text.bytes + strlen(word) : 0;
 
     return found ? span_of(text.bytes + skipped, text.size - skipped) : span_of("", 0);

@@ -7,9 +7,9 @@
 enum { TYPE_LONG_EVENT, TYPE_PADDING = 29, TYPE_TIME_EXTEND, TYPE_TIME_STAMP };
 enum { TYPE_BITS = 5, DELTA_BITS = 27, STAMP_BITS = 59 };
 
-#define COMMIT_SIZE_MASK ((UINT32_C(1) << 27) - 1)
-#define COMMIT_LOST_COUNT_STORED (UINT32_C(1) << 30)
-#define COMMIT_FOLLOWS_LOSS (UINT32_C(1) << 31)
+constexpr uint32_t COMMIT_SIZE_MASK = (UINT32_C(1) << 27) - 1;
+constexpr uint32_t COMMIT_LOST_COUNT_STORED = UINT32_C(1) << 30;
+constexpr uint32_t COMMIT_FOLLOWS_LOSS = UINT32_C(1) << 31;
 
 struct subbuffer_layout {
     enum byte_order order;

@@ -10,7 +10,7 @@ enum { SYMBOL_MAX_BYTES = 1 << 20 };
 void symbols_clear(struct symbols *symbols)
 {
     free(symbols->table.items);
-    map_clear(&symbols->strings, NULL);
+    map_clear(&symbols->strings, nullptr);
     arena_clear(&symbols->memory);
 }
 
@@ -71,7 +71,7 @@ const struct symbol *symbols_find(struct symbols *symbols, uint64_t address)
     const struct symbol *symbol =
         search_at_most(symbols->table.items, symbols->table.count, sizeof *symbol, address);
 
-    return symbol && address - symbol->address < SYMBOL_MAX_BYTES ? symbol : NULL;
+    return symbol && address - symbol->address < SYMBOL_MAX_BYTES ? symbol : nullptr;
 }
 
 char *unescape(struct arena *arena, struct span text)

@@ -2,7 +2,7 @@
 
 void tasks_clear(struct tasks *tasks)
 {
-    map_clear(&tasks->by_tid, NULL);
+    map_clear(&tasks->by_tid, nullptr);
     text_pool_clear(&tasks->names);
 }
 
@@ -95,8 +95,8 @@ static int compare_tasks(const void *a, const void *b)
  */
 json_t *tasks_checkpoint(const struct tasks *tasks)
 {
-    ARRAY(struct named_task) named = {0};
-    struct buffer text = {0};
+    ARRAY(struct named_task) named = {};
+    struct buffer text = {};
     size_t position = 0;
 
     for (struct map_entry *entry; (entry = map_next(&tasks->by_tid, &position));) {

@@ -34,7 +34,7 @@ static inline const struct text *tasks_name(const struct tasks *tasks, uint32_t 
 {
     const struct task *task = map_get(&tasks->by_tid, tid);
 
-    return task ? task->name : NULL;
+    return task ? task->name : nullptr;
 }
 
 /* Appends the saved names in the form of saved_cmdlines. */

@@ -46,7 +46,7 @@ void timeline_clear(struct timeline *timeline)
     array_each (points, &timeline->cpus)
         free(points->items);
     free(timeline->cpus.items);
-    *timeline = (struct timeline){0};
+    *timeline = (struct timeline){};
 }
 
 /* The start of the interval that holds the time, or of the nearest one. */

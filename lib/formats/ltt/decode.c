@@ -58,7 +58,7 @@ static bool is_metadata(const struct member *file)
 
 static bool is_in_archive(const struct capture *capture)
 {
-    struct window window = {0};
+    struct window window = {};
     struct members members;
     struct error unreadable; /* decoding will say so */
     struct span start;
@@ -160,7 +160,7 @@ static int compile_channel(struct run *run, struct error *err)
     json_t *marker;
 
     compiler->order = run->header.order;
-    run->lane.cpu = number ? strtoul(number + 1, NULL, 10) : CELL_NULL;
+    run->lane.cpu = number ? strtoul(number + 1, nullptr, 10) : CELL_NULL;
     json_object_foreach (json_object_getn(run->markers, run->file->name, length), name, marker) {
         int sizes[5] = {[4] = run->header.alignment};
         const char *format = json_string_at(marker, "format");
@@ -214,7 +214,7 @@ static bool decode_events(struct run *run)
             kind == ID_WITH_CLOCK ? read_number(run, 8) : counter_advance(cycles, word, CLOCK_BITS);
         struct event_class *event = map_get(&run->classes, id);
 
-        cursor_read(cursor, event ? event->payload : NULL);
+        cursor_read(cursor, event ? event->payload : nullptr);
         if (!event || cursor->overrun)
             return false;
         if (is_metadata(run->file) && strncmp(event->name, "metadata.", 9) == 0)
@@ -252,7 +252,7 @@ static int decode_file(struct run *run, struct error *err)
     const struct header *header = &run->header;
     struct span bytes;
 
-    run->previous = (struct header){0};
+    run->previous = (struct header){};
     for (uint64_t position = 0; position < run->file->size;
          position += header->size, run->previous = *header) {
         if (member_read(&run->window, run->file, position, HEADER_SIZE, &bytes, err))
@@ -283,7 +283,7 @@ static int decode_file(struct run *run, struct error *err)
 
 static void start_directory(struct run *run)
 {
-    run->compiler = (struct compiler){0};
+    run->compiler = (struct compiler){};
     run->markers = json_pack(
         "{s{s{si ss} s{si ss}}}", "metadata", "core_marker_id", "id", MARKER_ID, "format",
         "channel %s name %s event_id #2u%u int #1u%u long #1u%u pointer #1u%u size_t #1u%u "

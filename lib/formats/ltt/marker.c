@@ -44,7 +44,7 @@ static json_t *class_of(struct conversion stored, char printed, struct marker_si
                      "length", 8 * stored.size, "alignment",
                      8 * MAX(MIN(stored.size, sizes.alignment), 1), "preferred-display-base",
                      printed && strchr("xXp", printed) ? 16 : 10, "byte-order",
-                     stored.is_network_order ? "big-endian" : NULL);
+                     stored.is_network_order ? "big-endian" : nullptr);
 }
 
 json_t *marker_field_class(const char *format, struct marker_sizes sizes)
@@ -61,7 +61,7 @@ json_t *marker_field_class(const char *format, struct marker_sizes sizes)
             continue;
         }
         struct conversion stored =
-            *format == '#' ? read_conversion(&format, sizes) : (struct conversion){0};
+            *format == '#' ? read_conversion(&format, sizes) : (struct conversion){};
         struct conversion printed = *format == '%' ? read_conversion(&format, sizes) : stored;
 
         if (stored.letter || printed.letter)

@@ -16,10 +16,7 @@
 enum { FLAGS_OFFSET = 40 };
 enum style { DECIMAL, SIGNED, HEX, BITS, FLAG };
 
-#define FLAG_AT(name, position)                                                                    \
-    {                                                                                              \
-        name, position, 1, FLAG                                                                    \
-    }
+#define FLAG_AT(name, position) {name, position, 1, FLAG}
 
 static const struct member {
     const char *name;

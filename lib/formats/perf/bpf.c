@@ -69,7 +69,7 @@ static struct btf *open_types(const struct perf_file *file, uint32_t wanted)
 {
     struct reader r = reader_over(file->bpf_types, file->order);
 
-    libbpf_set_print(NULL);
+    libbpf_set_print(nullptr);
     for (uint32_t count = read_u32(&r); count && !r.overrun; count--) {
         uint32_t id = read_u32(&r);
         struct span raw = read_span(&r, read_u32(&r));
@@ -77,7 +77,7 @@ static struct btf *open_types(const struct perf_file *file, uint32_t wanted)
         if (id == wanted && raw.size)
             return btf__new(raw.bytes, raw.size);
     }
-    return NULL;
+    return nullptr;
 }
 
 static const char *function_name(const struct program *program, const struct btf *types,
@@ -88,9 +88,9 @@ static const char *function_name(const struct program *program, const struct btf
 
     read_u32(&r); /* its first instruction */
     uint32_t type_id = read_u32(&r);
-    const struct btf_type *type = types && !r.overrun ? btf__type_by_id(types, type_id) : NULL;
+    const struct btf_type *type = types && !r.overrun ? btf__type_by_id(types, type_id) : nullptr;
 
-    return type ? btf__name_by_offset(types, type->name_off) : NULL;
+    return type ? btf__name_by_offset(types, type->name_off) : nullptr;
 }
 
 static void put_tag(struct buffer *out, struct reader r)
@@ -106,7 +106,7 @@ static void add_code(struct perf_file *file, const struct program *program, uint
     struct reader address = element(program, ARRAY_SYMBOLS, INFO_SYMBOLS, 8 * index);
     struct reader size = element(program, ARRAY_LENGTHS, INFO_LENGTHS, 4 * index);
     struct reader tag = element(program, ARRAY_TAGS, INFO_TAGS, TAG_SIZE * index);
-    struct buffer symbol = {0};
+    struct buffer symbol = {};
 
     put_string(&symbol, "bpf_prog_");
     put_tag(&symbol, tag.left ? tag : info_at(program, INFO_TAG));
@@ -126,7 +126,7 @@ static json_t *read_program(struct perf_file *file, const struct program *progra
     uint64_t count = MAX(info_number(program, INFO_FUNCTION_COUNT, 4),
                          info_number(program, INFO_SYMBOL_COUNT, 4));
     json_t *functions = json_array();
-    struct buffer tag = {0};
+    struct buffer tag = {};
 
     for (uint64_t i = 0; i < MIN(count, program->data.size / 8); i++) {
         const char *function = function_name(program, types, i);

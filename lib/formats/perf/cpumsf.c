@@ -42,10 +42,11 @@ static size_t usual_diagnostic_size(const struct perf_file *file)
         size_t size;
     } sizes[] = {{2097, 64}, {2098, 64}, {2817, 74},  {2818, 74},
                  {2827, 85}, {2828, 85}, {2964, 112}, {2965, 112}};
-    const char *id = json_string_at(file->recorder, "cpu_id"), *comma = id ? strchr(id, ',') : NULL;
+    const char *id = json_string_at(file->recorder, "cpu_id"),
+               *comma = id ? strchr(id, ',') : nullptr;
 
     for (size_t i = 0; comma && i < COUNT_OF(sizes); i++)
-        if (sizes[i].type == strtol(comma + 1, NULL, 10))
+        if (sizes[i].type == strtol(comma + 1, nullptr, 10))
             return sizes[i].size;
     return 0;
 }

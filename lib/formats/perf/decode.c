@@ -19,7 +19,7 @@ struct schema *perf_schema_new(const char *type, struct span definition)
     struct schema *schema = schema_new(type, definition);
     const struct column number = {.kind = CELL_INT, .optional = true};
 
-    schema_add(schema, NULL, "cpu", number);
+    schema_add(schema, nullptr, "cpu", number);
     schema_add(schema, "task", "pid", number);
     schema_add(schema, "task", "tid", number);
     schema_add(schema, "task", "comm", (struct column){.kind = CELL_TEXT, .optional = true});
@@ -37,7 +37,7 @@ uint64_t *perf_counter(struct perf_decoder *decoder, uint64_t id)
 
 static void add_loss_on(struct perf_decoder *decoder, int64_t cpu, struct loss loss)
 {
-    char *stream = cpu < 0 ? NULL : string_format("cpu%d", (int)cpu);
+    char *stream = cpu < 0 ? nullptr : string_format("cpu%d", (int)cpu);
 
     loss.stream = stream;
     loss.to = loss.to ? loss.to : TIME_UNKNOWN;
@@ -48,14 +48,14 @@ static void add_loss_on(struct perf_decoder *decoder, int64_t cpu, struct loss l
 void perf_add_loss(struct perf_decoder *decoder, enum loss_cause cause, int64_t cpu, int64_t ts,
                    uint64_t count, const char *detail)
 {
-    add_loss_on(decoder, cpu, (struct loss){cause, NULL, TIME_UNKNOWN, ts, count, detail});
+    add_loss_on(decoder, cpu, (struct loss){cause, nullptr, TIME_UNKNOWN, ts, count, detail});
 }
 
 void perf_add_overrun(struct perf_decoder *decoder, int64_t cpu, int64_t ts, uint64_t count)
 {
-    add_loss_on(
-        decoder, cpu,
-        (struct loss){LOSS_RING_OVERRUN, NULL, recent_safe_time(&decoder->recent, cpu), ts, count});
+    add_loss_on(decoder, cpu,
+                (struct loss){LOSS_RING_OVERRUN, nullptr, recent_safe_time(&decoder->recent, cpu),
+                              ts, count});
 }
 
 static void count_skipped(struct perf_decoder *decoder, uint32_t type)
@@ -101,7 +101,7 @@ static int queue_aux_pages(struct run *run, const struct perf_record *record, st
         put_uint(body, cpu, 4, ORDER_BIG);
         put_span(body, page);
         rounds_add(&run->rounds, &(struct perf_record){RECORD_AUX_PAGE, .body = buffer_span(body)},
-                   NULL, cpumsf_page_time(page));
+                   nullptr, cpumsf_page_time(page));
     }
     return 0;
 }
@@ -120,7 +120,7 @@ static int queue(struct run *run, const struct perf_record *record, struct error
 
     if (absorbed)
         return MIN(absorbed, 0);
-    rounds_add(&run->rounds, record, NULL, 0);
+    rounds_add(&run->rounds, record, nullptr, 0);
     return record->type == RECORD_AUXTRACE && file->aux_type == AUX_S390_CPUMSF
                ? queue_aux_pages(run, record, err)
                : 0;
@@ -168,7 +168,7 @@ static int decode_rounds(struct run *run, struct error *err)
         return -1;
     if (run->is_growing)
         return found;
-    struct loss loss = {LOSS_TRUNCATED_CAPTURE, NULL,
+    struct loss loss = {LOSS_TRUNCATED_CAPTURE, nullptr,
                         run->rounds.released ? run->rounds.released : TIME_UNKNOWN, TIME_UNKNOWN,
                         .detail = decoder->file.flaw};
 
@@ -217,7 +217,7 @@ static int restore(struct run *run, json_t *checkpoint, struct error *err)
     while (run->round_count < count) {
         if (position && run->round_count == 1) {
             rounds_clear(&run->rounds);
-            run->rounds = (struct rounds){0};
+            run->rounds = (struct rounds){};
             run->round_count = count - 1;
             run->round_position = decoder->file.records.position = position;
         }
@@ -242,7 +242,7 @@ static int restore(struct run *run, json_t *checkpoint, struct error *err)
 
 static int open_run(struct run *run, const struct capture *capture, struct error *err)
 {
-    static const char *const modes[] = {NULL,         "kernel",       "user",
+    static const char *const modes[] = {nullptr,      "kernel",       "user",
                                         "hypervisor", "guest kernel", "guest user"};
     const struct stream *file = capture_find(capture, CONTENT_FILE);
     struct perf_decoder *decoder = &run->decoder;
@@ -273,7 +273,7 @@ static void close_run(struct run *run)
     perf_file_close(&decoder->file);
     json_decref(decoder->skipped_records);
     recent_clear(&decoder->recent);
-    map_clear(&decoder->counters, NULL);
+    map_clear(&decoder->counters, nullptr);
     buffer_free(&decoder->scratch);
     arena_clear(&decoder->memory);
 }
@@ -312,7 +312,7 @@ static int decode(const struct capture *capture, json_t *summary, struct table_w
 static int list_types(const struct capture *capture, schema_fn *receive, void *context,
                       struct error *err)
 {
-    struct run run = {0};
+    struct run run = {};
     int found = open_run(&run, capture, err) ? -1 : read_round(&run, err);
 
     perf_list_sample_types(&run.decoder, receive, context);

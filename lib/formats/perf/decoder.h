@@ -52,7 +52,8 @@ static inline uint64_t *perf_append(struct perf_decoder *decoder, struct table *
     row[COLUMN_CPU] = cpu < 0 ? CELL_NULL : (uint64_t)cpu;
     row[COLUMN_PID] = has_task ? (uint64_t)(int64_t)pid : CELL_NULL;
     row[COLUMN_TID] = has_task ? (uint64_t)(int64_t)tid : CELL_NULL;
-    row[COLUMN_COMM] = cell_of_text(has_task ? machine_thread_name(&decoder->machine, tid) : NULL);
+    row[COLUMN_COMM] =
+        cell_of_text(has_task ? machine_thread_name(&decoder->machine, tid) : nullptr);
     if (cpu >= 0 && ts)
         recent_note(&decoder->recent, cpu, ts);
     return row;

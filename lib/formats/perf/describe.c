@@ -7,7 +7,7 @@ static json_t *describe_events(struct perf_decoder *decoder)
 
     array_each (attr, &decoder->file.attrs) {
         char *name = perf_event_name(decoder, *attr);
-        struct buffer text = {0};
+        struct buffer text = {};
 
         put_attr(&text, *attr);
         json_array_append_new(events, json_pack("{so ss}", "name", json_text(span_of_string(name)),
@@ -71,7 +71,7 @@ void perf_describe(struct perf_decoder *decoder, uint64_t aux_bytes, json_t *sum
         summary, json_pack("{sO ss ss sO* so*}", "recorder", recorder, "byte_order",
                            file->order == ORDER_BIG ? "big" : "little", "clock", clock_name(file),
                            "host", json_object_get(recorder, "hostname"), "word_size",
-                           word_size ? json_integer((json_int_t)word_size) : NULL));
+                           word_size ? json_integer((json_int_t)word_size) : nullptr));
     if (clocks)
         json_object_set_new(
             summary, "wall_offset_ns",

@@ -43,7 +43,7 @@ static json_t *read_list(struct reader *r, const char **layout, bool has_keys)
     json_t *list = has_keys ? json_object() : json_array();
 
     for (uint32_t count = read_u32(r); count && !r->overrun; count--) {
-        json_t *key = has_keys ? json_text(read_text(r)) : NULL,
+        json_t *key = has_keys ? json_text(read_text(r)) : nullptr,
                *item = read_layout(r, &(const char *){*layout});
 
         has_keys ? json_object_set_new(list, json_string_value(key), item)
@@ -75,7 +75,7 @@ static json_t *read_as(struct reader *r, const char *layout)
 static json_t *read_tracing_data(struct perf_file *file, struct reader *r)
 {
     file->tracing_data = read_span(r, r->left);
-    return NULL;
+    return nullptr;
 }
 
 static json_t *read_build_ids(struct perf_file *file, struct reader *r)
@@ -87,7 +87,7 @@ static json_t *read_build_ids(struct perf_file *file, struct reader *r)
         perf_file_read_build_id(file, misc,
                                 read_span(r, (uint64_t)read_u16(r) - RECORD_HEADER_SIZE));
     }
-    return NULL;
+    return nullptr;
 }
 
 static json_t *read_cpu_counts(struct perf_file *file, struct reader *r)
@@ -107,9 +107,9 @@ static json_t *read_event_names(struct perf_file *file, struct reader *r)
         struct reader ids = reader_over(read_span(r, 8 * id_count), r->order);
         struct attr *attr = map_get(&file->attrs_by_id, read_u64(&ids));
 
-        perf_file_name(attr ? attr : i < file->attrs.count ? file->attrs.items[i] : NULL, name);
+        perf_file_name(attr ? attr : i < file->attrs.count ? file->attrs.items[i] : nullptr, name);
     }
-    return NULL;
+    return nullptr;
 }
 
 /* It has grown twice, and a pipe pads it, so a part is there if there is room for it. */
@@ -158,14 +158,14 @@ static json_t *read_bpf_programs(struct perf_file *file, struct reader *r)
 {
     file->bpf_programs = read_span(r, r->left);
     perf_file_read_bpf(file);
-    return NULL;
+    return nullptr;
 }
 
 static json_t *read_bpf_types(struct perf_file *file, struct reader *r)
 {
     file->bpf_types = read_span(r, r->left);
     perf_file_read_bpf(file);
-    return NULL;
+    return nullptr;
 }
 
 /*
@@ -274,7 +274,7 @@ void perf_file_read_feature(struct perf_file *file, uint64_t number, struct span
 
     while (feature < end && feature->number != number)
         feature++;
-    json_t *value = feature == end  ? NULL
+    json_t *value = feature == end  ? nullptr
                     : feature->read ? feature->read(file, &r)
                                     : read_as(&r, feature->layout);
 

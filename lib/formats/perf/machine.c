@@ -5,7 +5,7 @@
 enum { LINKS_MAX_BYTES = 64 << 20 };
 
 /* Samples still come from a task for a moment after its exit is recorded. */
-#define AFTERLIFE_NS NS_PER_S
+static constexpr int64_t AFTERLIFE_NS = NS_PER_S;
 
 static void load_links(struct machine *machine)
 {
@@ -36,7 +36,7 @@ void machine_close(struct machine *machine)
     map_clear(&machine->threads, free_thread);
     array_each (module, &machine->modules) {
         binary_clear(&(*module)->binary);
-        map_clear(&(*module)->frames, NULL);
+        map_clear(&(*module)->frames, nullptr);
         free(*module);
     }
     array_each (bytes, &machine->loaded)
@@ -45,8 +45,8 @@ void machine_close(struct machine *machine)
     free(machine->loaded.items);
     free(machine->kernel_regions.items);
     free(machine->kernel_code.items);
-    map_clear(&machine->modules_by_identity, NULL);
-    map_clear(&machine->kernel_frames, NULL);
+    map_clear(&machine->modules_by_identity, nullptr);
+    map_clear(&machine->kernel_frames, nullptr);
     symbols_clear(&machine->kallsyms);
     text_pool_clear(&machine->texts);
     buffer_free(&machine->scratch);
@@ -144,7 +144,7 @@ static struct module *module_of_mapping(struct machine *machine, const struct ma
     char *path = jit_map_path(mapping->pid);
     struct module *module =
         module_of(machine, MODULE_JIT, path,
-                  find_symbol_link(machine->links, (struct file_identity){0}, path), "");
+                  find_symbol_link(machine->links, (struct file_identity){}, path), "");
 
     free(path);
     return module;
@@ -153,7 +153,7 @@ static struct module *module_of_mapping(struct machine *machine, const struct ma
 /* A new region takes its range from any that were there. */
 static void insert(struct regions *regions, struct region new)
 {
-    struct regions result = {0};
+    struct regions result = {};
 
     array_each (old, regions)
         if (old->start < new.start)
@@ -185,7 +185,7 @@ void machine_map(struct machine *machine, const struct mapping *mapping)
                               : &thread_of(machine, mapping->pid, mapping->pid)->regions,
            region);
     if (mapping->is_kernel)
-        map_clear(&machine->kernel_frames, NULL);
+        map_clear(&machine->kernel_frames, nullptr);
 }
 
 void machine_set_kernel_code(struct machine *machine, struct kernel_code code)
@@ -200,7 +200,7 @@ void machine_set_kernel_code(struct machine *machine, struct kernel_code code)
         code.name = text_intern_utf8(&machine->texts, span_of_string(code.name))->bytes;
         *array_push(&machine->kernel_code) = code;
     }
-    map_clear(&machine->kernel_frames, NULL);
+    map_clear(&machine->kernel_frames, nullptr);
 }
 
 static int compare_to_region(const void *key, const void *item)
@@ -215,14 +215,14 @@ const struct region *regions_find(const struct regions *regions, uint64_t addres
 {
     return regions->count ? bsearch(&address, regions->items, regions->count,
                                     sizeof *regions->items, compare_to_region)
-                          : NULL;
+                          : nullptr;
 }
 
 const struct region *machine_region(const struct machine *machine, int32_t pid, uint64_t address)
 {
     const struct thread *leader = map_get(&machine->threads, pid);
 
-    return leader ? regions_find(&leader->regions, address) : NULL;
+    return leader ? regions_find(&leader->regions, address) : nullptr;
 }
 
 static json_t *save_regions(const struct regions *regions)
@@ -259,7 +259,7 @@ static void restore_regions(struct machine *machine, json_t *list, struct region
 json_t *machine_checkpoint(const struct machine *machine, int64_t now)
 {
     json_t *threads = json_array(), *code = json_array();
-    struct map needed = {0}; /* the living, and their leaders */
+    struct map needed = {}; /* the living, and their leaders */
     size_t position = 0;
 
     for (struct map_entry *entry; (entry = map_next(&machine->threads, &position));) {
@@ -278,13 +278,13 @@ json_t *machine_checkpoint(const struct machine *machine, int64_t now)
 
         json_array_append_new(threads, json_pack("[iiIs?o]", (int)entry->key, thread->pid,
                                                  (json_int_t)thread->exited_at,
-                                                 thread->name ? thread->name->bytes : NULL,
+                                                 thread->name ? thread->name->bytes : nullptr,
                                                  save_regions(&thread->regions)));
     }
     array_each (each, &machine->kernel_code)
         json_array_append_new(code, json_pack("[IIs]", (json_int_t)each->address,
                                               (json_int_t)each->size, each->name));
-    map_clear(&needed, NULL);
+    map_clear(&needed, nullptr);
     return json_pack("{so so so}", "threads", threads, "kernel",
                      save_regions(&machine->kernel_regions), "code", code);
 }

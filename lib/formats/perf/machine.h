@@ -81,7 +81,7 @@ static inline const struct text *machine_thread_name(const struct machine *machi
 {
     const struct thread *thread = map_get(&machine->threads, tid);
 
-    return thread ? thread->name : NULL;
+    return thread ? thread->name : nullptr;
 }
 
 /* The region of a process that holds an address, or NULL. */

@@ -71,11 +71,11 @@ struct symbol_key find_symbol_link(struct span lines, struct file_identity ident
                                    const char *path)
 {
     struct symbol_key key = {""};
-    struct buffer place = {0};
+    struct buffer place = {};
 
     put_place(&place, identity, path);
-    const uint8_t *end =
-                      lines.size ? memmem(lines.bytes, lines.size, place.bytes, place.size) : NULL,
+    const uint8_t *end = lines.size ? memmem(lines.bytes, lines.size, place.bytes, place.size)
+                                    : nullptr,
                   *start = end;
 
     while (start && start > lines.bytes && start[-1] != '\n')

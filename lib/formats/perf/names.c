@@ -38,7 +38,7 @@ struct span machine_kallsyms(struct machine *machine)
 {
     if (!machine->has_kallsyms) {
         struct symbol_key key =
-            find_symbol_link(machine->links, (struct file_identity){0}, KERNEL_MAPPING);
+            find_symbol_link(machine->links, (struct file_identity){}, KERNEL_MAPPING);
         size_t first = load(machine, &key);
 
         if (first < machine->loaded.count)
@@ -54,20 +54,20 @@ struct binary *machine_locate(struct machine *machine, const struct region *regi
     struct module *module = region->module;
     struct binary *binary = binary_of(machine, module);
     const struct function *anchor =
-        module->kind == MODULE_KERNEL ? binary_function_named(binary, module->anchor) : NULL;
+        module->kind == MODULE_KERNEL ? binary_function_named(binary, module->anchor) : nullptr;
 
     *linked = anchor ? address - region->offset + anchor->address : address;
     if (module->kind == MODULE_FILE)
         return binary_locate(binary, region->offset, address - region->start, linked) ? binary
-                                                                                      : NULL;
-    return module->kind == MODULE_JIT || (anchor && region->offset) ? binary : NULL;
+                                                                                      : nullptr;
+    return module->kind == MODULE_JIT || (anchor && region->offset) ? binary : nullptr;
 }
 
 static struct span symbol_in(struct machine *machine, const struct region *region, uint64_t address)
 {
     uint64_t linked;
     const struct binary *binary = machine_locate(machine, region, address, &linked);
-    const struct function *function = binary ? binary_function_at(binary, linked) : NULL;
+    const struct function *function = binary ? binary_function_at(binary, linked) : nullptr;
 
     return function ? function->name : span_of("", 0);
 }
@@ -77,7 +77,7 @@ static const struct frame_name *make_name(struct machine *machine, struct span s
 {
     struct text_pool *texts = &machine->texts;
     struct buffer *out = &machine->scratch;
-    struct frame_name name = {symbol.size ? text_intern_utf8(texts, symbol) : NULL,
+    struct frame_name name = {symbol.size ? text_intern_utf8(texts, symbol) : nullptr,
                               text_intern_utf8(texts, module)};
 
     out->size = 0;
@@ -101,7 +101,7 @@ static const char *find_code(const struct kernel_code *list, size_t count, uint6
     while (count--)
         if (address - list[count].address < list[count].size)
             return list[count].name;
-    return NULL;
+    return nullptr;
 }
 
 static const struct frame_name *name_in_kernel(struct machine *machine, uint64_t address)
@@ -135,7 +135,8 @@ const struct frame_name *machine_name_address(struct machine *machine, enum cpu_
             map_put(&machine->kernel_frames, address, name = name_in_kernel(machine, address));
         return name;
     }
-    const struct region *region = mode == MODE_USER ? machine_region(machine, pid, address) : NULL;
+    const struct region *region =
+        mode == MODE_USER ? machine_region(machine, pid, address) : nullptr;
 
     if (!region)
         return &nameless;

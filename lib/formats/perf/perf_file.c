@@ -194,7 +194,7 @@ void perf_file_close(struct perf_file *file)
     free(file->attrs.items);
     free(file->build_ids.items);
     free(file->bpf_code.items);
-    map_clear(&file->attrs_by_id, NULL);
+    map_clear(&file->attrs_by_id, nullptr);
     json_decref(file->recorder);
     arena_clear(&file->memory);
 }

@@ -52,7 +52,7 @@ int perf_file_absorb(struct perf_file *, const struct perf_record *, struct erro
 static inline struct attr *perf_file_attr(const struct perf_file *file, uint64_t id)
 {
     if (file->attrs.count <= 1 || !id)
-        return file->attrs.count ? file->attrs.items[0] : NULL;
+        return file->attrs.count ? file->attrs.items[0] : nullptr;
     return map_get(&file->attrs_by_id, id);
 }
 

@@ -38,7 +38,7 @@ static int unpack(struct record_reader *reader, const struct perf_record *record
         read_span(&r, record->type == RECORD_COMPRESSED2 ? read_u64(&r) : record->body.size);
     struct buffer *plain = &reader->unpacked;
     ZSTD_inBuffer in = {packed.bytes, packed.size};
-    ZSTD_outBuffer out = {0};
+    ZSTD_outBuffer out = {};
 
     reader->has_compressed = true;
     if (!reader->decompressor)

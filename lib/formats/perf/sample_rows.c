@@ -86,7 +86,7 @@ static struct kernel *kernel_of(struct perf_decoder *decoder)
 
 char *perf_event_name(struct perf_decoder *decoder, const struct attr *attr)
 {
-    struct buffer name = {0};
+    struct buffer name = {};
 
     if (attr->name) {
         put_string(&name, attr->name);
@@ -128,7 +128,7 @@ static struct schema *make_schema(struct perf_decoder *decoder, struct sample_ro
     bool is_tracepoint =
         has_payload(route) && attr->type == ATTR_TRACEPOINT && payload_size >= EVENT_MIN_SIZE;
     const struct event_type *type =
-        is_tracepoint ? kernel_type(kernel_of(decoder), attr->config) : NULL;
+        is_tracepoint ? kernel_type(kernel_of(decoder), attr->config) : nullptr;
     char *name = perf_event_name(decoder, route->counted);
     struct schema *schema = perf_schema_new(name, type ? type->definition : span_of("", 0));
     const struct number_column **number = route->numbers;
@@ -141,7 +141,7 @@ static struct schema *make_schema(struct perf_decoder *decoder, struct sample_ro
                        (struct column){.kind = numbers[i].kind});
     route->has_raw_bytes = has_payload(route) && !type;
     add_list_columns(route, schema);
-    route->plan = type ? plan_new(&decoder->kernel, type, payload_size, schema) : NULL;
+    route->plan = type ? plan_new(&decoder->kernel, type, payload_size, schema) : nullptr;
     route->symbol_column = schema->columns.count;
     if (attr_samples(attr, SAMPLE_IP)) {
         schema_add(schema, "symbolic", "ip", (struct column){.kind = CELL_TEXT, .optional = true});
@@ -149,7 +149,7 @@ static struct schema *make_schema(struct perf_decoder *decoder, struct sample_ro
                    (struct column){.kind = CELL_TEXT, .optional = true});
     }
     if (attr_has_stacks(attr))
-        schema_add(schema, NULL, "stack", (struct column){.kind = CELL_JSON});
+        schema_add(schema, nullptr, "stack", (struct column){.kind = CELL_JSON});
     free(name);
     return schema;
 }
@@ -225,11 +225,11 @@ static void fill_lists(struct perf_decoder *decoder, const struct sample_route *
     if (attr_samples(attr, SAMPLE_BRANCH_STACK) && (attr->branch_type & BRANCH_HW_INDEX))
         *cell++ = sample->branch_index;
     if (attr_samples(attr, SAMPLE_REGS_USER))
-        *cell++ = make_list(decoder, texts, sample->user_registers, 8, NULL);
+        *cell++ = make_list(decoder, texts, sample->user_registers, 8, nullptr);
     if (attr_samples(attr, SAMPLE_REGS_INTR))
-        *cell++ = make_list(decoder, texts, sample->interrupt_registers, 8, NULL);
+        *cell++ = make_list(decoder, texts, sample->interrupt_registers, 8, nullptr);
     if (route->has_raw_bytes)
-        *cell = make_list(decoder, texts, sample->raw, 1, NULL);
+        *cell = make_list(decoder, texts, sample->raw, 1, nullptr);
 }
 
 static void add_row(struct perf_decoder *decoder, struct attr *attr, const struct attr *counted,

@@ -162,7 +162,7 @@ static void apply(struct perf_decoder *decoder, const struct perf_record *record
         machine_set_kernel_code(machine,
                                 (struct kernel_code){n[0], n[1],
                                                      n[3] & KSYMBOL_UNREGISTERED
-                                                         ? NULL
+                                                         ? nullptr
                                                          : (const char *)values->texts[4].bytes});
     if (record->type == RECORD_AUX && (n[2] & AUX_TRUNCATED))
         perf_add_loss(decoder, LOSS_RING_OVERRUN, cpu, ts, 0, "AUX data");
@@ -185,7 +185,7 @@ bool perf_add_side_band(struct perf_decoder *decoder, const struct attr *attr,
 {
     size_t index = record->type == RECORD_MMAP2 ? RECORD_MMAP : record->type;
     struct field_of_record field;
-    struct values values = {0};
+    struct values values = {};
     struct sample label;
 
     if (index >= COUNT_OF(types) || !types[index].name)
@@ -214,6 +214,6 @@ bool perf_add_side_band(struct perf_decoder *decoder, const struct attr *attr,
                           ? values.numbers[i]
                           : cell_of_text(values.texts[i].size
                                              ? text_intern_utf8(table->texts, values.texts[i])
-                                             : NULL);
+                                             : nullptr);
     return true;
 }

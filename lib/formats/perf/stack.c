@@ -6,7 +6,7 @@
 #include "table/stack_json.h"
 
 /* In a call chain, these say whose addresses follow. */
-#define FIRST_CONTEXT ((uint64_t)-4095)
+static constexpr uint64_t FIRST_CONTEXT = (uint64_t)-4095;
 
 struct process {
     struct machine *machine;
@@ -14,10 +14,10 @@ struct process {
 };
 
 /* A stack is known by the bytes of a list of these. */
-struct named_frame {
+struct [[gnu::packed]] named_frame {
     uint64_t address;
     const struct frame_name *name;
-} __attribute__((packed));
+};
 
 struct known_stack {
     uint64_t digest_high;
@@ -48,7 +48,7 @@ static struct binary *locate(void *context, uint64_t address, uint64_t *linked)
     const struct process *process = context;
     const struct region *region = machine_region(process->machine, process->pid, address);
 
-    return region ? machine_locate(process->machine, region, address, linked) : NULL;
+    return region ? machine_locate(process->machine, region, address, linked) : nullptr;
 }
 
 static void add_unwound(struct stack_maker *maker, const struct attr *attr,

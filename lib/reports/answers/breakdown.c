@@ -24,7 +24,7 @@ static int add_key(struct breakdown *breakdown, const char *name, struct error *
                     own->class ? own->class : "", own->class ? ", " : "");
     breakdown->keys[breakdown->key_count++] = key;
     return key.source == BY_LABEL &&
-                   scan_use_column(breakdown->run->scan, &label, NULL, NULL, err) < 0
+                   scan_use_column(breakdown->run->scan, &label, nullptr, nullptr, err) < 0
                ? -1
                : 0;
 }
@@ -35,7 +35,8 @@ int breakdown_open(struct breakdown *breakdown, struct report_run *run, const ch
     char *copy = arena_copy(&run->texts.arena, keys, strlen(keys)), *rest;
 
     *breakdown = (struct breakdown){run, vocabulary};
-    for (const char *name = strtok_r(copy, ", ", &rest); name; name = strtok_r(NULL, ", ", &rest))
+    for (const char *name = strtok_r(copy, ", ", &rest); name;
+         name = strtok_r(nullptr, ", ", &rest))
         if (add_key(breakdown, name, err))
             return -1;
     return breakdown->key_count ? 0 : fail(err, E_INVALID, "by names no key");
@@ -61,7 +62,7 @@ void breakdown_enter_trace(struct breakdown *breakdown, const struct trace_view 
                             : key->source == BY_HOST ? trace_host(view->trace)
                                                      : id;
 
-        key->value = value ? text_intern(&breakdown->run->texts, span_of_string(value)) : NULL;
+        key->value = value ? text_intern(&breakdown->run->texts, span_of_string(value)) : nullptr;
     }
 }
 
@@ -91,8 +92,8 @@ static bool has_cells(const struct group *group, const uint64_t *cells, size_t c
     return !count;
 }
 
-__attribute__((noinline)) static struct group *find_or_add_group(struct breakdown *breakdown,
-                                                                 const struct interval *interval)
+[[gnu::noinline]] static struct group *find_or_add_group(struct breakdown *breakdown,
+                                                         const struct interval *interval)
 {
     uint64_t cells[BREAKDOWN_MAX_KEYS], hash = 0;
     struct group *group;
@@ -114,7 +115,7 @@ struct group *breakdown_find(struct breakdown *breakdown, const struct interval 
     struct group *group =
         breakdown->key_count == 1
             ? map_get(&breakdown->by_cells, cell_of(breakdown, breakdown->keys, interval))
-            : NULL;
+            : nullptr;
 
     return group ? group : find_or_add_group(breakdown, interval);
 }
@@ -131,7 +132,7 @@ static bool holds_id(const struct breakdown_key *key)
 
 struct sheet *breakdown_begin_sheet(struct breakdown *breakdown)
 {
-    struct buffer title = {0};
+    struct buffer title = {};
 
     for (size_t i = 0; i < breakdown->key_count; i++)
         put_format(&title, "%s%s", i ? ", " : "By ", breakdown->keys[i].name);

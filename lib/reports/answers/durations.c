@@ -31,7 +31,7 @@ struct search {
 
 static struct search find_bin(const uint64_t *counts, uint64_t rank)
 {
-    struct search search = {0};
+    struct search search = {};
 
     for (; search.before + counts[search.bin] < rank; search.bin++)
         search.before += counts[search.bin];
@@ -57,10 +57,10 @@ static void find_spread(void *item, unsigned thread, void *context)
     struct spread *spread = item;
     const struct durations *const *lists = spread->lists;
     size_t count = spread->list_count;
-    uint64_t counts[BIN_COUNT] = {0}, total = 0;
-    uint8_t wanted_by[BIN_COUNT] = {0}; /* a bit for each percentile */
+    uint64_t counts[BIN_COUNT] = {}, total = 0;
+    uint8_t wanted_by[BIN_COUNT] = {}; /* a bit for each percentile */
     struct search searches[PERCENTILE_COUNT];
-    struct samples members[PERCENTILE_COUNT] = {0};
+    struct samples members[PERCENTILE_COUNT] = {};
 
     for (size_t list = 0; list < count; total += lists[list++]->count)
         array_each (duration, lists[list])
@@ -84,7 +84,7 @@ static void find_spread(void *item, unsigned thread, void *context)
 
 void spreads_find(struct spread *spreads, size_t count)
 {
-    struct pipeline *pipeline = pipeline_new(find_spread, NULL);
+    struct pipeline *pipeline = pipeline_new(find_spread, nullptr);
 
     for (size_t i = 0; i < count; i++) {
         if (pipeline_is_full(pipeline))

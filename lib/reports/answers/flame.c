@@ -78,7 +78,7 @@ static void write_functions(struct report_run *run, const struct profile *profil
 static void write_stacks(struct report_run *run, const struct profile *profile)
 {
     struct sheet *sheet = sheet_begin(run, "stacks", "By stack");
-    struct buffer folded = {0};
+    struct buffer folded = {};
 
     sheet_add_columns(sheet, "*stack:stack count:count");
     add_weight_column(sheet, profile, "weight");
@@ -97,7 +97,7 @@ static void write_stacks(struct report_run *run, const struct profile *profile)
 int report_flame(struct report_run *run, struct error *err)
 {
     bool is_on_cpu = strcmp(report_option(run, "mode"), "on-cpu") == 0;
-    struct profile profile = {0};
+    struct profile profile = {};
 
     if (!is_on_cpu && report_option(run, "type"))
         return fail(err, E_INVALID, "type chooses samples, and off-cpu has none");

@@ -59,7 +59,7 @@ static struct outlier *rank(struct latency *latency, const struct interval *inte
     while (place && duration_of(&worst[place - 1].interval) < duration_of(interval))
         place--;
     if (place == latency->worst_limit)
-        return NULL;
+        return nullptr;
     if (latency->worst.count == latency->worst_limit)
         json_decref(worst[--latency->worst.count].notes);
     struct outlier *slot = array_push(&latency->worst);
@@ -73,7 +73,7 @@ static struct outlier *rank(struct latency *latency, const struct interval *inte
 struct outlier *latency_add(struct latency *latency, const struct interval *interval)
 {
     if (!is_selected(latency, interval))
-        return NULL;
+        return nullptr;
     struct group *group = breakdown_find(&latency->breakdown, interval);
     uint64_t duration = duration_of(interval);
 
@@ -82,7 +82,7 @@ struct outlier *latency_add(struct latency *latency, const struct interval *inte
     group->flagged += latency->style->has_failed && latency->style->has_failed(interval);
     group->size_bytes += MAX(interval->size_bytes, 0);
     *array_push(&group->durations) = duration;
-    return duration <= latency->worst_up_to_ns ? rank(latency, interval) : NULL;
+    return duration <= latency->worst_up_to_ns ? rank(latency, interval) : nullptr;
 }
 
 void latency_drop(struct latency *latency, const struct interval *interval)
@@ -124,7 +124,7 @@ static void put_measures(const struct latency_style *style, const struct group *
 static void write_total(const struct latency *latency, const struct spread *spread,
                         struct sheet *sheet)
 {
-    struct group total = {0};
+    struct group total = {};
 
     array_each (group, &latency->breakdown.groups) {
         total.count += (*group)->count;

@@ -8,7 +8,7 @@
 
 // clang-format off
 static const struct report reports[] = {
-    {"summary",  report_summary,  "type",           NULL,               "Events by type, task and CPU"},
+    {"summary",  report_summary,  "type",           nullptr,               "Events by type, task and CPU"},
     {"cpu",      report_cpu,      "task by",        "comm",             "Time on the CPU, by task and by CPU"},
     {"wakeup",   report_wakeup,   LATENCY_OPTIONS,  "comm",             "How long runnable tasks waited, and what held the CPU"},
     {"syscalls", report_syscalls, LATENCY_OPTIONS,  "syscall",          "Count, errors and latency of system calls"},
@@ -16,7 +16,7 @@ static const struct report reports[] = {
     {"block",    report_block,    LATENCY_OPTIONS,  "device,operation", "I/O latency, from issue to completion"},
     {"span",     report_span,     "begin end key end_key begin_where end_where name nest " LATENCY_OPTIONS,
                                                     "name",             "The time between any two events that share a key"},
-    {"flame",    report_flame,    "mode type task", NULL,               "Stacks, on or off the CPU"},
+    {"flame",    report_flame,    "mode type task", nullptr,               "Stacks, on or off the CPU"},
 };
 // clang-format on
 
@@ -70,7 +70,7 @@ const char *report_option(const struct report_run *run, const char *name)
     for (const struct option *option = options; option < options + COUNT_OF(options); option++)
         if (strcmp(option->name, name) == 0)
             return default_of(run->report, option);
-    return NULL;
+    return nullptr;
 }
 
 static json_t *describe_option(const struct report *report, const struct option *option)
@@ -78,11 +78,11 @@ static json_t *describe_option(const struct report *report, const struct option 
     return json_pack(
         "{ss ss ss ss* so* so*}", "name", option->name, "type", type_names[option->type], "help",
         option->help, "default", default_of(report, option), "choices",
-        option->other_choice ? json_pack("[ss]", option->fallback, option->other_choice) : NULL,
-        "required", option->is_required ? json_true() : NULL);
+        option->other_choice ? json_pack("[ss]", option->fallback, option->other_choice) : nullptr,
+        "required", option->is_required ? json_true() : nullptr);
 }
 
-json_t *reports_describe(void)
+json_t *reports_describe()
 {
     json_t *list = json_array();
 
@@ -171,9 +171,9 @@ int report_answer(const char *name, json_t *request, struct store *store, struct
                   bool quote_integers, struct buffer *out, struct error *err)
 {
     struct report_run run = {.request = request, .scan = scan, .quote_integers = quote_integers};
-    struct scope scope = {0};
+    struct scope scope = {};
 
-    *scan = (struct scan){0};
+    *scan = (struct scan){};
     if (find_report(&run, name, err))
         return -1;
     run.tasks = task_choice_of(report_option(&run, "task"));

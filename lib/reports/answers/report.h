@@ -34,7 +34,7 @@ report_fn report_summary, report_cpu, report_wakeup, report_syscalls, report_irq
 const char *report_option(const struct report_run *, const char *name);
 
 /* What GET /v1/reports answers. The caller owns it. */
-json_t *reports_describe(void);
+json_t *reports_describe();
 
 /* Opens a scan for the request and appends the answer. The scan must be closed even on failure. */
 int report_answer(const char *name, json_t *request, struct store *, struct scan *,

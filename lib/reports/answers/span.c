@@ -44,7 +44,7 @@ static int parse_column(struct scan *scan, const char *name, const char **path, 
 {
     struct reference reference = reference_parse(&scan->memory, name, strlen(name));
     int suits = reference.source == REFERENCE_STORED
-                    ? scan_use_column(scan, &reference, is_plain, NULL, err)
+                    ? scan_use_column(scan, &reference, is_plain, nullptr, err)
                     : 0;
 
     *path = reference.path;
@@ -59,7 +59,8 @@ static int parse_keys(struct spans *spans, enum side side, const char *list, str
     char *copy = arena_copy(&scan->memory, list, strlen(list)), *rest;
     const char **paths = &spans->projection.paths[AT_KEYS + side * MAX_KEYS];
 
-    for (const char *name = strtok_r(copy, ", ", &rest); name; name = strtok_r(NULL, ", ", &rest)) {
+    for (const char *name = strtok_r(copy, ", ", &rest); name;
+         name = strtok_r(nullptr, ", ", &rest)) {
         if (spans->key_counts[side] == MAX_KEYS)
             return fail(err, E_INVALID, "a key has at most %d columns", MAX_KEYS);
         if (parse_column(scan, name, &paths[spans->key_counts[side]++], err))
@@ -75,8 +76,8 @@ static int parse_side(struct spans *spans, enum side side, struct error *err)
     const char *where = report_option(run, side == BEGINNING ? "begin_where" : "end_where");
     const char *keys =
         report_option(run, side == ENDING && report_option(run, "end_key") ? "end_key" : "key");
-    const char *name = side == BEGINNING ? report_option(run, "name") : NULL;
-    struct filter *filter = NULL;
+    const char *name = side == BEGINNING ? report_option(run, "name") : nullptr;
+    struct filter *filter = nullptr;
 
     spans->types[side] = report_option(run, type_option);
     if (scan_select_types(run->scan, spans->types[side], err) ||
@@ -103,7 +104,7 @@ static int parse_spans(struct spans *spans, struct error *err)
 static bool has_both_types(const void *context, const struct trace_view *view)
 {
     const struct spans *spans = context;
-    bool has[SIDE_COUNT] = {0};
+    bool has[SIDE_COUNT] = {};
 
     array_each (part, &view->parts)
         for (enum side side = 0; side < SIDE_COUNT; side++)
@@ -121,7 +122,7 @@ static const struct projection *project(void *context, const struct schema *sche
     source->type = text_intern(texts, span_of_string(schema->type));
     for (enum side side = 0; side < SIDE_COUNT; side++)
         source->is_on[side] = type_matches(spans->types[side], schema);
-    return source->is_on[BEGINNING] || source->is_on[ENDING] ? &source->projection : NULL;
+    return source->is_on[BEGINNING] || source->is_on[ENDING] ? &source->projection : nullptr;
 }
 
 /* False if the event is not on that side, or lacks a part of the key. */
@@ -135,7 +136,7 @@ static bool find_key(const struct spans *spans, const struct lane *lane, enum si
     for (size_t i = 0; i < spans->key_counts[side]; i++) {
         struct value value = series_at(&lane->columns[AT_KEYS + side * MAX_KEYS + i], lane->row);
 
-        if (!is_plain(NULL, value.kind, value.is_list))
+        if (!is_plain(nullptr, value.kind, value.is_list))
             return false;
         cells[i] = value.bits;
     }
@@ -146,12 +147,12 @@ static bool find_key(const struct spans *spans, const struct lane *lane, enum si
 static const struct text *name_of(struct spans *spans, const struct lane *lane)
 {
     struct value value = series_at(&lane->columns[AT_NAME], lane->row);
-    struct buffer number = {0};
+    struct buffer number = {};
 
     if (!spans->projection.paths[AT_NAME])
         return ((const struct span_source *)lane->projection)->type;
     if (!kind_is_integer(value.kind) || value.is_list)
-        return value.kind == VALUE_TEXT ? cell_text(value.bits) : NULL;
+        return value.kind == VALUE_TEXT ? cell_text(value.bits) : nullptr;
     put_value_csv(&number, value);
     const struct text *name = text_intern(&spans->run->texts, buffer_span(&number));
 
@@ -165,7 +166,7 @@ static struct open_span *take_open(struct spans *spans, uint64_t key, int64_t ts
     struct open_span *span = map_remove(&spans->open, key);
 
     if (!span)
-        return NULL;
+        return nullptr;
     if (span->outer)
         map_put(&spans->open, key, span->outer);
     span->interval.end = ts;
@@ -196,7 +197,7 @@ static void count_unpaired(struct spans *spans, const struct interval *span)
 static void begin_span(struct spans *spans, const struct lane *lane, uint64_t key)
 {
     bool is_whole;
-    struct open_span *span = spans->do_nest ? NULL : take_open(spans, key, lane->ts, &is_whole);
+    struct open_span *span = spans->do_nest ? nullptr : take_open(spans, key, lane->ts, &is_whole);
 
     if (span && is_whole)
         count_unpaired(spans, &span->interval);
@@ -225,7 +226,7 @@ static void abandon_open(struct spans *spans)
             free(span);
         }
     }
-    map_clear(&spans->open, NULL);
+    map_clear(&spans->open, nullptr);
 }
 
 /* An event that is on both sides ends one span and begins the next. */

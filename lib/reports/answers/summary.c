@@ -59,7 +59,7 @@ static void add_to_census(struct census *census, struct assignment *assignment,
 static int count_events(struct summary *summary, struct scan *scan, struct error *err)
 {
     struct feed *feed =
-        feed_new_unordered(scan, &scan->candidates, sizeof(struct digest), make_digest, NULL);
+        feed_new_unordered(scan, &scan->candidates, sizeof(struct digest), make_digest, nullptr);
     struct slice *slice;
     int found;
 
@@ -122,7 +122,7 @@ static void write_summary(struct report_run *run, struct summary *summary)
 
 int report_summary(struct report_run *run, struct error *err)
 {
-    struct summary summary = {0};
+    struct summary summary = {};
 
     for (size_t i = 0; i < COUNT_OF(facets); i++)
         summary.censuses[i].grouping.key_count = 1;

@@ -64,9 +64,9 @@ static void find_holders(const struct history *history, const struct interval *w
                          struct holders *holders)
 {
     size_t known = MIN(history->count, HISTORY_RUNS);
-    struct map by_tid = {0};
+    struct map by_tid = {};
 
-    holders->items = reallocate(NULL, known + 1, sizeof *holders->items);
+    holders->items = reallocate(nullptr, known + 1, sizeof *holders->items);
     for (size_t back = 1; back <= known; back++) {
         const struct past_run *run = &history->runs[(history->count - back) % HISTORY_RUNS];
         struct holder *holder = map_get(&by_tid, run->task.tid);
@@ -80,7 +80,7 @@ static void find_holders(const struct history *history, const struct interval *w
         holder->time_ns += (uint64_t)run->end - MAX(run->begin, wait->begin);
     }
     array_sort(holders, longest_first);
-    map_clear(&by_tid, NULL);
+    map_clear(&by_tid, nullptr);
 }
 
 static void put_task(struct buffer *out, struct task task)
@@ -99,11 +99,10 @@ static json_t *take_note(struct buffer *text)
     return note;
 }
 
-__attribute__((noinline)) static json_t *explain(const struct history *history,
-                                                 const struct interval *wait)
+[[gnu::noinline]] static json_t *explain(const struct history *history, const struct interval *wait)
 {
-    struct holders holders = {0};
-    struct buffer text = {0};
+    struct holders holders = {};
+    struct buffer text = {};
     json_t *notes = json_array();
 
     if (wait->letter == 'W' && wait->other.tid != NOT_RECORDED)
@@ -121,7 +120,7 @@ __attribute__((noinline)) static json_t *explain(const struct history *history,
     return notes;
 }
 
-__attribute__((flatten)) static void take(void *context, const struct interval *interval)
+[[gnu::flatten]] static void take(void *context, const struct interval *interval)
 {
     struct wakeups *wakeups = context;
     struct outlier *outlier;
@@ -145,9 +144,9 @@ static const char *cause_of(const struct interval *wait)
 
 int report_wakeup(struct report_run *run, struct error *err)
 {
-    static const struct latency_style style = {{NULL, "cause", cause_of},
+    static const struct latency_style style = {{nullptr, "cause", cause_of},
                                                .note_columns = "woken_by:text held_by:text"};
-    struct wakeups wakeups = {0};
+    struct wakeups wakeups = {};
     struct interval_sink sink = {KIND_BIT(INTERVAL_WAIT) | KIND_BIT(INTERVAL_RUN),
                                  &run->texts,
                                  take,

@@ -13,7 +13,7 @@
 static int read_mark(struct catalog *catalog, struct buffer *mark, bool *is_bound,
                      struct error *err)
 {
-    struct buffer fresh = {0};
+    struct buffer fresh = {};
 
     put_format(&fresh, "%08" PRIx32 "%08" PRIx32 "\n", arc4random(), arc4random());
     catalog_begin(catalog, TO_WRITE_DURABLY);
@@ -43,7 +43,7 @@ static int mark_if_empty(const struct storage *storage, struct span mark, struct
 static int check_mark(const struct storage *storage, struct span mark, bool is_bound,
                       struct error *err)
 {
-    struct buffer found = {0};
+    struct buffer found = {};
     int status = storage_get(storage, MARK_OBJECT, 0, mark.size, &found, err);
 
     if (!status && !span_equal(buffer_span(&found), mark))
@@ -57,7 +57,7 @@ static int check_mark(const struct storage *storage, struct span mark, bool is_b
 
 int cluster_bind(struct store *store, struct error *err)
 {
-    struct buffer mark = {0};
+    struct buffer mark = {};
     bool is_bound;
     bool failed = read_mark(store->catalog, &mark, &is_bound, err) ||
                   check_mark(&store->storage, buffer_span(&mark), is_bound, err);

@@ -83,7 +83,7 @@ static void record_opening(struct catalog *catalog, uint64_t id, json_t *descrip
     catalog_confine(catalog, json_string_at(description, "project"));
     if (!key || !catalog_find_key(catalog, json_string_at(description, "owner"), key))
         catalog_add_trace(catalog, id, description);
-    catalog_confine(catalog, NULL);
+    catalog_confine(catalog, nullptr);
 }
 
 /* Takes the traces that this server does not hold, or not any more, out of the shipment. */
@@ -169,6 +169,6 @@ int cluster_finish_commit(struct store *store, struct error *err)
         status = commit_shipment(store, store->shipment, err);
     store->has_failed = status;
     shipment_free(store->shipment);
-    store->shipment = NULL;
+    store->shipment = nullptr;
     return status;
 }

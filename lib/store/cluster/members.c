@@ -35,7 +35,7 @@ struct pulse catalog_take_pulse(struct catalog *catalog)
         " EXISTS (SELECT 1 FROM garbage), " HORIZON " FROM (SELECT id, id IN " LIVING
         " AS is_alive FROM servers) AS members",
         "i", catalog->server);
-    struct pulse pulse = {0};
+    struct pulse pulse = {};
 
     while (database_step(catalog->database, row))
         pulse =

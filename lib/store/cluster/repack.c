@@ -99,7 +99,7 @@ static uint64_t hash_extent(struct statement *row, int first_column)
 static int list_cargo(struct repack *repack, struct error *err)
 {
     struct catalog *catalog = repack->store->catalog;
-    struct cargo *cargo = NULL;
+    struct cargo *cargo = nullptr;
 
     catalog_begin(catalog, TO_READ);
     struct statement *row =
@@ -142,7 +142,7 @@ static struct source *source_of(struct repack *repack, const struct frame_place 
 /* Those that another server wrote are not in this one's cache. */
 static void prefetch_sources(struct repack *repack)
 {
-    ARRAY(struct wanted_byte) wanted = {0};
+    ARRAY(struct wanted_byte) wanted = {};
 
     array_each (cargo, &repack->cargo) {
         array_each (stream, &cargo->frames.streams) {

@@ -18,7 +18,7 @@ struct database *database_opened(struct database *database, struct error *err)
         return database;
     *err = database->failure;
     database_close(database);
-    return NULL;
+    return nullptr;
 }
 
 void database_close(struct database *database)
@@ -73,7 +73,7 @@ static struct value text_value(const char *text)
 
 static char *dump(const json_t *document)
 {
-    return document ? allocated(json_dumps(document, JSON_COMPACT | JSON_ENCODE_ANY)) : NULL;
+    return document ? allocated(json_dumps(document, JSON_COMPACT | JSON_ENCODE_ANY)) : nullptr;
 }
 
 static struct statement *find_statement(struct database *database, const char *sql,
@@ -89,14 +89,14 @@ static struct statement *find_statement(struct database *database, const char *s
 
 struct statement *database_query(struct database *database, const char *sql, const char *types, ...)
 {
-    struct statement *statement = database->failed ? NULL : find_statement(database, sql, types);
+    struct statement *statement = database->failed ? nullptr : find_statement(database, sql, types);
     struct value values[MAX_ARGUMENTS];
-    char *dumps[MAX_ARGUMENTS] = {0};
+    char *dumps[MAX_ARGUMENTS] = {};
     int count = (int)strlen(types);
     va_list arguments;
 
     if (!statement)
-        return NULL;
+        return nullptr;
     assert(count <= MAX_ARGUMENTS);
     va_start(arguments, types);
     for (int i = 0; i < count; i++) {
@@ -137,7 +137,7 @@ int64_t database_finish(struct database *database, struct statement *statement)
 
 json_t *database_finish_json(struct database *database, struct statement *statement)
 {
-    json_t *first = NULL;
+    json_t *first = nullptr;
 
     while (database_step(database, statement))
         first = first ? first : column_json(statement, 0);
@@ -181,5 +181,5 @@ json_t *column_json(struct statement *statement, int column)
 {
     const char *text = column_string(statement, column);
 
-    return text ? json_loads(text, 0, NULL) : NULL;
+    return text ? json_loads(text, 0, nullptr) : nullptr;
 }

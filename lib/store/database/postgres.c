@@ -57,7 +57,7 @@ static void finalize(void *context)
 static void disconnect(struct postgres *postgres)
 {
     PQfinish(postgres->connection);
-    postgres->connection = NULL;
+    postgres->connection = nullptr;
     postgres->in_flight = 0;
 }
 
@@ -77,12 +77,12 @@ static bool await(struct postgres *postgres)
         int ready = unsent < 0 ? -1 : TEMP_FAILURE_RETRY(poll(&socket, 1, SILENCE_MS));
 
         if (ready <= 0 || !PQconsumeInput(connection)) {
-            break_connection(postgres, ready ? NULL : "the database does not answer");
+            break_connection(postgres, ready ? nullptr : "the database does not answer");
             return false;
         }
     }
     if (PQstatus(connection) != CONNECTION_OK)
-        break_connection(postgres, NULL);
+        break_connection(postgres, nullptr);
     return postgres->connection;
 }
 
@@ -98,10 +98,10 @@ static void note_error(struct postgres *postgres, const PGresult *result)
 /* Waits for all that has been sent. Returns the last statement's result, or NULL. */
 static PGresult *settle(struct postgres *postgres)
 {
-    PGresult *last = NULL;
+    PGresult *last = nullptr;
 
     if (postgres->connection && !PQpipelineSync(postgres->connection))
-        break_connection(postgres, NULL);
+        break_connection(postgres, nullptr);
     postgres->in_flight = 0;
     while (postgres->connection && await(postgres)) {
         PGresult *result = PQgetResult(postgres->connection);
@@ -124,7 +124,7 @@ static PGresult *settle(struct postgres *postgres)
 static void note_sent(struct postgres *postgres, int is_sent)
 {
     if (!is_sent)
-        break_connection(postgres, NULL);
+        break_connection(postgres, nullptr);
     else if (++postgres->in_flight == MAX_IN_FLIGHT)
         PQclear(settle(postgres));
 }
@@ -132,8 +132,8 @@ static void note_sent(struct postgres *postgres, int is_sent)
 static void send_text(struct postgres *postgres, const char *sql)
 {
     if (postgres->connection)
-        note_sent(postgres,
-                  PQsendQueryParams(postgres->connection, sql, 0, NULL, NULL, NULL, NULL, 0));
+        note_sent(postgres, PQsendQueryParams(postgres->connection, sql, 0, nullptr, nullptr,
+                                              nullptr, nullptr, 0));
 }
 
 /* What the URL says prevails over the keys before it. */
@@ -141,14 +141,14 @@ static void connect_anew(struct postgres *postgres)
 {
     static const char *const keys[] = {"connect_timeout",      "fallback_application_name",
                                        "target_session_attrs", "dbname",
-                                       "client_encoding",      NULL};
-    const char *values[] = {"4", "tracewelld", "read-write", postgres->url, "UTF8", NULL};
+                                       "client_encoding",      nullptr};
+    const char *values[] = {"4", "tracewelld", "read-write", postgres->url, "UTF8", nullptr};
     PGconn *connection = postgres->connection = allocated(PQconnectdbParams(keys, values, true));
 
     map_clear(&postgres->database.statements, finalize);
     if (PQstatus(connection) != CONNECTION_OK || PQsetnonblocking(connection, true) ||
         !PQenterPipelineMode(connection))
-        break_connection(postgres, NULL);
+        break_connection(postgres, nullptr);
     else if (PQserverVersion(connection) < 140000)
         break_connection(postgres, "it needs PostgreSQL 14 or later");
     else if (!strstr("UTF8 SQL_ASCII", PQparameterStatus(connection, "server_encoding") ?: "?"))
@@ -268,7 +268,7 @@ static struct statement *prepare(struct database *database, const char *sql, con
 {
     struct postgres *postgres = (struct postgres *)database;
     struct postgres_statement *statement = allocate(1, sizeof *statement);
-    struct buffer text = {0};
+    struct buffer text = {};
     Oid oids[MAX_ARGUMENTS];
     int count = 0;
 
@@ -285,7 +285,7 @@ static struct statement *prepare(struct database *database, const char *sql, con
     if (!database->failed)
         return &statement->statement;
     free(statement);
-    return NULL;
+    return nullptr;
 }
 
 static void bind(struct statement *base, const struct value *arguments, int count)
@@ -302,7 +302,7 @@ static void bind(struct statement *base, const struct value *arguments, int coun
                                 ? span_of(&integers[i], sizeof *integers)
                                 : arguments[i].bytes;
 
-        values[i] = arguments[i].kind == VALUE_NULL ? NULL : (const char *)bytes.bytes ?: "";
+        values[i] = arguments[i].kind == VALUE_NULL ? nullptr : (const char *)bytes.bytes ?: "";
         sizes[i] = (int)bytes.size;
         is_binary[i] = true;
     }
@@ -310,7 +310,7 @@ static void bind(struct statement *base, const struct value *arguments, int coun
                                       is_binary, 0);
 
     PQclear(statement->rows);
-    statement->rows = is_sent && statement->gives_rows ? settle(postgres) : NULL;
+    statement->rows = is_sent && statement->gives_rows ? settle(postgres) : nullptr;
     statement->row = -1;
     if (!is_sent || !statement->gives_rows)
         note_sent(postgres, is_sent);
@@ -323,7 +323,7 @@ static bool step(struct statement *base)
     if (++statement->row < PQntuples(statement->rows))
         return true;
     PQclear(statement->rows);
-    statement->rows = NULL;
+    statement->rows = nullptr;
     return false;
 }
 
@@ -345,7 +345,7 @@ static struct value get_column(struct statement *base, int column)
     case OID_BOOL:
         return (struct value){VALUE_INTEGER, *text == 't'};
     default:
-        return (struct value){VALUE_INTEGER, strtoll(text, NULL, 10)};
+        return (struct value){VALUE_INTEGER, strtoll(text, nullptr, 10)};
     }
 }
 
@@ -370,7 +370,8 @@ struct database *database_open_postgres(const char *url, struct error *err)
                                          get_version,
                                          "CREATE TABLE tracewell_format AS SELECT %d AS version"};
     struct postgres *postgres = allocate(1, sizeof *postgres);
-    PQconninfoOption *parsed = PQconninfoParse(url, NULL); /* its complaint may quote a password */
+    PQconninfoOption *parsed =
+        PQconninfoParse(url, nullptr); /* its complaint may quote a password */
 
     postgres->database.driver = &driver;
     postgres->url = string_copy(url);

@@ -39,7 +39,7 @@ static bool check(struct database *database, int status)
 static bool execute(struct database *database, const char *sql)
 {
     return !database->failed &&
-           check(database, sqlite3_exec(connection_of(database), sql, NULL, NULL, NULL));
+           check(database, sqlite3_exec(connection_of(database), sql, nullptr, nullptr, nullptr));
 }
 
 static void begin(struct database *database)
@@ -61,9 +61,9 @@ static void commit(struct database *database)
 /* A statement that was left in mid-run would keep its snapshot. */
 static void rollback(struct database *database)
 {
-    for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(connection_of(database), each));)
+    for (sqlite3_stmt *each = nullptr; (each = sqlite3_next_stmt(connection_of(database), each));)
         sqlite3_reset(each);
-    sqlite3_exec(connection_of(database), "ROLLBACK", NULL, NULL, NULL);
+    sqlite3_exec(connection_of(database), "ROLLBACK", nullptr, nullptr, nullptr);
 }
 
 static void close_connection(struct database *database)
@@ -77,7 +77,7 @@ static struct statement *prepare(struct database *database, const char *sql, con
     const char *rest;
 
     if (!check(database, sqlite3_prepare_v2(connection_of(database), sql, -1, &prepared, &rest)))
-        return NULL;
+        return nullptr;
     assert(!*rest);
     struct sqlite_statement *statement = allocate(1, sizeof *statement);
 
@@ -166,7 +166,7 @@ struct database *database_open_sqlite(const char *path, bool writable, struct er
 
     database->driver = &driver;
     if (check(database,
-              sqlite3_open_v2(path, &sqlite->connection, flags | SQLITE_OPEN_NOMUTEX, NULL)))
+              sqlite3_open_v2(path, &sqlite->connection, flags | SQLITE_OPEN_NOMUTEX, nullptr)))
         sqlite3_busy_timeout(sqlite->connection, BUSY_TIMEOUT_MS);
     if (writable)
         execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
@@ -179,8 +179,8 @@ bool database_empty_log(struct database *database)
     sqlite3 *connection = connection_of(database);
 
     sqlite3_busy_timeout(connection, 0);
-    int status =
-        sqlite3_wal_checkpoint_v2(connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    int status = sqlite3_wal_checkpoint_v2(connection, nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr,
+                                           nullptr);
 
     sqlite3_busy_timeout(connection, BUSY_TIMEOUT_MS);
     return status == SQLITE_OK;

@@ -4,7 +4,7 @@
 /* As PostgreSQL reads a column from JSON. */
 static json_t *json_of_value(struct value value)
 {
-    struct buffer hex = {0};
+    struct buffer hex = {};
 
     if (value.kind != VALUE_BYTES)
         return value.kind == VALUE_NULL      ? json_null()
