@@ -11,7 +11,10 @@ int directory_lock(const char *path, int flags)
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
     if (fd >= 0 && flock(fd, LOCK_EX | flags)) {
+        int cause = errno;
+
         close(fd);
+        errno = cause;
         return -1;
     }
     return fd;

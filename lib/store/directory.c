@@ -1,12 +1,11 @@
 #include "store/directory.h"
 
 #include <dirent.h>
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/state_files.h"
 
 /* One that others can enter, and that has other things in it, is not ours to make private. */
 static int check_is_ours(const char *root, const char *folder, struct error *err)
@@ -35,17 +34,7 @@ int directory_take(const char *root, const char *folder, struct error *err)
 
     free(within);
     free(path);
-    if (failed)
+    if (failed || (chmod(root, 0700) && fail_errno(err, "%s", root)))
         return -1;
-    int fd = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-    if (fd < 0 || fchmod(fd, 0700))
-        error_set_errno(err, "%s", root);
-    else if (flock(fd, LOCK_EX | LOCK_NB))
-        error_set(err, E_CONFLICT, "%s is in use by another tracewelld", root);
-    else
-        return fd;
-    if (fd >= 0)
-        close(fd);
-    return -1;
+    return directory_claim(root, err);
 }
