@@ -148,7 +148,8 @@ void cache_forget(const struct storage *storage, const char *name)
 
     if (directory) {
         for (struct dirent *entry; (entry = readdir(directory));)
-            if (entry->d_name[0] != '.' && dirfd(directory) >= 0)
+            if (entry->d_name[0] != '.')
+                // NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): dirfd() cannot fail
                 unlinkat(dirfd(directory), entry->d_name, 0);
         closedir(directory);
         rmdir(folder);

@@ -53,7 +53,7 @@ class Access(Case):
         command = [BUILD / "tracewelld", "--data", self.server.data, "--listen", "127.0.0.1:0"]
         second = subprocess.run(command, capture_output=True, text=True, timeout=30)
         self.assertEqual(second.returncode, 1)
-        self.assertIn("in use by another tracewelld", second.stderr)
+        self.assertIn("in use by another process", second.stderr)
 
     def test_directory_with_other_files_is_left_alone(self):
         shared = self.save("shared/notes", b"").parent
