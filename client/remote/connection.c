@@ -68,8 +68,8 @@ CURL *remote_handle(const struct remote *remote)
     if (remote->is_loopback)
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
     if (remote->token.has_fingerprint) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, nullptr);
-        curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
+        curl_easy_setopt(curl, CURLOPT_CAINFO, (char *)nullptr);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, (char *)nullptr);
         curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
     } else if (getenv("SSL_CERT_FILE")) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, getenv("SSL_CERT_FILE"));
