@@ -3,7 +3,8 @@
 
 #include <inttypes.h>
 
-enum { SMALL_FILE_BYTES = 4000000 };
+/* Merging a larger file costs as much as indexing it did, and spares queries little. */
+enum { SMALL_FILE_BYTES = 4'000'000, SMALL_FILE_ROWS = 100'000 };
 
 void stored_parts_clear(struct stored_parts *parts)
 {
@@ -88,7 +89,8 @@ static int64_t tier_of_file(const json_t *file)
 {
     int64_t digits = 0;
 
-    if (json_integer_at(file, "size") < SMALL_FILE_BYTES)
+    if (json_integer_at(file, "size") < SMALL_FILE_BYTES &&
+        json_integer_at(file, "rows") < SMALL_FILE_ROWS)
         for (int64_t rows = json_integer_at(file, "rows"); rows; rows /= 10)
             digits++;
     return digits;

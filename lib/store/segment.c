@@ -102,24 +102,29 @@ int segment_find_end(const struct storage *storage, uint64_t segment, uint64_t s
 static int load_copy(struct frame_loader *loader, const struct frame_place *place,
                      struct buffer *out, struct error *err)
 {
-    struct segment_name name = segment_name(place->segment);
+    const char *name = loader->name.text;
     struct frame frame;
 
+    if (!*name || loader->segment != place->segment)
+        loader->name = segment_name(loader->segment = place->segment);
     loader->stored.size = 0;
-    if (storage_read(loader->storage, &loader->segments, name.text, place->offset, place->size,
+    if (storage_read(loader->storage, &loader->segments, name, place->offset, place->size,
                      &loader->stored, err))
         return -1;
     if (!loader->decompressor)
         loader->decompressor = allocated(ZSTD_createDCtx());
     struct span stored = buffer_span(&loader->stored);
 
-    error_set(err, E_DAMAGED, "it is not the frame that the catalog expects");
-    if (frame_decode_header(stored, &frame, err) > 0 && frame_size(&frame) == place->size &&
-        frame.position == place->position && frame.plain_size == place->plain_size &&
-        frame_unpack(&frame, stored, loader->decompressor, out, err) == 0)
+    int found = frame_decode_header(stored, &frame, err);
+
+    if (!found ||
+        (found > 0 && (frame_size(&frame) != place->size || frame.position != place->position ||
+                       frame.plain_size != place->plain_size)))
+        error_set(err, E_DAMAGED, "it is not the frame that the catalog expects");
+    else if (found > 0 && frame_unpack(&frame, stored, loader->decompressor, out, err) == 0)
         return 0;
     err->code = E_DAMAGED;
-    return fail_within(err, "%s, offset %u", name.text, place->offset);
+    return fail_within(err, "%s, offset %u", name, place->offset);
 }
 
 int frame_load(struct frame_loader *loader, const struct frame_place *place, struct buffer *out,

@@ -34,6 +34,8 @@ struct frame_loader {
     ZSTD_DCtx *decompressor;
     struct buffer stored;
     struct storage_reader segments;
+    uint64_t segment; /* of the last frame */
+    struct segment_name name;
 };
 
 /* Appends a frame's plain payload, or fails with E_DAMAGED if it is not as it was written. */

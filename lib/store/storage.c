@@ -27,6 +27,9 @@ void storage_close(struct storage *storage)
     storage->bucket = nullptr;
 }
 
+/* A recorder's frames of one moment, one for each CPU, lie side by side and are read together. */
+enum { NEAR_BYTES = 4096 };
+
 char *storage_path(const struct storage *storage, const char *name)
 {
     return string_format("%s/%s", storage->root, name);
@@ -156,14 +159,12 @@ int storage_get(const struct storage *storage, const char *name, uint64_t offset
     return status;
 }
 
-int storage_read(const struct storage *storage, struct storage_reader *reader, const char *name,
-                 uint64_t offset, size_t size, struct buffer *out, struct error *err)
+/* Returns a descriptor that stays the reader's, or -1. */
+static int keep_open(const struct storage *storage, struct storage_reader *reader, const char *name)
 {
-    if (storage->bucket)
-        return get_through_cache(storage, name, offset, size, out, err);
     for (size_t i = 0; i < COUNT_OF(reader->open); i++)
         if (strcmp(reader->open[i].name, name) == 0)
-            return read_range(reader->open[i].fd, name, offset, size, out, err);
+            return reader->open[i].fd;
     size_t slot = reader->next++ % COUNT_OF(reader->open);
     int fd = open_object(storage, name, O_RDONLY);
 
@@ -173,7 +174,50 @@ int storage_read(const struct storage *storage, struct storage_reader *reader, c
         snprintf(reader->open[slot].name, sizeof reader->open[slot].name, "%s", name);
         reader->open[slot].fd = fd;
     }
-    return read_range(fd, name, offset, size, out, err);
+    return fd;
+}
+
+/* It gets what is at hand around an offset, which may be nothing. */
+static void move_window(const struct storage *storage, struct storage_reader *reader,
+                        const char *name, uint64_t offset)
+{
+    struct buffer *window = &reader->window;
+    uint64_t start = reader->window_start = MAX(offset / NEAR_BYTES, 1) * NEAR_BYTES - NEAR_BYTES;
+    size_t size = 3 * NEAR_BYTES;
+
+    snprintf(reader->window_name, sizeof reader->window_name, "%s", name);
+    window->size = 0;
+    if (storage->bucket) {
+        cache_read(storage, name, start, MIN(size, CACHE_BLOCK_BYTES - start % CACHE_BLOCK_BYTES),
+                   window);
+        return;
+    }
+    int fd = keep_open(storage, reader, name);
+    ssize_t got = fd < 0 ? 0 : pread(fd, buffer_reserve(window, size), size, (off_t)start);
+
+    window->size = MAX(got, 0);
+}
+
+static bool window_has(const struct storage_reader *reader, const char *name, uint64_t offset,
+                       size_t size)
+{
+    return offset >= reader->window_start &&
+           offset + size <= reader->window_start + reader->window.size &&
+           strcmp(reader->window_name, name) == 0;
+}
+
+int storage_read(const struct storage *storage, struct storage_reader *reader, const char *name,
+                 uint64_t offset, size_t size, struct buffer *out, struct error *err)
+{
+    if (size <= NEAR_BYTES && !window_has(reader, name, offset, size))
+        move_window(storage, reader, name, offset);
+    if (window_has(reader, name, offset, size)) {
+        put_bytes(out, reader->window.bytes + (offset - reader->window_start), size);
+        return 0;
+    }
+    return storage->bucket
+               ? get_through_cache(storage, name, offset, size, out, err)
+               : read_range(keep_open(storage, reader, name), name, offset, size, out, err);
 }
 
 void storage_reader_clear(struct storage_reader *reader)
@@ -181,6 +225,7 @@ void storage_reader_clear(struct storage_reader *reader)
     for (size_t i = 0; i < COUNT_OF(reader->open); i++)
         if (*reader->open[i].name)
             close(reader->open[i].fd);
+    buffer_free(&reader->window);
     *reader = (struct storage_reader){};
 }
 

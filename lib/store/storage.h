@@ -35,6 +35,9 @@ struct storage_reader {
         int fd;
     } open[8];
     unsigned next;
+    char window_name[32]; /* of the object that these bytes are from */
+    uint64_t window_start;
+    struct buffer window;
 };
 
 int storage_read(const struct storage *, struct storage_reader *, const char *name, uint64_t offset,

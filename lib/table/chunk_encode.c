@@ -22,10 +22,19 @@ struct levels {
     size_t length;
 };
 
+/* Columns that go together, as a task's id and its name do, have the same codes and so one page. */
+enum { REMEMBERED_PAGES = 12, REMEMBERED_PAGE_MAX_BYTES = 128 << 10 };
+
+struct compressed_page {
+    struct buffer plain, compressed;
+};
+
 struct chunk_encoder {
     ZSTD_CCtx *compressor;
     struct buffer page, compressed;
     struct levels repetition, definition;
+    struct compressed_page recent[REMEMBERED_PAGES];
+    size_t recent_count;
 
     uint64_t cells[ROW_GROUP_MAX_ROWS];
     uint16_t codes[ROW_GROUP_MAX_ROWS];
@@ -35,8 +44,7 @@ struct chunk_encoder *chunk_encoder_new(bool compress)
 {
     struct chunk_encoder *encoder = reallocate(nullptr, 1, sizeof *encoder);
 
-    encoder->page = encoder->compressed = (struct buffer){};
-    encoder->repetition = encoder->definition = (struct levels){};
+    memset(encoder, 0, offsetof(struct chunk_encoder, cells));
     encoder->compressor = compress ? allocated(ZSTD_createCCtx()) : nullptr;
     if (compress)
         ZSTD_CCtx_setParameter(encoder->compressor, ZSTD_c_checksumFlag, 1);
@@ -50,6 +58,10 @@ void chunk_encoder_free(struct chunk_encoder *encoder)
     ZSTD_freeCCtx(encoder->compressor);
     buffer_free(&encoder->page);
     buffer_free(&encoder->compressed);
+    for (size_t i = 0; i < REMEMBERED_PAGES; i++) {
+        buffer_free(&encoder->recent[i].plain);
+        buffer_free(&encoder->recent[i].compressed);
+    }
     buffer_free(&encoder->repetition.runs);
     buffer_free(&encoder->definition.runs);
     free(encoder);
@@ -70,24 +82,39 @@ static struct span frame_as_it_is(struct span page, struct buffer *out)
     return buffer_span(out);
 }
 
-static struct span compress_page(struct chunk_encoder *encoder)
+static struct span compress(ZSTD_CCtx *compressor, struct span page, struct buffer *out)
 {
-    size_t bound = ZSTD_compressBound(encoder->page.size);
+    size_t bound = ZSTD_compressBound(page.size);
 
-    if (!encoder->compressor)
-        return buffer_span(&encoder->page);
-    if (encoder->page.size <= TINY_PAGE_BYTES)
-        return frame_as_it_is(buffer_span(&encoder->page), &encoder->compressed);
-    encoder->compressed.size = 0;
-    uint8_t *room = buffer_reserve(&encoder->compressed, bound);
+    out->size = 0;
     size_t size =
-        ZSTD_compress2(encoder->compressor, room, bound, encoder->page.bytes, encoder->page.size);
+        ZSTD_compress2(compressor, buffer_reserve(out, bound), bound, page.bytes, page.size);
 
-    return span_of(allocated(ZSTD_isError(size) ? nullptr : room),
-                   size); /* it only fails for memory */
+    out = allocated(ZSTD_isError(size) ? nullptr : out); /* it only fails for memory */
+    out->size = size;
+    return buffer_span(out);
 }
 
-/* Moves encoder->page to the output, behind a PageHeader. */
+static struct span compress_page(struct chunk_encoder *encoder)
+{
+    struct span page = buffer_span(&encoder->page);
+
+    if (!encoder->compressor)
+        return page;
+    if (page.size <= TINY_PAGE_BYTES)
+        return frame_as_it_is(page, &encoder->compressed);
+    if (page.size > REMEMBERED_PAGE_MAX_BYTES)
+        return compress(encoder->compressor, page, &encoder->compressed);
+    for (size_t i = 0; i < REMEMBERED_PAGES; i++)
+        if (span_equal(buffer_span(&encoder->recent[i].plain), page))
+            return buffer_span(&encoder->recent[i].compressed);
+    struct compressed_page *oldest = &encoder->recent[encoder->recent_count++ % REMEMBERED_PAGES];
+
+    oldest->plain.size = 0;
+    put_span(&oldest->plain, page);
+    return compress(encoder->compressor, page, &oldest->compressed);
+}
+
 static void finish_page(struct chunk_encoder *encoder, enum parquet_page type, size_t value_count,
                         struct chunk *chunk, struct buffer *out)
 {
