@@ -15,7 +15,7 @@ enum { TAIL_MAX_BYTES = 16 << 20, TAIL_MAX_MS = 15000 };
  * A query of a whole fleet decodes all of them, on every core. Past this much the oldest go early,
  * a share at a time, so that the sum stays level. One that is very young is not worth its overhead.
  */
-enum { TAIL_BYTES_PER_CORE = 112 << 20, SHARES_OF_TAILS = 4, TAIL_MIN_MS = 2000 };
+enum { TAIL_BYTES_PER_CORE = 88 << 20, SHARES_OF_TAILS = 4, TAIL_MIN_MS = 2000 };
 
 /* Two at a time, so that a small upload does not wait for a large one. */
 enum { MAX_BATCHES = 2, BATCH_MAX_BYTES = 256 << 20, BATCH_MAX_TRACES = 2048 };
