@@ -19,6 +19,9 @@ enum { CONTROL_MAX_BYTES = 4096, NUDGE_MS = 50 };
 /* A commit visits every sender, so the more there are, the further apart small commits start. */
 enum { SENDERS_IN_MS = 16, LONGEST_PACE_MS = 100 };
 
+/* A sync costs more than a busy recorder's frame, so those that nobody waits for gather a while. */
+enum { BUSY_BYTES = 64 << 10, BUSY_PACE_MS = 100 };
+
 /* In a cluster it also costs an object, and a row of the catalog for each stream in it. */
 enum { CLUSTER_SENDERS_IN_MS = 1, CLUSTER_LONGEST_PACE_MS = 500 };
 
@@ -49,19 +52,28 @@ struct ingest {
     int64_t sender_count;
     uint64_t next_commit;
     bool wants_commit;
+    bool was_busy;   /* the last commit was */
+    bool is_awaited; /* the next one is, by a sender that opens, closes or uploads */
     int64_t commit_started_ms;
     struct event *start, *finish;
     struct event *nudge; /* for a commit that may be empty, but retries a seal and wakes senders */
 };
 
+static int64_t pace_of(const struct ingest *ingest)
+{
+    int64_t crowd_ms =
+        store_is_shared(ingest->server->store)
+            ? MIN(ingest->sender_count / CLUSTER_SENDERS_IN_MS, CLUSTER_LONGEST_PACE_MS)
+            : MIN(ingest->sender_count / SENDERS_IN_MS, LONGEST_PACE_MS);
+
+    return MAX(crowd_ms, ingest->was_busy && !ingest->is_awaited ? BUSY_PACE_MS : 0);
+}
+
 /* The commit starts once the loop has read what else is ready, and not before the last one ends. */
 static void want_commit(struct ingest *ingest)
 {
     const struct store *store = ingest->server->store;
-    int64_t pace_ms =
-        store_is_shared(store)
-            ? MIN(ingest->sender_count / CLUSTER_SENDERS_IN_MS, CLUSTER_LONGEST_PACE_MS)
-            : MIN(ingest->sender_count / SENDERS_IN_MS, LONGEST_PACE_MS);
+    int64_t pace_ms = pace_of(ingest);
 
     ingest->wants_commit = true;
     if (store->is_committing)
@@ -140,7 +152,8 @@ static void on_start(int fd, short what, void *context)
         trace->has_news = trace->changed_in_commit == ingest->next_commit;
         trace->will_be_closed = trace->is_closed;
     }
-    ingest->wants_commit = false;
+    ingest->was_busy = ingest->server->store->pending.size >= BUSY_BYTES;
+    ingest->wants_commit = ingest->is_awaited = false;
     ingest->next_commit++;
     ingest->commit_started_ms = clock_steady_ms();
     store_start_commit(ingest->server->store);
@@ -465,7 +478,7 @@ json_t *sender_open(struct sender *sender, uint64_t *id, json_t *description, st
         trace->sender_count++;
     }
     sender->count++;
-    sender->is_waiting = true;
+    sender->is_waiting = sender->ingest->is_awaited = true;
     touch(sender->ingest, trace);
     array_each (stream, &trace->streams)
         json_object_set_new(sizes, stream->label.name, json_integer((json_int_t)stream->size));
@@ -519,6 +532,7 @@ int sender_accept(struct sender *sender, const struct frame *frame, struct span 
     sender->count++;
     sender->untold_bytes += bytes.size;
     sender->is_waiting |= trace->is_closed || !trace->is_streamed;
+    sender->ingest->is_awaited |= sender->is_waiting;
     touch(sender->ingest, trace);
     return 0;
 }

@@ -94,7 +94,11 @@ def scratch_server(scratch: Path, *flags: str) -> Iterator[Server]:
 
 
 def output_of(command: str) -> bytes:
-    return subprocess.run(["bash", "-o", "pipefail", "-c", command], check=True, stdout=subprocess.PIPE).stdout
+    """Its warnings are shown only if it fails."""
+    done = subprocess.run(["bash", "-o", "pipefail", "-c", command], capture_output=True)
+    if done.returncode:
+        raise SystemExit(f"{command}: exit status {done.returncode}: {done.stderr.decode(errors='replace')}")
+    return done.stdout
 
 
 def run(command: str) -> tuple[float, str]:

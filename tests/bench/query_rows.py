@@ -144,7 +144,7 @@ def measure_trace(report: Report, server: Server, trace: Any, runs: int) -> dict
     size = f"{trace['events'] / 1e6:.0f} M events"
     await_merges(server)
     times = {"the queries": sum(compare_with_duckdb(report, server, each, size, runs) for each in QUESTIONS)}
-    reports = (f"tracewell report {name} >/dev/null 2>&1" for name in ("summary", "cpu", "wakeup", "syscalls", "irq"))
+    reports = (f"tracewell report {name} last=1" for name in ("summary", "cpu", "wakeup", "syscalls", "irq"))
     times["five reports"] = sum(median_time(command, 3) for command in reports)
     timeline_ms = statistics.median(time_call(server, "/v1/timeline", b"{}") for _ in range(runs))
     report.limit(f"the page's whole timeline, {size}", timeline_ms, 1000, "ms")

@@ -25,7 +25,7 @@ COMMANDS = {
     "a count by host and type": "query -g host,type",
     "a count by task": "query -g task.comm",
     "the same in SQL": "sql 'SELECT task_comm, count(*) FROM events GROUP BY 1'",
-    "the `cpu` report": "report cpu",
+    "the `cpu` report": "report cpu state=ready",
 }
 QUESTION = Question("a count by CPU", "sched:sched_switch", "-g cpu", "cpu, count(*) FROM t GROUP BY ALL")
 
