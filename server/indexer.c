@@ -6,7 +6,7 @@
 #include "proto/trace_id.h"
 #include "server/cluster/cluster.h"
 #include "server/janitor.h"
-#include "server/pool.h"
+#include "server/jobs/pool.h"
 
 /* Queries decode a live trace's tail for themselves. These bound how much of that there is. */
 enum { TAIL_MAX_BYTES = 16 << 20, TAIL_MAX_MS = 15000 };

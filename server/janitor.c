@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "server/cluster/cluster.h"
 #include "server/indexer.h"
-#include "server/pool.h"
+#include "server/jobs/pool.h"
 
 enum { MERGE_NICENESS = 15, PAUSE_MS = 10000, REMOVAL_RETRY_MS = 250 };
 

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "server/commands.h"
 #include "server/jobs/worker.h"
-#include "server/worker_process.h"
+#include "server/jobs/worker_process.h"
 
 enum { EXIT_USAGE = 2 };
 

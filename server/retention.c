@@ -3,10 +3,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "proto/trace_id.h"
+#include "server/access/audit.h"
 #include "server/account.h"
-#include "server/audit.h"
 #include "server/cluster/cluster.h"
-#include "server/ingest.h"
+#include "server/ingest/ingest.h"
 #include "server/janitor.h"
 
 /* Passes take a fiftieth of the loop's time at most, or half while there is work left. */

@@ -4,18 +4,18 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "server/access/identity.h"
 #include "server/account.h"
 #include "server/api/routes.h"
 #include "server/cluster/cluster.h"
 #include "server/cluster/secrets.h"
 #include "server/commands.h"
-#include "server/downlink.h"
 #include "server/fleet/fleet.h"
-#include "server/identity.h"
 #include "server/indexer.h"
-#include "server/ingest.h"
+#include "server/ingest/downlink.h"
+#include "server/ingest/ingest.h"
 #include "server/janitor.h"
-#include "server/pool.h"
+#include "server/jobs/pool.h"
 #include "server/retention.h"
 
 enum { GRACE_MS = 10000, DRAIN_POLL_MS = 5, RENEWAL_SECONDS = 3600 };

@@ -8,7 +8,7 @@
 #include "client/uplink/transit.h"
 
 /* How much of the spool is in memory, on its way. */
-enum { WINDOW_BYTES = 1 << 20 };
+enum { WINDOW_BYTES = 4 << 20 };
 
 enum { POLL_MS = 1000, LINGER_FAILURES = 3 };
 

@@ -3,7 +3,7 @@
 
 #include "proto/description.h"
 #include "proto/trace_id.h"
-#include "server/ingest.h"
+#include "server/ingest/ingest.h"
 
 /* To a token that can only send, there are no traces but its own. */
 static int load(struct request *request, struct trace *trace, struct error *err)

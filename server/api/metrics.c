@@ -3,10 +3,10 @@
 
 #include <inttypes.h>
 
+#include "server/access/identity.h"
 #include "server/account.h"
-#include "server/identity.h"
 #include "server/indexer.h"
-#include "server/pool.h"
+#include "server/jobs/pool.h"
 
 /* A name that ends in _total is a counter's. */
 static void put_heading(struct buffer *out, const char *name, const char *help)

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "server/janitor.h"
-#include "server/pool.h"
+#include "server/jobs/pool.h"
 
 enum { FIRST_DEFERRAL_MS = 10, LONGEST_DEFERRAL_MS = 500, PATIENCE_MS = 30000 };
 

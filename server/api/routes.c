@@ -5,7 +5,7 @@
 
 #include "proto/description.h"
 #include "proto/trace_id.h"
-#include "server/audit.h"
+#include "server/access/audit.h"
 
 enum { AUDITED_BODY_MAX_BYTES = 16 << 10 };
 

@@ -1,9 +1,9 @@
 /* The HTTP API's routes. docs/api.md describes them. */
 #pragma once
 
-#include "server/access.h"
+#include "server/access/access.h"
 #include "server/api/call.h"
-#include "server/http.h"
+#include "server/http/http.h"
 #include "server/server.h"
 
 struct request;

@@ -3,9 +3,9 @@
 
 #include "base/log.h"
 #include "proto/description.h"
-#include "server/downlink.h"
-#include "server/ingest.h"
-#include "server/pool.h"
+#include "server/ingest/downlink.h"
+#include "server/ingest/ingest.h"
+#include "server/jobs/pool.h"
 
 struct upload {
     struct request *request;

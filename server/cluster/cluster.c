@@ -5,13 +5,13 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "server/access.h"
+#include "server/access/access.h"
 #include "server/cluster/upkeep.h"
 #include "server/fleet/fleet.h"
-#include "server/http.h"
+#include "server/http/http.h"
 #include "server/indexer.h"
 #include "server/janitor.h"
-#include "server/pool.h"
+#include "server/jobs/pool.h"
 
 enum { PULSE_MS = 100, PULSES_PER_ROUND = 20 };
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/file.h"
-#include "server/identity.h"
+#include "server/access/identity.h"
 #include "store/cluster/members.h"
 
 int secrets_offer(struct catalog *catalog, const char *directory, struct error *err)

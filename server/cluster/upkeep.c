@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "server/cluster/cluster.h"
-#include "server/pool.h"
+#include "server/jobs/pool.h"
 
 /* Looking for orphans lists the whole bucket, so that takes a hundredth of the time at most. */
 enum { PAUSE_MS = 2000, TRIM_PAUSE_MS = 10000, PAUSE_PER_SEARCH = 100 };

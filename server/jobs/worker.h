@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "server/channel.h"
+#include "server/jobs/channel.h"
 #include "store/store.h"
 
 struct worker {

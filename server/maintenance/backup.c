@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "server/access/identity.h"
 #include "server/commands.h"
-#include "server/identity.h"
 
 /* Holes stay holes. It returns -1 and sets errno. */
 static int copy_content(int from, int to)

@@ -15,7 +15,8 @@ NOT_FOR_CLUSTERS = """
     test_answer_that_fails_midway_is_cut_off test_incomplete_body_makes_no_trace test_stalled_peers_block_no_one
     test_exit_status_tells_what_went_wrong test_upload_resumes_after_either_side_is_killed
     test_notes_give_loss_once_and_the_clock test_deleted_live_trace_stays_deleted
-    test_nothing_is_acknowledged_unless_it_was_synced
+    test_nothing_is_acknowledged_unless_it_was_synced test_orders_and_agents_survive_a_restart_and_silence_shows
+    test_same_capture_and_labels_make_one_trace_however_they_come
 """.split()
 
 

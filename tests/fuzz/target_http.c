@@ -6,10 +6,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "server/access/identity.h"
 #include "server/api/routes.h"
 #include "server/fleet/fleet.h"
-#include "server/http_connection.h"
-#include "server/identity.h"
+#include "server/http/connection.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct server server;

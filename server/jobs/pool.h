@@ -1,7 +1,7 @@
 /* Worker processes. All decoding and querying runs in them, so a crash or a limit costs one job. */
 #pragma once
 
-#include "server/channel.h"
+#include "server/jobs/channel.h"
 #include "server/server.h"
 
 struct job;

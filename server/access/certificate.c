@@ -1,4 +1,4 @@
-#include "server/certificate.h"
+#include "server/access/certificate.h"
 
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>

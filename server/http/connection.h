@@ -4,7 +4,7 @@
 #include <llhttp.h>
 #include <sys/queue.h>
 
-#include "server/http.h"
+#include "server/http/http.h"
 
 struct http {
     struct http_options options;

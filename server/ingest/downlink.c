@@ -1,10 +1,10 @@
-#include "server/downlink.h"
+#include "server/ingest/downlink.h"
 
 #include "base/log.h"
 #include "proto/description.h"
 #include "proto/frame_stream.h"
-#include "server/access.h"
-#include "server/ingest.h"
+#include "server/access/access.h"
+#include "server/ingest/ingest.h"
 
 enum { OUTPUT_MAX_BYTES = 1 << 20, CLOSING_MS = 10000 };
 

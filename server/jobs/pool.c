@@ -1,11 +1,11 @@
-#include "server/pool.h"
+#include "server/jobs/pool.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "server/worker_process.h"
+#include "server/jobs/worker_process.h"
 
 enum {
     MAX_WORKERS = 64,

@@ -1,5 +1,5 @@
 /* Accepting connections. */
-#include "server/http_connection.h"
+#include "server/http/connection.h"
 
 #include <errno.h>
 #include <event2/buffer.h>

@@ -1,5 +1,5 @@
 /* A connection's life, and reading its requests. */
-#include "server/http_connection.h"
+#include "server/http/connection.h"
 
 #include <ctype.h>
 #include <event2/buffer.h>

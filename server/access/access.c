@@ -1,11 +1,11 @@
-#include "server/access.h"
+#include "server/access/access.h"
 
 #include <openssl/rand.h>
 #include <stdio.h>
 
 #include "base/clock.h"
 #include "proto/trace_id.h"
-#include "server/identity.h"
+#include "server/access/identity.h"
 
 static const char *const scope_names[] = {"ingest",  "enrol", "read",   "originals",
                                           "control", "admin", "metrics"};

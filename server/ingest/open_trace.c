@@ -1,4 +1,4 @@
-#include "server/open_trace.h"
+#include "server/ingest/open_trace.h"
 
 #include <inttypes.h>
 

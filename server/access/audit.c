@@ -1,4 +1,4 @@
-#include "server/audit.h"
+#include "server/access/audit.h"
 
 #include "base/clock.h"
 #include "base/log.h"

@@ -1,4 +1,4 @@
-#include "server/identity.h"
+#include "server/access/identity.h"
 
 #include <errno.h>
 #include <openssl/err.h>
@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "server/certificate.h"
+#include "server/access/certificate.h"
 
 #define CA_FILE "tls/ca.pem"
 #define CA_KEY_FILE "tls/ca.key"

@@ -1,5 +1,5 @@
 /* Writing responses. */
-#include "server/http_connection.h"
+#include "server/http/connection.h"
 
 #include <event2/buffer.h>
 #include <event2/event.h>
