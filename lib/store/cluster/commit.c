@@ -86,6 +86,19 @@ static void record_opening(struct catalog *catalog, uint64_t id, json_t *descrip
     catalog_confine(catalog, nullptr);
 }
 
+#define SENT INTEGERS("?1")
+
+void catalog_lock_traces(struct catalog *catalog, const json_t *ids)
+{
+    database_run(catalog->database,
+                 "SELECT 1 FROM traces WHERE id = ANY (" SENT ") ORDER BY id FOR NO KEY UPDATE",
+                 "j", ids);
+}
+
+#define STRAYS                                                                                     \
+    "SELECT sent FROM unnest(" SENT ") AS sent WHERE NOT EXISTS"                                   \
+    " (SELECT 1 FROM traces WHERE id = sent AND holder = ?2 AND state != 'deleted')"
+
 /* Takes the traces that this server does not hold, or not any more, out of the shipment. */
 static void refuse_strays(struct store *store, struct segment_index *frames)
 {
@@ -95,12 +108,8 @@ static void refuse_strays(struct store *store, struct segment_index *frames)
 
     for (struct map_entry *entry; (entry = map_next(&frames->traces, &position));)
         json_array_append_new(ids, json_integer((json_int_t)entry->key));
-    struct statement *row = database_query(
-        catalog->database,
-        "SELECT sent FROM unnest(" INTEGERS(
-            "?1") ") AS sent WHERE NOT EXISTS"
-                  " (SELECT 1 FROM traces WHERE id = sent AND holder = ?2 AND state != 'deleted')",
-        "ji", ids, catalog->server);
+    catalog_lock_traces(catalog, ids);
+    struct statement *row = database_query(catalog->database, STRAYS, "ji", ids, catalog->server);
 
     while (database_step(catalog->database, row)) {
         struct trace_index *stray = map_remove(&frames->traces, column_integer(row, 0));

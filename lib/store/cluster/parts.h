@@ -12,3 +12,6 @@
 
 /* The server that wrote a segment. */
 #define WRITER_OF(segment) "(" segment " >> " TEXT_OF(SERIAL_BITS) ")"
+
+/* Writers that share a turn call this before they change traces' rows, so that none deadlock. */
+void catalog_lock_traces(struct catalog *, const json_t *ids);

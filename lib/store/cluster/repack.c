@@ -219,8 +219,12 @@ static void replace_sources(struct repack *repack)
 {
     struct catalog *catalog = repack->store->catalog;
     size_t index;
-    json_t *id;
+    json_t *id, *traces = json_array();
 
+    array_each (cargo, &repack->cargo)
+        json_array_append_new(traces, json_integer((json_int_t)cargo->trace));
+    catalog_lock_traces(catalog, traces);
+    json_decref(traces);
     array_each (cargo, &repack->cargo) {
         database_run(catalog->database, "UPDATE traces SET turn = turn + 1 WHERE id = ?", "i",
                      cargo->trace);
@@ -244,7 +248,7 @@ static int publish(struct repack *repack, struct error *err)
     struct catalog *catalog = repack->store->catalog;
     uint64_t extents_hash = 0;
 
-    catalog_begin(catalog, TO_WRITE_DURABLY); /* the traces' rows are other servers' too */
+    catalog_begin(catalog, TO_WRITE_OWN);
     if (catalog_redeem_claims(catalog, repack->segment, err))
         return -1;
     struct statement *row = database_query(
