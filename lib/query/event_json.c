@@ -108,7 +108,7 @@ struct spellings {
 static struct spellings *make_spellings(struct event_json *json, struct run *run)
 {
     const struct schema *schema = run->slice.source->schema;
-    struct arena *memory = &run->slice.memory.texts;
+    struct arena *memory = &run->slice.memory.arena;
     struct spellings *spellings =
         arena_allocate(memory, sizeof *spellings + schema->columns.count * sizeof(void *));
 
@@ -142,7 +142,7 @@ static inline size_t put_column(const struct event_json *json, struct run *run, 
     put_value_json(out, value, json->quote_integers);
     if (known)
         known[code] =
-            text_new(&run->slice.memory.texts, span_of(out->bytes + start, out->size - start));
+            text_new(&run->slice.memory.arena, span_of(out->bytes + start, out->size - start));
     return column;
 }
 

@@ -5,6 +5,9 @@
 #include "base/clock.h"
 #include "proto/trace_id.h"
 
+/* Most questions are about the newest traces, so the search starts small. */
+enum { FIRST_SEARCH_ROWS = 8, LARGEST_SEARCH_ROWS = 2048 };
+
 struct term {
     const char *key, *pattern;
     bool is_negated;
@@ -126,17 +129,27 @@ static int newest_first(const void *a, const void *b)
     return COMPARE(((const struct trace *)b)->sequence, ((const struct trace *)a)->sequence);
 }
 
-static int list_candidates(struct catalog *catalog, const struct selector *selector,
-                           struct traces *candidates, struct error *err)
+static int get_by_id(struct catalog *catalog, const struct selector *selector,
+                     struct traces *candidates, struct error *err)
 {
-    if (!selector->ids.count)
-        catalog_list_traces(catalog, candidates);
     array_each (id, &selector->ids)
         if (!catalog_get_trace(catalog, *id, array_push(candidates)) ||
             json_string_at(candidates->items[candidates->count - 1].description, "symbols"))
             return fail(err, E_NOT_FOUND, "there is no trace " TRACE_ID_FORMAT, *id);
     array_sort(candidates, newest_first);
     return 0;
+}
+
+/* The longest value that every match must have in its documents, or NULL. */
+static const char *telltale_of(const struct selector *selector)
+{
+    const char *word = nullptr;
+
+    array_each (term, &selector->terms)
+        if (!term->is_negated && strcmp(term->key, "state") != 0 &&
+            !strpbrk(term->pattern, "*?[") && strlen(term->pattern) > strlen(word ?: ""))
+            word = term->pattern;
+    return word;
 }
 
 /* The terms point into `text`, which it cuts up. selector_clear() is needed even on failure. */
@@ -173,23 +186,50 @@ int selector_picks_machine(const char *text, json_t *description, struct error *
     return status;
 }
 
-int select_traces(struct catalog *catalog, const char *text, struct traces *chosen,
-                  struct error *err)
+static bool wants_more(const struct selector *selector, struct trace_page page,
+                       const struct traces *chosen)
+{
+    return selector->last && chosen->count < page.limit;
+}
+
+/* Empties `candidates`, which are in order. Those before the page count towards "last" too. */
+static void choose(struct selector *selector, struct trace_page page, struct traces *candidates,
+                   struct traces *chosen)
+{
+    uint64_t previous = 0;
+
+    array_each (trace, candidates) {
+        if (trace->id == previous || !wants_more(selector, page, chosen) ||
+            !matches(selector, trace))
+            continue;
+        previous = trace->id;
+        selector->last--;
+        if (trace->sequence < page.before_sequence) {
+            *array_push(chosen) = *trace;
+            *trace = (struct trace){};
+        }
+    }
+    traces_clear(candidates);
+}
+
+int select_traces(struct catalog *catalog, const char *text, struct trace_page page,
+                  struct traces *chosen, struct error *err)
 {
     struct selector selector;
     struct traces candidates = {};
     char *copy = string_copy(text);
-    uint64_t previous = 0;
-    int status = parse_selector(&selector, copy, err);
+    int status =
+        parse_selector(&selector, copy, err) ?: get_by_id(catalog, &selector, &candidates, err);
+    struct trace_search search = {selector.last < INT64_MAX ? INT64_MAX : page.before_sequence,
+                                  FIRST_SEARCH_ROWS, telltale_of(&selector),
+                                  status || selector.ids.count};
 
-    status = status ? status : list_candidates(catalog, &selector, &candidates, err);
-    array_each (trace, &candidates) {
-        if (status || trace->id == previous || !selector.last || !matches(&selector, trace))
-            continue;
-        previous = trace->id;
-        selector.last--;
-        *array_push(chosen) = *trace;
-        *trace = (struct trace){};
+    if (!status)
+        choose(&selector, page, &candidates, chosen);
+    for (; !search.has_ended && wants_more(&selector, page, chosen);
+         search.most_rows = MIN(4 * search.most_rows, LARGEST_SEARCH_ROWS)) {
+        catalog_list_traces(catalog, &search, &candidates);
+        choose(&selector, page, &candidates, chosen);
     }
     traces_clear(&candidates);
     selector_clear(&selector);

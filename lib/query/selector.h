@@ -4,8 +4,14 @@
 #include "store/catalog.h"
 #include "table/schema.h"
 
-/* Appends the traces that match, newest first. An id that names no trace is an error. */
-int select_traces(struct catalog *, const char *text, struct traces *, struct error *);
+struct trace_page {
+    int64_t before_sequence;
+    size_t limit;
+};
+
+/* Appends a page of the traces that match, newest first. An id that names no trace is an error. */
+int select_traces(struct catalog *, const char *text, struct trace_page, struct traces *,
+                  struct error *);
 
 /* Returns 1 if a selector picks the machine with this "host" and these "labels", 0, or -1. */
 int selector_picks_machine(const char *text, json_t *description, struct error *);

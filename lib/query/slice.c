@@ -12,12 +12,12 @@ void slice_open(struct slice *slice, struct table_reader *reader, const struct t
 {
     *slice =
         (struct slice){reader, view, source, group, codes_counting_up(), group->rows, .err = err};
-    slice->vectors = allocate(source->schema->columns.count, sizeof *slice->vectors);
+    slice->vectors = arena_allocate(&slice->memory.arena,
+                                    source->schema->columns.count * sizeof *slice->vectors);
 }
 
 void slice_close(struct slice *slice)
 {
-    free(slice->vectors);
     vector_memory_clear(&slice->memory);
 }
 
@@ -27,7 +27,7 @@ static struct series constant_text(struct slice *slice, const char *text)
         return series_all_null();
     uint64_t *cell = slice_allocate(slice, 1, sizeof *cell);
 
-    *cell = cell_of_text(text_new(&slice->memory.texts, span_of_string(text)));
+    *cell = cell_of_text(text_new(&slice->memory.arena, span_of_string(text)));
     return (struct series){{codes_all_zero(), cell, 1}, VALUE_TEXT};
 }
 
@@ -199,13 +199,13 @@ struct series series_copy_rows(struct series series, const uint16_t *rows, size_
 {
     bool is_constant = series.vector.cell_count == 1;
     size_t cell_count = is_constant ? 1 : count;
-    uint64_t *cells = arena_allocate(&memory->texts, cell_count * sizeof *cells);
+    uint64_t *cells = arena_allocate(&memory->arena, cell_count * sizeof *cells);
 
     for (size_t i = 0; i < cell_count; i++) {
         struct value value = series_at(&series, rows[i]);
 
         cells[i] = value_points_to_text(value)
-                       ? cell_of_text(text_new(&memory->texts, text_span(cell_text(value.bits))))
+                       ? cell_of_text(text_new(&memory->arena, text_span(cell_text(value.bits))))
                        : series.vector.cells[series.vector.codes[rows[i]]];
     }
     series.vector =

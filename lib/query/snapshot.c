@@ -107,11 +107,13 @@ static int add_view(struct snapshot *snapshot, struct trace *trace, struct snaps
 static int read_catalog(struct snapshot *snapshot, struct snapshot_request request,
                         struct error *err)
 {
-    if (select_traces(snapshot->tables.store->catalog, request.selector, &snapshot->traces, err))
+    struct trace_page page = {request.before_sequence ?: INT64_MAX,
+                              request.limit ? request.limit + 1 : SIZE_MAX};
+
+    if (select_traces(snapshot->tables.store->catalog, request.selector, page, &snapshot->traces,
+                      err))
         return -1;
     array_each (trace, &snapshot->traces) {
-        if (request.before_sequence && trace->sequence >= request.before_sequence)
-            continue;
         if ((snapshot->has_more = request.limit && snapshot->views.count == request.limit))
             break;
         if (add_view(snapshot, trace, request, err))

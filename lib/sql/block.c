@@ -11,7 +11,7 @@ static void count_as_scanned(struct session *session, const struct slice *slice,
 
 struct block *block_over(const struct event_table *table, struct slice *slice)
 {
-    struct arena *memory = &slice->memory.texts;
+    struct arena *memory = &slice->memory.arena;
     struct block *block = arena_allocate(memory, sizeof *block);
 
     *block = (struct block){table, slice};

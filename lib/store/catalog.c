@@ -68,14 +68,35 @@ bool catalog_get_trace(struct catalog *catalog, uint64_t id, struct trace *trace
     return trace->id;
 }
 
-void catalog_list_traces(struct catalog *catalog, struct traces *traces)
+/* Whether the description or the summary may have this string. JSON escapes some characters. */
+static bool mentions(struct statement *row, const char *word)
+{
+    for (const char *c = word; *c; c++)
+        if (*c < ' ' || *c == '"' || *c == '\\')
+            return true;
+    char *quoted = string_format("\"%s\"", word);
+    bool found =
+        strstr(column_string(row, 6) ?: "", quoted) || strstr(column_string(row, 7) ?: "", quoted);
+
+    free(quoted);
+    return found;
+}
+
+void catalog_list_traces(struct catalog *catalog, struct trace_search *search,
+                         struct traces *traces)
 {
     struct statement *row = database_query(
-        catalog->database, SELECT_TRACES " AND symbols IS NULL ORDER BY sequence DESC", "s",
-        catalog->project);
+        catalog->database,
+        SELECT_TRACES " AND symbols IS NULL AND sequence < ?2 ORDER BY sequence DESC LIMIT ?3",
+        "sii", catalog->project, search->before_sequence, search->most_rows);
+    int64_t rows = 0;
 
-    while (database_step(catalog->database, row))
-        *array_push(traces) = read_trace(row);
+    for (; database_step(catalog->database, row); rows++) {
+        search->before_sequence = column_integer(row, 1);
+        if (!search->word || mentions(row, search->word))
+            *array_push(traces) = read_trace(row);
+    }
+    search->has_ended = rows < search->most_rows;
 }
 
 uint64_t catalog_find_key(struct catalog *catalog, const char *owner, const char *key)

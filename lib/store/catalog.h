@@ -113,9 +113,17 @@ static inline bool trace_is_owned_by(const struct trace *trace, const char *owne
     return strcmp(json_string_at(trace->description, "owner") ?: "", owner) == 0;
 }
 
-/* These find neither deleted nor unlisted traces. The list has the newest first. */
+/* A walk over the traces, newest first. Each call goes on from where the last one stopped. */
+struct trace_search {
+    int64_t before_sequence, most_rows;
+    const char
+        *word; /* if it is given, traces whose documents lack this string may be passed over */
+    bool has_ended;
+};
+
+/* These find neither deleted nor unlisted traces. */
 bool catalog_get_trace(struct catalog *, uint64_t id, struct trace *);
-void catalog_list_traces(struct catalog *, struct traces *);
+void catalog_list_traces(struct catalog *, struct trace_search *, struct traces *);
 uint64_t catalog_find_key(struct catalog *, const char *owner, const char *key);
 
 /* Its name is "" if there is no such trace. */

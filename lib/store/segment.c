@@ -31,6 +31,8 @@ int segment_find_last(const struct storage *storage, uint64_t *last, struct erro
 int segment_scan(const struct storage *storage, uint64_t segment, uint64_t from, uint64_t to,
                  segment_visit_fn *visit, void *context, struct error *err)
 {
+    struct segment_name name = segment_name(segment);
+    struct storage_reader reader = {};
     struct buffer window = {};
     uint64_t window_start = from;
     int status = 0;
@@ -46,8 +48,8 @@ int segment_scan(const struct storage *storage, uint64_t segment, uint64_t from,
 
             window_start = offset;
             window.size = 0;
-            status = storage_get(storage, segment_name(segment).text, offset,
-                                 MIN(size, to - offset), &window, err);
+            status = storage_read(storage, &reader, name.text, offset, MIN(size, to - offset),
+                                  &window, err);
             continue;
         }
         size_t at = offset - window_start;
@@ -63,6 +65,7 @@ int segment_scan(const struct storage *storage, uint64_t segment, uint64_t from,
         }
     }
     buffer_free(&window);
+    storage_reader_clear(&reader);
     return status;
 }
 

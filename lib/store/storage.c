@@ -209,7 +209,7 @@ static bool window_has(const struct storage_reader *reader, const char *name, ui
 int storage_read(const struct storage *storage, struct storage_reader *reader, const char *name,
                  uint64_t offset, size_t size, struct buffer *out, struct error *err)
 {
-    if (size <= NEAR_BYTES && !window_has(reader, name, offset, size))
+    if (size < NEAR_BYTES && !window_has(reader, name, offset, size))
         move_window(storage, reader, name, offset);
     if (window_has(reader, name, offset, size)) {
         put_bytes(out, reader->window.bytes + (offset - reader->window_start), size);

@@ -62,7 +62,7 @@ struct chunk chunk_encode(struct chunk_encoder *, const struct column *, struct 
 /* Memory that vectors point into. All zeros is an empty one. */
 struct vector_memory {
     ARRAY(void *) blocks;
-    struct arena texts;
+    struct arena arena;
 };
 
 void *vector_memory_allocate(struct vector_memory *, size_t count, size_t item_size);

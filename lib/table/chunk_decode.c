@@ -29,8 +29,13 @@ const uint16_t *codes_counting_up()
     return counting_up;
 }
 
+/* Small vectors share a block, since another thread frees them, and each call takes a lock. */
 void *vector_memory_allocate(struct vector_memory *memory, size_t count, size_t item_size)
 {
+#ifndef __SANITIZE_ADDRESS__ /* which could not see the bounds within a block */
+    if (count <= KIB / item_size)
+        return arena_allocate(&memory->arena, count * item_size + 1);
+#endif
     return *array_push(&memory->blocks) = reallocate(nullptr, count, item_size);
 }
 
@@ -39,7 +44,7 @@ void vector_memory_clear(struct vector_memory *memory)
     array_each (block, &memory->blocks)
         free(*block);
     free(memory->blocks.items);
-    arena_clear(&memory->texts);
+    arena_clear(&memory->arena);
     *memory = (struct vector_memory){};
 }
 
@@ -136,7 +141,7 @@ static void decode_lists(struct decoding *d, uint64_t *cells)
         if (i + 1 < d->value_count && continues[i + 1])
             continue;
         if (row < d->rows)
-            cells[row] = cell_of_text(text_new(&d->memory->texts, buffer_span(&items)));
+            cells[row] = cell_of_text(text_new(&d->memory->arena, buffer_span(&items)));
         row++;
         items.size = 0;
     }
@@ -153,7 +158,7 @@ static void decode_dictionary(struct decoding *d, struct vector *vector)
 
     if (column_holds_pointers(d->column))
         for (size_t i = 0; i < count; i++)
-            cells[i] = cell_of_text(text_new(&d->memory->texts, read_span(&d->r, read_u32(&d->r))));
+            cells[i] = cell_of_text(text_new(&d->memory->arena, read_span(&d->r, read_u32(&d->r))));
     else
         for (size_t i = 0; i < count; i++)
             cells[i] = read_u64(&d->r);

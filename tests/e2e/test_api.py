@@ -157,6 +157,15 @@ class Requests(Case):
         self.assertEqual([trace["id"] for trace in first["traces"] + second["traces"]], ids[::-1])
         self.assertIsNone(second["next"])
 
+    def test_selection_is_the_same_however_many_traces_it_passes_over(self):
+        odd = ["7", "17", 'say "7"', "back\\slash", "é", "a/b"]
+        ids = [self.server.upload(numbered_capture(n + 1), label=f"k={odd[n % 6]}")["id"] for n in range(48)]
+        for index, value in enumerate(odd):
+            self.assertEqual([each["id"] for each in self.server.traces(select=f"k={value}")], ids[index::6][::-1])
+        first = self.server.call("GET", "/v1/traces", select="k=7,last=5", limit=3)
+        rest = self.server.call("GET", "/v1/traces", select="k=7,last=5", limit=3, cursor=first["next"])
+        self.assertEqual([each["id"] for each in first["traces"] + rest["traces"]], ids[::6][::-1][:5])
+
     def test_edits_merge_and_last(self):
         trace = self.server.upload(numbered_capture(1), label=["a=1", "b=2"])["id"]
         edited = self.server.call("PATCH", f"/v1/traces/{trace}", {"labels": {"a": None, "c": "3"}, "pinned": True})
