@@ -6,8 +6,8 @@
 #include "table/delta.h"
 #include "table/thrift.h"
 
-/* The items of lists are not coded, so their pages are many times larger than the others. */
-enum { COMPRESSION_LEVEL = 1, LIST_COMPRESSION_LEVEL = -2 };
+/* The items of lists are not coded, so it is left to zstd to find their repeats. */
+enum { COMPRESSION_LEVEL = 1, LIST_COMPRESSION_LEVEL = 3 };
 
 /* Most pages of a small row group are this small, and not worth the start of a compression. */
 enum { TINY_PAGE_BYTES = 128 };

@@ -10,7 +10,7 @@
 /* A commit visits every sender, so the more there are, the further apart small commits start. */
 enum { SENDERS_IN_MS = 16, LONGEST_PACE_MS = 100 };
 
-/* A sync costs more than a busy recorder's frame, so those that nobody waits for gather a while. */
+/* A sync costs more than a busy sender's frame, so those that nobody waits for gather a while. */
 enum { BUSY_BYTES = 64 << 10, GATHERED_BYTES = 1 << 20, BUSY_PACE_MS = 100 };
 
 /* In a cluster it also costs an object, and a row of the catalog for each stream in it. */

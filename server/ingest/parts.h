@@ -31,7 +31,7 @@ struct ingest {
     uint64_t next_commit;
     bool wants_commit;
     bool was_busy;   /* the last commit was */
-    bool is_awaited; /* the next one is, by a sender that opens, closes or uploads */
+    bool is_awaited; /* the next one is, by a sender that opens or closes a trace */
     int64_t commit_started_ms;
     struct event *start, *finish;
     struct event *nudge; /* for a commit that may be empty, but retries a seal and wakes senders */

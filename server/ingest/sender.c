@@ -222,7 +222,7 @@ int sender_accept(struct sender *sender, const struct frame *frame, struct span 
     sender->count++;
     sender->untold_bytes += bytes.size;
     sender->is_waiting |= trace->is_closed || !trace->is_streamed;
-    sender->ingest->is_awaited |= sender->is_waiting;
+    sender->ingest->is_awaited |= trace->is_closed;
     ingest_touch(sender->ingest, trace);
     return 0;
 }
