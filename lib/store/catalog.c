@@ -214,7 +214,7 @@ void catalog_delete_trace(struct catalog *catalog, uint64_t id)
                  " symbols = NULL, digest = NULL, description = NULL, error = NULL, origin = NULL",
                  "i", id);
     database_run(catalog->database, "DELETE FROM marks WHERE trace = ?", "i", id);
-    catalog_drop_extents(catalog, id, nullptr, 0, 0);
+    catalog_drop_extents(catalog, id);
     catalog_drop_parts(catalog, id);
 }
 

@@ -175,7 +175,7 @@ struct trace_index catalog_index_trace(struct catalog *, uint64_t id,
 
 /*
  * The same, but only from the extents of some turns, given as rising ranges: [[FIRST, LAST]]. A
- * trace's extents get a higher turn each time that some are added, or moved to another segment.
+ * trace's extents get a higher turn each time that one is added, or moved to another segment.
  */
 struct trace_index catalog_index_turns(struct catalog *, uint64_t id, const json_t *turns,
                                        const struct segment_index *open);

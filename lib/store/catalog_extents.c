@@ -1,5 +1,7 @@
-/* The catalog's record of the journal: an extent is one stream's frames in one sealed segment. */
+/* The catalog's record of the journal: an extent is one trace's frames in one sealed segment. */
 #include "store/catalog_parts.h"
+
+#include "store/extent.h"
 
 void catalog_get_journal_end(struct catalog *catalog, uint64_t *segment, uint64_t *offset)
 {
@@ -13,62 +15,31 @@ void catalog_set_journal_end(struct catalog *catalog, uint64_t segment, uint64_t
                  offset);
 }
 
-void catalog_add_extent(struct catalog *catalog, uint64_t trace, const struct stream_index *stream)
+void catalog_add_extent(struct catalog *catalog, uint64_t id, uint64_t segment,
+                        const struct trace_index *trace)
 {
-    const struct stream_label *label = &stream->label;
     struct buffer frames = {};
-    uint64_t size_bytes = 0;
+    uint64_t size_bytes = extent_encode(trace, &frames);
 
-    array_each (frame, &stream->frames) {
-        put_varint(&frames, frame->position);
-        put_varint(&frames, frame->plain_size);
-        put_varint(&frames, frame->offset);
-        put_varint(&frames, 2 * frame->size + frame->has_spare);
-        size_bytes += frame_place_room(frame);
-    }
     database_run(catalog->database,
-                 "INSERT INTO extents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10,"
-                 " coalesce((SELECT turn FROM traces WHERE id = ?1), 1))",
-                 "iibiiiiiib", trace, stream->frames.items->segment, span_of_string(label->name),
-                 (int64_t)label->content, (int64_t)label->byte_order, (int64_t)label->word_size,
-                 stream->frames.items->position, stream_index_size(stream), size_bytes,
-                 buffer_span(&frames));
+                 "UPDATE traces SET journal_bytes = journal_bytes + ?2, watermark = CASE"
+                 " WHEN watermark > ?3 THEN watermark ELSE ?3 END, turn = turn + ?4,"
+                 " event_bytes = event_bytes + ?5 WHERE id = ?1",
+                 "iiiii", id, trace->stored_bytes, trace->watermark, (int64_t)(size_bytes > 0),
+                 trace->event_bytes);
+    if (size_bytes)
+        database_run(catalog->database,
+                     "INSERT INTO extents VALUES"
+                     " (?1, coalesce((SELECT turn FROM traces WHERE id = ?1), 1), ?2, ?3, ?4)",
+                     "iiib", id, segment, size_bytes, buffer_span(&frames));
     buffer_free(&frames);
-}
-
-static void read_frames(struct span frames, uint64_t segment, uint32_t turn,
-                        struct stream_index *stream)
-{
-    for (struct reader r = reader_over(frames, ORDER_LITTLE); r.left;) {
-        struct frame_place *frame = array_push(&stream->frames);
-
-        frame->segment = segment;
-        frame->turn = turn;
-        frame->position = read_varint(&r);
-        frame->plain_size = read_varint(&r);
-        frame->offset = read_varint(&r);
-        frame->size = read_varint(&r);
-        frame->has_spare = frame->size % 2;
-        frame->size /= 2;
-    }
-}
-
-static void read_extent(struct statement *row, uint32_t turn, struct trace_index *trace)
-{
-    struct stream_label label = {"", column_integer(row, 1), column_integer(row, 2),
-                                 column_integer(row, 3)};
-    struct span name = column_span(row, 0);
-
-    if (name.size)
-        memcpy(label.name, name.bytes, MIN(name.size, FRAME_MAX_NAME_SIZE));
-    uint64_t segment = column_integer(row, 4);
-
-    read_frames(column_span(row, 5), segment, turn, trace_index_stream(trace, &label));
 }
 
 void catalog_read_extent(struct statement *row, struct trace_index *trace)
 {
-    read_extent(row, 0, trace);
+    uint64_t segment = column_integer(row, 0), turn = column_integer(row, 1);
+
+    extent_decode(column_span(row, 2), segment, turn, trace);
 }
 
 #define SCRUB "INSERT INTO segments_to_scrub "
@@ -76,18 +47,6 @@ void catalog_read_extent(struct statement *row, struct trace_index *trace)
 void catalog_scrub_segment(struct catalog *catalog, uint64_t segment)
 {
     database_run(catalog->database, SCRUB "VALUES (?) ON CONFLICT DO NOTHING", "i", segment);
-}
-
-void catalog_add_frames(struct catalog *catalog, uint64_t id, const struct trace_index *trace)
-{
-    database_run(catalog->database,
-                 "UPDATE traces SET journal_bytes = journal_bytes + ?2, watermark = CASE"
-                 " WHEN watermark > ?3 THEN watermark ELSE ?3 END, turn = turn + ?4,"
-                 " event_bytes = event_bytes + ?5 WHERE id = ?1",
-                 "iiiii", id, trace->stored_bytes, trace->watermark,
-                 (int64_t)(trace->streams.count > 0), trace->event_bytes);
-    array_each (stream, &trace->streams)
-        catalog_add_extent(catalog, id, stream);
 }
 
 void catalog_add_extents(struct catalog *catalog, const struct segment_index *index)
@@ -100,26 +59,85 @@ void catalog_add_extents(struct catalog *catalog, const struct segment_index *in
                          entry->key))
             catalog_scrub_segment(catalog, index->segment);
         else
-            catalog_add_frames(catalog, entry->key, entry->value);
+            catalog_add_extent(catalog, entry->key, index->segment, entry->value);
     }
 }
 
-void catalog_drop_extents(struct catalog *catalog, uint64_t trace, const char *stream, int64_t from,
-                          int64_t to)
+void catalog_drop_extents(struct catalog *catalog, uint64_t id)
 {
-#define DROPPED                                                                                    \
-    " FROM extents WHERE trace = ?1 AND (?2 = 0 OR"                                                \
-    " stream = ?3 AND first_position >= ?4 AND end_position <= ?5)"
-    static const char *const steps[] = {
-        SCRUB "SELECT DISTINCT segment" DROPPED " ON CONFLICT DO NOTHING",
-        "UPDATE traces SET journal_bytes = journal_bytes - (SELECT coalesce(sum(bytes), 0)" DROPPED
-        ") WHERE id = ?1",
-        "DELETE" DROPPED,
-    };
+    database_run(catalog->database,
+                 SCRUB
+                 "SELECT DISTINCT segment FROM extents WHERE trace = ? ON CONFLICT DO NOTHING",
+                 "i", id);
+    database_run(catalog->database, "DELETE FROM extents WHERE trace = ?", "i", id);
+    database_run(catalog->database, "UPDATE traces SET journal_bytes = 0 WHERE id = ?", "i", id);
+}
 
-    for (size_t i = 0; i < COUNT_OF(steps); i++)
-        database_run(catalog->database, steps[i], "iibii", trace, (int64_t)(stream != nullptr),
-                     span_of_string(stream ?: ""), from, to);
+/* What is left of an extent that has lost some of its frames. */
+struct remnant {
+    int64_t segment, turn;
+    uint64_t size_bytes, dropped_bytes;
+    struct buffer frames;
+};
+
+static uint64_t drop_from(struct trace_index *trace, frame_test_fn *is_dropped, const void *context)
+{
+    uint64_t dropped_bytes = 0;
+
+    array_each (stream, &trace->streams) {
+        size_t kept = 0;
+
+        array_each (frame, &stream->frames) {
+            if (is_dropped(context, &stream->label, frame))
+                dropped_bytes += frame_place_room(frame);
+            else
+                stream->frames.items[kept++] = *frame;
+        }
+        stream->frames.count = kept;
+    }
+    return dropped_bytes;
+}
+
+static void store_remnant(struct catalog *catalog, uint64_t id, const struct remnant *remnant)
+{
+#define THE_EXTENT " WHERE trace = ?1 AND turn = ?2 AND segment = ?3"
+    struct database *database = catalog->database;
+
+    if (remnant->size_bytes)
+        database_run(database, "UPDATE extents SET bytes = ?4, frames = ?5" THE_EXTENT, "iiiib", id,
+                     remnant->turn, remnant->segment, remnant->size_bytes,
+                     buffer_span(&remnant->frames));
+    else
+        database_run(database, "DELETE FROM extents" THE_EXTENT, "iii", id, remnant->turn,
+                     remnant->segment);
+    database_run(database, "UPDATE traces SET journal_bytes = journal_bytes - ? WHERE id = ?", "ii",
+                 remnant->dropped_bytes, id);
+    catalog_scrub_segment(catalog, remnant->segment);
+}
+
+void catalog_drop_frames(struct catalog *catalog, uint64_t id, frame_test_fn *is_dropped,
+                         const void *context)
+{
+    struct statement *row = database_query(
+        catalog->database, "SELECT " EXTENT_COLUMNS " FROM extents WHERE trace = ?", "i", id);
+    ARRAY(struct remnant) remnants = {};
+
+    while (database_step(catalog->database, row)) {
+        struct remnant remnant = {column_integer(row, 0), column_integer(row, 1)};
+        struct trace_index trace = {};
+
+        catalog_read_extent(row, &trace);
+        if ((remnant.dropped_bytes = drop_from(&trace, is_dropped, context))) {
+            remnant.size_bytes = extent_encode(&trace, &remnant.frames);
+            *array_push(&remnants) = remnant;
+        }
+        trace_index_clear(&trace);
+    }
+    array_each (remnant, &remnants) {
+        store_remnant(catalog, id, remnant);
+        buffer_free(&remnant->frames);
+    }
+    free(remnants.items);
 }
 
 static void add_open_frames(struct trace_index *trace, const struct trace_index *open)
@@ -139,26 +157,12 @@ static void add_turns(struct database *database, uint64_t id, int64_t first, int
 {
     struct statement *row =
         database_query(database,
-                       "SELECT " EXTENT_COLUMNS ", turn FROM extents"
-                       " WHERE trace = ? AND turn BETWEEN ? AND ? ORDER BY " EXTENT_ORDER,
+                       "SELECT " EXTENT_COLUMNS
+                       " FROM extents WHERE trace = ? AND turn BETWEEN ? AND ? ORDER BY turn",
                        "iii", id, first, last);
 
     while (database_step(database, row))
-        read_extent(row, column_integer(row, 6), trace);
-}
-
-static int compare_positions(const void *a, const void *b)
-{
-    return COMPARE(((const struct frame_place *)a)->position,
-                   ((const struct frame_place *)b)->position);
-}
-
-/* Frames that have been moved have a later turn than those that follow them. */
-static void put_in_order(struct stream_index *stream)
-{
-    for (size_t i = 1; i < stream->frames.count; i++)
-        if (compare_positions(&stream->frames.items[i - 1], &stream->frames.items[i]) > 0)
-            array_sort(&stream->frames, compare_positions);
+        catalog_read_extent(row, trace);
 }
 
 struct trace_index catalog_index_turns(struct catalog *catalog, uint64_t id, const json_t *turns,
@@ -181,8 +185,7 @@ struct trace_index catalog_index_turns(struct catalog *catalog, uint64_t id, con
     json_array_foreach (turns, index, range)
         add_turns(database, id, json_integer_value(json_array_get(range, 0)),
                   json_integer_value(json_array_get(range, 1)), &trace);
-    array_each (stream, &trace.streams)
-        put_in_order(stream);
+    trace_index_sort(&trace); /* frames that were moved have a later turn than those that follow */
     if (recent)
         add_open_frames(&trace, recent);
     return trace;
@@ -209,11 +212,19 @@ uint64_t catalog_find_segment_to_scrub(struct catalog *catalog)
 
 void catalog_list_kept_frames(struct catalog *catalog, uint64_t segment, struct stream_index *kept)
 {
-    struct statement *row = database_query(
-        catalog->database, "SELECT frames FROM extents WHERE segment = ?", "i", segment);
+    struct statement *row =
+        database_query(catalog->database,
+                       "SELECT " EXTENT_COLUMNS " FROM extents WHERE segment = ?", "i", segment);
 
-    while (database_step(catalog->database, row))
-        read_frames(column_span(row, 0), segment, 0, kept);
+    while (database_step(catalog->database, row)) {
+        struct trace_index trace = {};
+
+        catalog_read_extent(row, &trace);
+        array_each (stream, &trace.streams)
+            array_each (frame, &stream->frames)
+                *array_push(&kept->frames) = *frame;
+        trace_index_clear(&trace);
+    }
 }
 
 void catalog_note_scrubbed(struct catalog *catalog, uint64_t segment)

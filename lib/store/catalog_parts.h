@@ -13,19 +13,15 @@ struct catalog {
 /* The condition that confines a statement. Its first argument is catalog->project. */
 #define IN_PROJECT " project = coalesce(?1, project) "
 
-/* A cluster's segments are not numbered in order, so frames are put in order by their position. */
-#define EXTENT_COLUMNS "stream, content, byte_order, word_size, segment, frames"
-constexpr int EXTENT_COLUMN_COUNT = 6;
-#define EXTENT_ORDER "first_position, stream"
+#define EXTENT_COLUMNS "segment, turn, frames"
+constexpr int EXTENT_COLUMN_COUNT = 3;
 
 /* Adds the frames of a row that starts with those columns. */
 void catalog_read_extent(struct statement *row, struct trace_index *);
 
-/* The stream's frames are all in one segment. The caller must have raised the trace's turn. */
-void catalog_add_extent(struct catalog *, uint64_t trace, const struct stream_index *);
-
-/* The same for all the streams of a trace that has grown by them. */
-void catalog_add_frames(struct catalog *, uint64_t id, const struct trace_index *);
+/* The frames are all in that segment. The trace grows by the index's counts of bytes. */
+void catalog_add_extent(struct catalog *, uint64_t id, uint64_t segment,
+                        const struct trace_index *);
 
 /* Notes that the segment has frames that no extent lists. */
 void catalog_scrub_segment(struct catalog *, uint64_t segment);
@@ -33,9 +29,12 @@ void catalog_scrub_segment(struct catalog *, uint64_t segment);
 /* Forgets a trace's events. The files that held them are then stale, and get rewritten. */
 void catalog_drop_parts(struct catalog *, uint64_t trace);
 
-/* Forgets the frames of a stream that lie within from..to, or of all streams if that is NULL. */
-void catalog_drop_extents(struct catalog *, uint64_t trace, const char *stream, int64_t from,
-                          int64_t to);
+typedef bool frame_test_fn(const void *context, const struct stream_label *,
+                           const struct frame_place *);
+
+/* These forget all of a trace's frames, or those that a test picks. */
+void catalog_drop_extents(struct catalog *, uint64_t id);
+void catalog_drop_frames(struct catalog *, uint64_t id, frame_test_fn *, const void *context);
 
 /* A hash of the host and the labels, in which twins agree. */
 int64_t likeness_of(const json_t *description);

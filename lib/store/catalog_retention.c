@@ -118,17 +118,23 @@ static void drop_rows_before(struct catalog *catalog, uint64_t trace, int64_t ts
                  trace, ts);
 }
 
+static bool is_spent(const void *spent, const struct stream_label *stream,
+                     const struct frame_place *frame)
+{
+    const json_t *range = json_object_get(spent, stream->name);
+
+    return range && frame->position >= (uint64_t)json_integer_at(range, "from") &&
+           frame->position + frame->plain_size <= (uint64_t)json_integer_at(range, "to");
+}
+
 /* A job that is indexing the trace afresh started from the old origin, so it has to start over. */
 static void expire_to_mark(struct catalog *catalog, uint64_t trace, int64_t epoch_ns)
 {
 #define THE_MARK " FROM marks WHERE trace = ?1 AND epoch = ?2"
     struct database *database = catalog->database;
-    json_t *spent = database_json(database, "SELECT spent" THE_MARK, "ii", trace, epoch_ns), *range;
-    const char *stream;
+    json_t *spent = database_json(database, "SELECT spent" THE_MARK, "ii", trace, epoch_ns);
 
-    json_object_foreach (spent, stream, range)
-        catalog_drop_extents(catalog, trace, stream, json_integer_at(range, "from"),
-                             json_integer_at(range, "to"));
+    catalog_drop_frames(catalog, trace, is_spent, spent);
     json_decref(spent);
     drop_rows_before(catalog, trace,
                      database_run(database, "SELECT ts" THE_MARK, "ii", trace, epoch_ns));

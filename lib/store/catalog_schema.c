@@ -32,10 +32,8 @@ static const char *const tables[] = {
     "  found INTEGER NOT NULL, PRIMARY KEY (symbols, trace)) WITHOUT ROWID",
     "CREATE INDEX symbol_uses_by_trace ON symbol_uses (trace)",
 
-    "CREATE TABLE extents (trace INTEGER NOT NULL, segment INTEGER NOT NULL, stream BLOB NOT NULL,"
-    "  content INTEGER NOT NULL, byte_order INTEGER NOT NULL, word_size INTEGER NOT NULL,"
-    "  first_position INTEGER NOT NULL, end_position INTEGER NOT NULL, bytes INTEGER NOT NULL,"
-    "  frames BLOB NOT NULL, turn INTEGER NOT NULL DEFAULT 1)",
+    "CREATE TABLE extents (trace INTEGER NOT NULL, turn INTEGER NOT NULL, segment INTEGER NOT NULL,"
+    "  bytes INTEGER NOT NULL, frames BLOB NOT NULL)",
     "CREATE INDEX extents_by_trace ON extents (trace, turn)",
     "CREATE INDEX extents_by_segment ON extents (segment)",
 

@@ -45,25 +45,46 @@ uint64_t catalog_find_twin(struct catalog *catalog, uint64_t id)
                         "si", catalog->project, id);
 }
 
+static bool is_of_links(const void *unused, const struct stream_label *stream,
+                        const struct frame_place *frame)
+{
+    return stream->content == CONTENT_SYMBOL_LINKS;
+}
+
+static struct stream_index links_of(const struct trace_index *trace)
+{
+    array_each (stream, &trace->streams)
+        if (stream->label.content == CONTENT_SYMBOL_LINKS)
+            return *stream;
+    return (struct stream_index){};
+}
+
+static void add_frame(struct catalog *catalog, uint64_t id, const struct stream_label *label,
+                      const struct frame_place *frame)
+{
+    struct trace_index one = {.watermark = INT64_MIN, .stored_bytes = frame_place_room(frame)};
+
+    *array_push(&trace_index_stream(&one, label)->frames) = *frame;
+    catalog_add_extent(catalog, id, frame->segment, &one);
+    trace_index_clear(&one);
+}
+
 /* The repeat may come from the machine that has the symbols, where the first did not. */
 static void pass_on_links(struct catalog *catalog, uint64_t repeat, uint64_t twin)
 {
-#define LINKS_OF(trace)                                                                            \
-    "(SELECT coalesce(max(end_position), 0) FROM extents WHERE trace = " trace " AND content = "   \
-    "?3)"
-    struct database *database = catalog->database;
-    int64_t content = CONTENT_SYMBOL_LINKS;
+    struct trace_index of_repeat = catalog_index_trace(catalog, repeat, &(struct segment_index){}),
+                       of_twin = catalog_index_trace(catalog, twin, &(struct segment_index){});
+    struct stream_index new = links_of(&of_repeat), old = links_of(&of_twin);
 
-    if (!database_run(database,
-                      "SELECT 1 FROM traces WHERE id = ?2 AND state != 'deleted'"
-                      " AND " LINKS_OF("?1") " > " LINKS_OF("?2"),
-                      "iii", repeat, twin, content))
-        return;
-    database_run(database,
-                 "UPDATE extents SET trace = CASE trace WHEN ?1 THEN ?2 ELSE ?1 END"
-                 " WHERE trace IN (?1, ?2) AND content = ?3",
-                 "iii", repeat, twin, content);
-    catalog_drop_parts(catalog, twin);
+    if (stream_index_size(&new) > stream_index_size(&old) &&
+        *catalog_project_of_trace(catalog, twin).name) {
+        catalog_drop_frames(catalog, twin, is_of_links, nullptr);
+        array_each (frame, &new.frames)
+            add_frame(catalog, twin, &new.label, frame);
+        catalog_drop_parts(catalog, twin);
+    }
+    trace_index_clear(&of_repeat);
+    trace_index_clear(&of_twin);
 }
 
 void catalog_delete_repeats(struct catalog *catalog)

@@ -19,6 +19,20 @@ void trace_index_clear(struct trace_index *trace)
     *trace = (struct trace_index){};
 }
 
+static int compare_positions(const void *a, const void *b)
+{
+    return COMPARE(((const struct frame_place *)a)->position,
+                   ((const struct frame_place *)b)->position);
+}
+
+void trace_index_sort(struct trace_index *trace)
+{
+    array_each (stream, &trace->streams)
+        for (size_t i = 1; i < stream->frames.count; i++)
+            if (compare_positions(&stream->frames.items[i - 1], &stream->frames.items[i]) > 0)
+                array_sort(&stream->frames, compare_positions);
+}
+
 uint64_t stream_index_size(const struct stream_index *stream)
 {
     if (!stream->frames.count)

@@ -41,6 +41,9 @@ static inline bool content_is_live_events(enum content content)
 struct stream_index *trace_index_stream(struct trace_index *, const struct stream_label *);
 void trace_index_clear(struct trace_index *);
 
+/* Puts each stream's frames in order. */
+void trace_index_sort(struct trace_index *);
+
 uint64_t stream_index_size(const struct stream_index *);
 
 /* The frame that holds a position, or NULL where damage has left a gap. */

@@ -13,7 +13,7 @@ enum { SENDERS_IN_MS = 16, LONGEST_PACE_MS = 100 };
 /* A sync costs more than a busy sender's frame, so those that nobody waits for gather a while. */
 enum { BUSY_BYTES = 64 << 10, GATHERED_BYTES = 1 << 20, BUSY_PACE_MS = 100 };
 
-/* In a cluster it also costs an object, and a row of the catalog for each stream in it. */
+/* In a cluster it also costs an object, and a row of the catalog for each trace in it. */
 enum { CLUSTER_SENDERS_IN_MS = 1, CLUSTER_LONGEST_PACE_MS = 500 };
 
 /* An acknowledgement costs as much as a recorder's frames, so in a crowd each gets one a second. */
@@ -24,12 +24,13 @@ const struct error trace_has_moved = {
 
 static int64_t pace_of(const struct ingest *ingest)
 {
+    const struct store *store = ingest->server->store;
     int64_t crowd_ms =
-        store_is_shared(ingest->server->store)
+        store_is_shared(store)
             ? MIN(ingest->sender_count / CLUSTER_SENDERS_IN_MS, CLUSTER_LONGEST_PACE_MS)
             : MIN(ingest->sender_count / SENDERS_IN_MS, LONGEST_PACE_MS);
-    bool is_gathering = ingest->was_busy && !ingest->is_awaited &&
-                        ingest->server->store->pending.size < GATHERED_BYTES;
+    bool is_gathering = ingest->was_busy && !ingest->is_awaited && !store->wants_seal &&
+                        store->pending.size < GATHERED_BYTES;
 
     return MAX(crowd_ms, is_gathering ? BUSY_PACE_MS : 0);
 }

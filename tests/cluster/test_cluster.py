@@ -138,7 +138,7 @@ class Failures(ClusterCase):
         self.cluster.balancer.ports[:] = [first.port]
         capture = MACHINE.file(MACHINE.ring((n, MACHINE.sample(n, word=os.urandom(8))) for n in range(300000)))
         with self.cluster.balanced(self.server).start_client("upload", "--json", self.save("a.dat", capture)) as client:
-            wait_for(lambda: self.cluster.count("extents WHERE content != 0"), "the first frames")
+            wait_for(lambda: self.cluster.count("extents WHERE bytes > 10000"), "the first frames")
             self.cluster.balancer.ports[:] = [self.server.port]
             self.assertEqual([trace["state"] for trace in self.server.traces()], ["live"])
             first.wipe()

@@ -133,7 +133,7 @@ static void record_shipment(struct store *store, struct shipment *shipment)
         record_opening(catalog, trace_of(pair), json_array_get(pair, 1));
     refuse_strays(store, frames);
     for (struct map_entry *entry; (entry = map_next(&frames->traces, &position));)
-        catalog_add_frames(catalog, entry->key, entry->value);
+        catalog_add_extent(catalog, entry->key, frames->segment, entry->value);
     json_array_foreach (shipment->closings, index, pair)
         if (map_get(&frames->traces, trace_of(pair)))
             has_repeats |= catalog_close_trace(catalog, trace_of(pair), json_array_get(pair, 1));

@@ -87,7 +87,7 @@ static int claim_sources(struct repack *repack, struct error *err)
     return catalog_end(catalog, err);
 }
 
-/* Its sum over the sources' extents changes if one is dropped, or given to another trace. */
+/* Its sum over the sources' extents changes if one is dropped, cut or added. */
 static uint64_t hash_extent(struct statement *row, int first_column)
 {
     return hash_u64(column_integer(row, first_column) ^
@@ -102,20 +102,21 @@ static int list_cargo(struct repack *repack, struct error *err)
     struct cargo *cargo = nullptr;
 
     catalog_begin(catalog, TO_READ);
-    struct statement *row =
-        database_query(catalog->database,
-                       "SELECT " EXTENT_COLUMNS ", trace, bytes FROM extents"
-                       " WHERE segment" OF_SOURCES " ORDER BY trace, " EXTENT_ORDER,
-                       "j", repack->source_ids);
+    struct statement *row = database_query(catalog->database,
+                                           "SELECT " EXTENT_COLUMNS ", trace, bytes FROM extents"
+                                           " WHERE segment" OF_SOURCES " ORDER BY trace, turn",
+                                           "j", repack->source_ids);
 
     while (database_step(catalog->database, row)) {
         uint64_t trace = column_integer(row, EXTENT_COLUMN_COUNT);
 
         if (!cargo || cargo->trace != trace)
-            *(cargo = array_push(&repack->cargo)) = (struct cargo){trace};
+            *(cargo = array_push(&repack->cargo)) = (struct cargo){trace, {.watermark = INT64_MIN}};
         catalog_read_extent(row, &cargo->frames);
         repack->extents_hash += hash_extent(row, EXTENT_COLUMN_COUNT);
     }
+    array_each (each, &repack->cargo)
+        trace_index_sort(&each->frames);
     return catalog_end(catalog, err);
 }
 
@@ -197,24 +198,6 @@ static int pack(struct repack *repack, struct error *err)
                : 0;
 }
 
-/* An extent has no gaps, since the frames in one may be in a segment that is not being rewritten.
- */
-static void add_extents(struct catalog *catalog, uint64_t trace, const struct stream_index *stream)
-{
-    struct stream_index run = {stream->label, {stream->frames.items}};
-
-    array_each (place, &stream->frames) {
-        if (run.frames.count && stream->label.content &&
-            place->position != stream_index_size(&run)) {
-            catalog_add_extent(catalog, trace, &run);
-            run.frames.items = place;
-            run.frames.count = 0;
-        }
-        run.frames.count++;
-    }
-    catalog_add_extent(catalog, trace, &run);
-}
-
 static void replace_sources(struct repack *repack)
 {
     struct catalog *catalog = repack->store->catalog;
@@ -225,12 +208,8 @@ static void replace_sources(struct repack *repack)
         json_array_append_new(traces, json_integer((json_int_t)cargo->trace));
     catalog_lock_traces(catalog, traces);
     json_decref(traces);
-    array_each (cargo, &repack->cargo) {
-        database_run(catalog->database, "UPDATE traces SET turn = turn + 1 WHERE id = ?", "i",
-                     cargo->trace);
-        array_each (stream, &cargo->frames.streams)
-            add_extents(catalog, cargo->trace, stream);
-    }
+    array_each (cargo, &repack->cargo)
+        catalog_add_extent(catalog, cargo->trace, repack->segment, &cargo->frames);
     if (repack->packed.size)
         catalog_add_segment(catalog, repack->segment, repack->packed.size, repack->epoch_ns);
     json_array_foreach (repack->source_ids, index, id) {
