@@ -22,7 +22,7 @@ static const char *const tables[] = {
     "  journal_bytes INTEGER NOT NULL DEFAULT 0, turn INTEGER NOT NULL DEFAULT 1,"
     "  event_bytes INTEGER NOT NULL DEFAULT 0,"
     "  holder INTEGER NOT NULL DEFAULT 0, likeness INTEGER NOT NULL DEFAULT 0,"
-    "  description TEXT, summary TEXT, error TEXT, checkpoint TEXT, origin TEXT)",
+    "  description TEXT, summary TEXT, error TEXT, checkpoint TEXT, origin TEXT) " OFTEN_UPDATED,
     "CREATE INDEX traces_by_key ON traces (key)",
     "CREATE INDEX traces_by_symbols ON traces (symbols) WHERE symbols IS NOT NULL",
     "CREATE INDEX traces_by_digest ON traces (digest, likeness) WHERE digest IS NOT NULL",

@@ -32,6 +32,9 @@ void database_begin(struct database *, enum transaction);
 int database_end(struct database *, struct error *);
 void database_abandon(struct database *);
 
+/* After CREATE TABLE: PostgreSQL leaves room in each page, so that it logs only what changes. */
+#define OFTEN_UPDATED "/* often updated */"
+
 /* A number that is kept with the tables. It is 0 until it is set. */
 int64_t database_get_version(struct database *);
 void database_set_version(struct database *, int version);

@@ -243,6 +243,7 @@ static void put_translation(struct buffer *out, const char *sql)
         {"BLOB", "BYTEA"},
         {"INTEGER", "BIGINT"},
         {"WITHOUT ROWID", ""},
+        {OFTEN_UPDATED, "WITH (fillfactor = 10)"},
     };
 
     for (long highest = 0; *sql;) {
