@@ -3,6 +3,9 @@ set(deploy ${CMAKE_CURRENT_LIST_DIR})
 
 function(install_program program component package)
   install(TARGETS ${program} COMPONENT ${component})
+  # Some compilers have each program look for libraries in their own folder, which a user may own.
+  install(CODE "file(RPATH_REMOVE FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/bin/${program}\")"
+          COMPONENT ${component})
   install(FILES ${deploy}/completion/tracewell.bash RENAME ${program}
           DESTINATION share/bash-completion/completions COMPONENT ${component})
   install(FILES LICENSE RENAME copyright DESTINATION share/doc/${package} COMPONENT ${component})
