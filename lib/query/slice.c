@@ -217,6 +217,7 @@ void slice_shrink(struct slice *slice, struct vector_memory copies, size_t row_c
 {
     vector_memory_clear(&slice->memory);
     slice->memory = copies;
+    slice->vectors = nullptr; /* they were in that memory */
     slice->rows = codes_counting_up();
     slice->row_count = row_count;
 }

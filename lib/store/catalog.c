@@ -68,18 +68,19 @@ bool catalog_get_trace(struct catalog *catalog, uint64_t id, struct trace *trace
     return trace->id;
 }
 
-/* Whether the description or the summary may have this string. JSON escapes some characters. */
-static bool mentions(struct statement *row, const char *word)
+/* How a string stands in a stored document; or NULL if JSON may escape it. The caller frees it. */
+static char *as_stored(const char *word)
 {
     for (const char *c = word; *c; c++)
         if (*c < ' ' || *c == '"' || *c == '\\')
-            return true;
-    char *quoted = string_format("\"%s\"", word);
-    bool found =
-        strstr(column_string(row, 6) ?: "", quoted) || strstr(column_string(row, 7) ?: "", quoted);
+            return nullptr;
+    return string_format("\"%s\"", word);
+}
 
-    free(quoted);
-    return found;
+/* In the description or the summary. */
+static bool mentions(struct statement *row, const char *text)
+{
+    return strstr(column_string(row, 6) ?: "", text) || strstr(column_string(row, 7) ?: "", text);
 }
 
 void catalog_list_traces(struct catalog *catalog, struct trace_search *search,
@@ -89,14 +90,16 @@ void catalog_list_traces(struct catalog *catalog, struct trace_search *search,
         catalog->database,
         SELECT_TRACES " AND symbols IS NULL AND sequence < ?2 ORDER BY sequence DESC LIMIT ?3",
         "sii", catalog->project, search->before_sequence, search->most_rows);
+    char *text = search->word ? as_stored(search->word) : nullptr;
     int64_t rows = 0;
 
     for (; database_step(catalog->database, row); rows++) {
         search->before_sequence = column_integer(row, 1);
-        if (!search->word || mentions(row, search->word))
+        if (!text || mentions(row, text))
             *array_push(traces) = read_trace(row);
     }
     search->has_ended = rows < search->most_rows;
+    free(text);
 }
 
 uint64_t catalog_find_key(struct catalog *catalog, const char *owner, const char *key)

@@ -116,8 +116,7 @@ static inline bool trace_is_owned_by(const struct trace *trace, const char *owne
 /* A walk over the traces, newest first. Each call goes on from where the last one stopped. */
 struct trace_search {
     int64_t before_sequence, most_rows;
-    const char
-        *word; /* if it is given, traces whose documents lack this string may be passed over */
+    const char *word; /* traces that lack this string may be passed over; or NULL */
     bool has_ended;
 };
 
